@@ -1,0 +1,34 @@
+"""What every test shares: processes that end with their test, and the closing line."""
+import contextlib
+import os
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process in a process group of its own, which is killed when the test ends."""
+    started = []
+
+    def start(*argv, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        options.setdefault("text", True)
+        started.append(subprocess.Popen([str(a) for a in argv], start_new_session=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(config, "workerinput"):
+        return
+    passed, failed, errors, skipped = (len(reporter.stats.get(outcome, []))
+                                       for outcome in ("passed", "failed", "error", "skipped"))
+    print(f"{passed} passed, {failed + errors} failed" + f", {skipped} skipped" * bool(skipped))

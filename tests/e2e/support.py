@@ -1,0 +1,48 @@
+"""Paths and small helpers for the end-to-end tests."""
+import json
+import os
+import pathlib
+import subprocess
+import time
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("MEMCREEP_BUILD", ROOT / "build"))
+MEMCREEP = pathlib.Path(os.environ.get("MEMCREEP_BINARY", BUILD / "memcreep"))
+PYTHON = "/usr/bin/python3"
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+# Workloads run side by side, so each keeps to one compute thread.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"),
+                                reason="loading probes needs root: run sudo make test")
+
+
+def workload(name, *args):
+    """The command line of tests/workloads/NAME, whether that is Python or compiled."""
+    script = ROOT / "tests/workloads" / f"{name}.py"
+    program = [PYTHON, script] if script.exists() else [BUILD / "tests/workloads" / name]
+    return [str(word) for word in (*program, *args)]
+
+
+def memcreep(*args, status=0, timeout=300, **options):
+    """Runs memcreep to its end and checks its exit status."""
+    done = subprocess.run([MEMCREEP, *map(str, args)], capture_output=True, text=True,
+                          timeout=timeout, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def memcreep_json(command, *args, **options):
+    return json.loads(memcreep(command, "--json", *args, **options).stdout)
+
+
+def wait_for(condition, what, seconds=60):
+    """Polls until condition() is true, and returns its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value

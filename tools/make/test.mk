@@ -1,0 +1,43 @@
+# Tests. pytest runs them all, the cmocka programs too, and ends with "N passed, N failed".
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+C_WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/workloads/*.c)) \
+	$(patsubst %.cpp,$(BUILD)/%,$(wildcard tests/workloads/*.cpp))
+SANITIZED := $(MAKE) $(JOBS) --no-print-directory GENERATED=$(GENERATED) CFLAGS='-O1 -g'
+
+# Most tests wait on a paced workload, so many more of them than cores run side by side.
+TEST_JOBS ?= 10
+PYTEST := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -c tests/pytest.ini $(PYTEST_FLAGS)
+
+.PHONY: test test-long test-deps test-programs unit-tests asan-programs
+
+test: test-deps ## Install what is missing, build, and run the tests (as root)
+	@$(MAKE) $(JOBS) --no-print-directory test-programs
+	@$(MAKE) --no-print-directory asan-programs
+	$(PYTEST) -n $(TEST_JOBS) -m 'not (long or kernels or pythons or stress)' tests
+
+test-long: test-deps ## The tests that take minutes each
+	@$(MAKE) $(JOBS) --no-print-directory test-programs
+	$(PYTEST) -n $(TEST_JOBS) -m long tests
+
+test-deps:
+	@tools/install-deps build test
+
+test-programs: all unit-tests $(C_WORKLOADS)
+
+unit-tests: $(UNIT_TESTS)
+
+asan-programs:
+	@$(SANITIZED) BUILD=$(BUILD)/asan SANITIZE=address,undefined all unit-tests
+
+$(UNIT_TESTS): %: %.o $(ARCHIVE)
+	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+# Workloads are what is being measured, so they are never instrumented.
+$(BUILD)/tests/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -pthread -o $@ $<
+
+$(BUILD)/tests/workloads/%: tests/workloads/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(filter-out -Wstrict-prototypes,$(WARNINGS)) -O1 -g -pthread -o $@ $<

@@ -1,0 +1,75 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+ssize_t file_read(char *out, size_t size, const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    size_t used = 0;
+    ssize_t got = 1;
+    va_list args;
+
+    va_start(args, path_format);
+    vsnprintf(path, sizeof(path), path_format, args);
+    va_end(args);
+    out[0] = '\0';
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+    if (fd < 0)
+        return -errno;
+    while (used + 1 < size && (got = read(fd, out + used, size - 1 - used)) > 0)
+        used += (size_t)got;
+
+    ssize_t result = got < 0 ? -errno : (ssize_t)used;
+
+    close(fd);
+    out[used] = '\0';
+    return result;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)data + done, size - done);
+
+        if (wrote < 0 && errno != EINTR)
+            return -errno;
+        done += (size_t)MAX(wrote, 0);
+    }
+    return 0;
+}
+
+int file_replace(const char *path, const void *data, size_t size, mode_t mode)
+{
+    char temporary[PATH_MAX];
+    struct stat old;
+
+    /* As root, a rename would as soon replace /dev/null. */
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
+    if (snprintf(temporary, sizeof(temporary), "%s.XXXXXX", path) >= (int)sizeof(temporary))
+        return -ENAMETOOLONG;
+
+    int fd = mkostemp(temporary, O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+
+    int err = fchmod(fd, mode) ? -errno : file_write_all(fd, data, size);
+
+    if (close(fd) && !err)
+        err = -errno;
+    if (!err && rename(temporary, path))
+        err = -errno;
+    if (err)
+        unlink(temporary);
+    return err;
+}

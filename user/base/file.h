@@ -1,0 +1,15 @@
+/* Whole small files. Failures are negative errno values. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/macros.h"
+
+/* Reads up to size - 1 bytes of the file at the formatted path, terminated. Returns the length. */
+ssize_t file_read(char *out, size_t size, const char *path_format, ...) PRINTF_LIKE(3);
+
+int file_write_all(int fd, const void *data, size_t size);
+
+/* Replaces `path` in one step, so that a reader sees the old content or the new. */
+int file_replace(const char *path, const void *data, size_t size, mode_t mode);

@@ -1,0 +1,101 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+char *text_copy(char *out, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+
+    memmove(out, text, length);
+    out[length] = '\0';
+    return out;
+}
+
+char *text_format(char *out, size_t size, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(out, size, format, args);
+    va_end(args);
+    return out;
+}
+
+char *text_append(char *out, size_t size, const char *format, ...)
+{
+    size_t used = strnlen(out, size - 1);
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(out + used, size - used, format, args);
+    va_end(args);
+    return out;
+}
+
+static bool is_printable(uint32_t code)
+{
+    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    bool steers_layout = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+
+    return !control && !steers_layout && !surrogate && code <= 0x10ffff;
+}
+
+/* The length of the printable character at `text`, or 0 if there is none. */
+static size_t printable_length(const unsigned char *text)
+{
+    static const uint32_t shortest_form[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    if (text[0] < 0x80)
+        return is_printable(text[0]);
+    if (text[0] < 0xc0 || text[0] > 0xf7)
+        return 0;
+
+    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    uint32_t code = text[0] & (0x7fU >> length);
+
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    return code >= shortest_form[length] && is_printable(code) ? length : 0;
+}
+
+char *text_escape(char *out, size_t size, const char *text)
+{
+    const unsigned char *next = (const unsigned char *)text;
+    size_t used = 0;
+
+    while (*next) {
+        size_t length = printable_length(next);
+
+        if (used + (length ? length : 4) >= size)
+            break;
+        if (length) {
+            memcpy(out + used, next, length);
+            used += length;
+            next += length;
+        } else {
+            used += (size_t)snprintf(out + used, size - used, "\\x%02x", *next++);
+        }
+    }
+    out[used] = '\0';
+    return out;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}

@@ -1,0 +1,21 @@
+/* Bounded strings, and making text from a process or a file safe to show. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/macros.h"
+
+/* These cut what does not fit, always terminate `out`, and return it. */
+char *text_copy(char *out, size_t size, const char *text);
+char *text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
+char *text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/*
+ * Copies `text` as valid UTF-8 that cannot steer a terminal: each byte of a control code, a
+ * direction override or an invalid sequence becomes \xNN. Escaping twice changes nothing more.
+ */
+char *text_escape(char *out, size_t size, const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);

@@ -1,0 +1,19 @@
+/* The pieces that all JSON output shares. Each constructor returns a new reference. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "model/verdict.h"
+
+/* null for NAN, an integer for a whole number, and otherwise a real. */
+json_t *json_quantity(double value);
+
+/* null for NULL; otherwise a string, made safe by text_escape(). */
+json_t *json_text(const char *text);
+
+/* Sets the keys of a verdict on `object`. */
+void json_set_verdict(json_t *object, const struct verdict *verdict);
+
+/* Writes one line and flushes it. Takes the reference. Returns 0 or a negative errno. */
+int json_print_line(FILE *out, json_t *value);
