@@ -1,0 +1,193 @@
+#include "growth/line.h"
+
+#include <math.h>
+
+#include "base/macros.h"
+
+#define MIN_STANDARD_ERRORS 8    /* Of the slope. Far past any table: windows are many */
+#define MIN_STEPS_MISFIT    1.2  /* Two steps' squared error, over the line's */
+#define MIN_LATE_PACE       0.7  /* The second half's slope, over the first half's */
+#define MIN_EDGE_PACE       0.5  /* The first and the last third's slope, over the whole's */
+#define MARGIN_ERRORS       3.5  /* Wide, since the best of several windows gives the rate */
+#define MIN_MARGIN          0.02 /* Of the rate */
+
+/* Points as doubles, counted from the last one. */
+struct window {
+    size_t count;
+    double seconds[SCALE_POINTS];
+    double bytes[SCALE_POINTS];
+};
+
+struct fit {
+    double slope;
+    double intercept;
+    double time_squares; /* About the mean time */
+};
+
+static double median_of_three(double a, double b, double c)
+{
+    return MAX(MIN(a, b), MIN(MAX(a, b), c));
+}
+
+/* Good enough to pass over most windows without a fit, and blind to a single outlier. */
+static double rough_rise(const struct point *points, size_t count)
+{
+    const struct point *end = points + count - 3;
+
+    return (median_of_three(end[0].floor_bytes, end[1].floor_bytes, end[2].floor_bytes) -
+            median_of_three(points[0].floor_bytes, points[1].floor_bytes, points[2].floor_bytes)) *
+           (double)count / (double)(count - 3);
+}
+
+/* Leaves out lone spikes and dips. A step, being between its neighbours, always stays. */
+static void fill_window(struct window *window, const struct point *points, size_t count,
+                        double outlier_bytes)
+{
+    const struct point *last = &points[count - 1];
+
+    window->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        double bytes = points[i].floor_bytes;
+
+        if (i > 0 && i + 1 < count &&
+            fabs(bytes - median_of_three(points[i - 1].floor_bytes, bytes,
+                                         points[i + 1].floor_bytes)) > outlier_bytes)
+            continue;
+        window->seconds[window->count] = points[i].seconds - last->seconds;
+        window->bytes[window->count++] = bytes - last->floor_bytes;
+    }
+}
+
+static struct fit least_squares(const struct window *window, size_t first, size_t count)
+{
+    double t = 0, y = 0, tt = 0, ty = 0;
+
+    for (size_t i = first; i < first + count; i++) {
+        t += window->seconds[i];
+        y += window->bytes[i];
+        tt += window->seconds[i] * window->seconds[i];
+        ty += window->seconds[i] * window->bytes[i];
+    }
+
+    double mean_seconds = t / (double)count;
+    double time_squares = tt - t * mean_seconds;
+    double slope = (ty - y * mean_seconds) / time_squares;
+
+    return (struct fit){slope, y / (double)count - slope * mean_seconds, time_squares};
+}
+
+/* The squared error of the best three flat pieces: what one or two allocator steps look like. */
+static double two_steps_error(const struct window *window)
+{
+    size_t count = window->count;
+    double sums[SCALE_POINTS + 1] = {0};
+    double inverse[SCALE_POINTS + 1] = {0};
+    double tails[SCALE_POINTS] = {0};
+    double squares = 0;
+    double explained = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        sums[i + 1] = sums[i] + window->bytes[i];
+        squares += window->bytes[i] * window->bytes[i];
+        inverse[i + 1] = 1 / (double)(i + 1);
+    }
+    for (size_t i = 0; i < count; i++)
+        tails[i] = (sums[count] - sums[i]) * (sums[count] - sums[i]) * inverse[count - i];
+    for (size_t first = 1; first + 1 < count; first++) {
+        double rest = 0;
+
+        for (size_t second = first + 1; second < count; second++) {
+            double middle = sums[second] - sums[first];
+
+            rest = MAX(rest, middle * middle * inverse[second - first] + tails[second]);
+        }
+        explained = MAX(explained, sums[first] * sums[first] * inverse[first] + rest);
+    }
+    return squares - explained;
+}
+
+/* The slope of a part of the window, with the benefit of one standard error. */
+static double pace(const struct window *window, size_t first, size_t count, double noise_bytes)
+{
+    struct fit fit = least_squares(window, first, count);
+
+    return fit.slope + noise_bytes / sqrt(fit.time_squares);
+}
+
+static bool keeps_pace(const struct window *window, double slope, double noise_bytes)
+{
+    size_t half = window->count / 2;
+    size_t third = window->count / 3;
+
+    return pace(window, window->count - third, third, noise_bytes) >= MIN_EDGE_PACE * slope &&
+           pace(window, 0, third, noise_bytes) >= MIN_EDGE_PACE * slope &&
+           pace(window, window->count - half, half, noise_bytes) >=
+               MIN_LATE_PACE * pace(window, 0, half, 0);
+}
+
+bool line_find(const struct point *points, size_t count, double min_rise_bytes, struct line *line)
+{
+    double rise = rough_rise(points, count);
+    struct window window;
+
+    if (!(rise >= 0.8 * min_rise_bytes))
+        return false;
+    fill_window(&window, points, count, rise / 4);
+    if (window.count < count - count / 5)
+        return false;
+
+    struct fit fit = least_squares(&window, 0, window.count);
+    double span = -window.seconds[0] * (double)count / (double)(count - 1);
+    double squares = 0, jumps = 0, previous = 0;
+
+    for (size_t i = 0; i < window.count; i++) {
+        double error = window.bytes[i] - fit.intercept - fit.slope * window.seconds[i];
+
+        squares += error * error;
+        jumps += i ? (error - previous) * (error - previous) : 0;
+        previous = error;
+    }
+
+    double slope_error = sqrt(squares / (double)(window.count - 2) / fit.time_squares);
+    double noise = sqrt(jumps / (double)(2 * (window.count - 1)));
+
+    if (!(fit.slope * span >= min_rise_bytes && fit.slope >= MIN_STANDARD_ERRORS * slope_error &&
+          keeps_pace(&window, fit.slope, noise) &&
+          two_steps_error(&window) >= MIN_STEPS_MISFIT * squares))
+        return false;
+    *line = (struct line){
+        .end_seconds = points[count - 1].seconds,
+        .end_bytes = (float)(points[count - 1].floor_bytes + fit.intercept),
+        .span_seconds = (float)span,
+        .bytes_per_second = (float)fit.slope,
+        .margin_bytes_per_second = (float)MAX(MARGIN_ERRORS * slope_error, MIN_MARGIN * fit.slope),
+        .noise_bytes = (float)noise,
+    };
+    return true;
+}
+
+double line_onset_seconds(const struct line *line, const struct scale *scales, size_t count)
+{
+    double start = line->end_seconds - line->span_seconds;
+    double step = line->span_seconds / (double)SCALE_POINTS;
+    double onset = start + step;
+
+    for (int i = 0; i < 200; i++) {
+        const struct point *point = history_at(scales, count, onset - step);
+
+        if (!point)
+            return 0;
+
+        double above = point->floor_bytes - line_at(line, point->seconds);
+        double leeway = 3 * line->noise_bytes + line->bytes_per_second * step +
+                        line->bytes_per_second * MAX(start - point->seconds, 0) / 4;
+
+        /* Above the line lies the plateau that the growth left; below it, a step or a start. */
+        if (above > leeway)
+            return MIN(point->seconds + above / line->bytes_per_second, start + 4 * step);
+        if (above < -leeway)
+            break;
+        onset = point->seconds;
+    }
+    return MAX(onset, 0);
+}

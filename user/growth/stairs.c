@@ -1,0 +1,99 @@
+#include "growth/stairs.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+#define HELD_POINTS      3    /* A level counts once it has been held this long */
+#define MAX_HEIGHT_RATIO 1.5  /* The highest step over the lowest */
+#define MAX_PERIOD_RATIO 1.25 /* The longest tread over the shortest */
+#define MAX_ROUGHNESS    0.25 /* A tread's range over the lowest step */
+
+static void step_up(struct stairs *stairs, struct tread tread)
+{
+    memmove(stairs->treads + 1, stairs->treads, (STAIR_TREADS - 1) * sizeof(tread));
+    stairs->treads[0] = tread;
+    stairs->count = MIN(stairs->count + 1, STAIR_TREADS);
+}
+
+/* Back to the tread below, after a spike; or else it was no staircase, and all is forgotten. */
+static void step_down(struct stairs *stairs, struct tread tread, double min_step_bytes)
+{
+    struct tread *treads = stairs->treads;
+
+    if (stairs->count > 1 && tread.low_bytes > treads[1].low_bytes - min_step_bytes) {
+        if (tread.low_bytes > treads[1].high_bytes + min_step_bytes) {
+            treads[0].low_bytes = treads[0].high_bytes = tread.low_bytes;
+            return;
+        }
+        memmove(treads, treads + 1, (STAIR_TREADS - 1) * sizeof(tread));
+        stairs->count--;
+    } else {
+        treads[0] = tread;
+        stairs->count = 1;
+    }
+}
+
+void stairs_update(struct stairs *stairs, const struct scale *finest, double min_step_bytes)
+{
+    if (scale_size(finest) < 2 * (size_t)HELD_POINTS)
+        return;
+
+    const struct point *held = scale_last(finest, HELD_POINTS);
+    float level = held[0].floor_bytes;
+
+    for (size_t i = 1; i < HELD_POINTS; i++)
+        level = MIN(level, held[i].floor_bytes);
+
+    struct tread tread = {held[0].seconds, level, level};
+    struct tread *top = stairs->treads;
+    bool climbing = top->start_seconds > held[-HELD_POINTS].seconds;
+
+    if (stairs->count == 0 || (level > top->high_bytes + min_step_bytes && !climbing)) {
+        step_up(stairs, tread);
+    } else if (level < top->low_bytes - min_step_bytes) {
+        step_down(stairs, tread, min_step_bytes);
+    } else {
+        /* A step may take a few points to reach its tread. */
+        top->low_bytes = climbing ? level : MIN(top->low_bytes, level);
+        top->high_bytes = climbing ? level : MAX(top->high_bytes, level);
+    }
+}
+
+bool stairs_find(const struct stairs *stairs, double now_seconds, struct line *line)
+{
+    const struct tread *treads = stairs->treads;
+    double lowest = INFINITY, highest = 0, roughest = 0;
+    double lengths[3];
+
+    if (stairs->count < 4)
+        return false;
+    for (size_t i = 0; i < 3; i++) {
+        double height = treads[i].low_bytes - treads[i + 1].low_bytes;
+
+        lowest = MIN(lowest, height);
+        highest = MAX(highest, height);
+        roughest = MAX(roughest, treads[i + 1].high_bytes - treads[i + 1].low_bytes);
+        lengths[i] = treads[i].start_seconds - treads[i + 1].start_seconds;
+    }
+
+    double period = (lengths[0] + lengths[1]) / 2;
+    double shortest = MIN(lengths[0], lengths[1]);
+    double height = (treads[0].low_bytes - treads[3].low_bytes) / 3.0;
+
+    if (!(highest <= MAX_HEIGHT_RATIO * lowest && roughest <= MAX_ROUGHNESS * lowest &&
+          MAX(lengths[0], lengths[1]) <= MAX_PERIOD_RATIO * shortest && lengths[2] >= period / 2 &&
+          now_seconds - treads[0].start_seconds <= MAX_PERIOD_RATIO * period))
+        return false;
+    /* The line runs through the middle of each tread. */
+    *line = (struct line){
+        .end_seconds = treads[0].start_seconds,
+        .end_bytes = (float)(treads[0].low_bytes - height / 2),
+        .span_seconds = (float)(3 * period),
+        .bytes_per_second = (float)(height / period),
+        .margin_bytes_per_second = (float)(1.1 * highest / shortest - height / period),
+        .noise_bytes = (float)(height / sqrt(12)),
+    };
+    return true;
+}
