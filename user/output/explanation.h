@@ -1,0 +1,18 @@
+/* An explanation as JSON and as text. The JSON carries all that the text shows. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "model/explanation.h"
+
+/* A new reference. */
+json_t *explanation_to_json(const struct explanation *explanation);
+
+/*
+ * The caller frees the result with explanation_free(). NULL if this is no explanation; a key that
+ * is missing or of the wrong type is unknown.
+ */
+struct explanation *explanation_from_json(const json_t *json);
+
+void explanation_print(FILE *out, const struct explanation *explanation);

@@ -1,0 +1,263 @@
+#include "output/explanation.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output/json.h"
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    json_object_set_new(object, key, json_text(text));
+}
+
+static void set_number(json_t *object, const char *key, double value)
+{
+    json_object_set_new(object, key, json_quantity(round(value * 1e4) / 1e4));
+}
+
+static json_t *set_array(json_t *object, const char *key)
+{
+    json_object_set_new(object, key, json_array());
+    return json_object_get(object, key);
+}
+
+static json_t *append_object(json_t *array)
+{
+    json_t *object = json_object();
+
+    return json_array_append_new(array, object) ? NULL : object;
+}
+
+static void write_frame(json_t *object, const struct frame *frame)
+{
+    set_text(object, "file", frame->file);
+    set_number(object, "line", frame->line ? (double)frame->line : NAN);
+    set_text(object, "function", frame->function);
+    set_text(object, "module", frame->module);
+}
+
+static void write_stack(json_t *object, const struct stack *stack)
+{
+    json_t *frames = set_array(object, "stack");
+
+    for (size_t i = 0; stack && i < stack->depth; i++)
+        write_frame(append_object(frames), &stack->frames[i]);
+}
+
+static void write_site(json_t *object, const struct site *site)
+{
+    set_number(object, "pid", site->pid);
+    set_number(object, "bytes_per_second", site->bytes_per_second);
+    set_number(object, "share", site->share);
+    set_text(object, "evidence", evidence_names[site->evidence]);
+    set_text(object, "memory", site_memory_names[site->memory]);
+    write_frame(object, &site->where);
+    set_text(object, "source", site->source);
+    write_stack(object, site->stack_count ? site->stacks : NULL);
+
+    json_t *others = set_array(object, "other_stacks");
+
+    for (size_t i = 1; i < site->stack_count; i++) {
+        json_t *other = append_object(others);
+
+        set_number(other, "bytes_per_second", site->stacks[i].bytes_per_second);
+        write_stack(other, &site->stacks[i]);
+    }
+}
+
+static void write_holder(json_t *object, const struct holder *holder)
+{
+    set_number(object, "pid", holder->pid);
+    set_text(object, "name", holder->name);
+    set_text(object, "function", holder->function);
+    set_text(object, "file", holder->file);
+    set_text(object, "type", holder->type);
+    set_number(object, "items", holder->items);
+    set_number(object, "items_per_second", holder->items_per_second);
+    set_text(object, "item_type", holder->item_type);
+    set_number(object, "bytes_per_item", holder->bytes_per_item);
+}
+
+static void write_type(json_t *object, const struct growing_type *type)
+{
+    set_number(object, "pid", type->pid);
+    set_text(object, "name", type->name);
+    set_number(object, "instances", type->instances);
+    set_number(object, "instances_per_second", type->instances_per_second);
+}
+
+static void write_sentences(json_t *array, const struct sentences *sentences)
+{
+    for (size_t i = 0; i < sentences->count; i++)
+        json_array_append_new(array, json_text(sentences->items[i]));
+}
+
+json_t *explanation_to_json(const struct explanation *explanation)
+{
+    json_t *json = json_object();
+
+    set_number(json, "pid", explanation->pid);
+    set_text(json, "comm", explanation->comm);
+    set_number(json, "processes", (double)explanation->process_count);
+    set_number(json, "seconds", explanation->seconds);
+    set_number(json, "burst_seconds", explanation->burst_seconds);
+    json_object_set_new(json, "cut_short", json_boolean(explanation->cut_short));
+    set_number(json, "growth_bytes_per_second", explanation->growth_bytes_per_second);
+    set_number(json, "explained_share", explanation->explained_share);
+    set_text(json, "holder_search", holder_search_names[explanation->holder_search]);
+
+    json_t *sites = set_array(json, "sites");
+    json_t *holders = set_array(json, "holders");
+    json_t *types = set_array(json, "types");
+
+    for (size_t i = 0; i < explanation->site_count; i++)
+        write_site(append_object(sites), &explanation->sites[i]);
+    for (size_t i = 0; i < explanation->holder_count; i++)
+        write_holder(append_object(holders), &explanation->holders[i]);
+    for (size_t i = 0; i < explanation->type_count; i++)
+        write_type(append_object(types), &explanation->types[i]);
+    write_sentences(set_array(json, "hints"), &explanation->hints);
+    write_sentences(set_array(json, "notes"), &explanation->notes);
+    return json;
+}
+
+static char *get_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? strdup(text) : NULL;
+}
+
+static double get_number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static int get_whole(const json_t *object, const char *key)
+{
+    double value = get_number(object, key);
+
+    return value >= 0 && value <= INT_MAX ? (int)value : 0;
+}
+
+static unsigned get_choice(const json_t *object, const char *key, const char *const *names,
+                           unsigned count)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    for (unsigned i = 0; text && i < count; i++)
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    return 0;
+}
+
+/* Reads each element of the array at `key` into a new C array. */
+static void *get_list(const json_t *object, const char *key, size_t *count, size_t item_size,
+                      void (*read_item)(void *item, const json_t *json))
+{
+    const json_t *array = json_object_get(object, key);
+    char *items = calloc(json_array_size(array) + 1, item_size);
+
+    *count = items ? json_array_size(array) : 0;
+    for (size_t i = 0; i < *count; i++)
+        read_item(items + i * item_size, json_array_get(array, i));
+    return items;
+}
+
+static void read_frame(void *frame, const json_t *json)
+{
+    *(struct frame *)frame = (struct frame){get_text(json, "function"), get_text(json, "file"),
+                                            get_whole(json, "line"), get_text(json, "module")};
+}
+
+static void read_stack(struct stack *stack, const json_t *json)
+{
+    stack->bytes_per_second = get_number(json, "bytes_per_second");
+    stack->frames = get_list(json, "stack", &stack->depth, sizeof(struct frame), read_frame);
+}
+
+static void read_site(void *item, const json_t *json)
+{
+    const json_t *others = json_object_get(json, "other_stacks");
+    struct site *site = item;
+
+    site->pid = get_whole(json, "pid");
+    site->bytes_per_second = get_number(json, "bytes_per_second");
+    site->share = get_number(json, "share");
+    site->evidence = get_choice(json, "evidence", evidence_names, EVIDENCE_COUNT);
+    site->memory = get_choice(json, "memory", site_memory_names, SITE_MEMORY_COUNT);
+    read_frame(&site->where, json);
+    site->source = get_text(json, "source");
+    site->stacks = calloc(json_array_size(others) + 1, sizeof(*site->stacks));
+    if (!site->stacks)
+        return;
+    site->stack_count = json_array_size(others) + 1;
+    read_stack(&site->stacks[0], json);
+    for (size_t i = 1; i < site->stack_count; i++) {
+        read_stack(&site->stacks[i], json_array_get(others, i - 1));
+        site->stacks[0].bytes_per_second -= site->stacks[i].bytes_per_second;
+    }
+}
+
+static void read_holder(void *holder, const json_t *json)
+{
+    *(struct holder *)holder = (struct holder){
+        .pid = get_whole(json, "pid"),
+        .name = get_text(json, "name"),
+        .function = get_text(json, "function"),
+        .file = get_text(json, "file"),
+        .type = get_text(json, "type"),
+        .item_type = get_text(json, "item_type"),
+        .items = get_number(json, "items"),
+        .items_per_second = get_number(json, "items_per_second"),
+        .bytes_per_item = get_number(json, "bytes_per_item"),
+    };
+}
+
+static void read_type(void *type, const json_t *json)
+{
+    *(struct growing_type *)type = (struct growing_type){
+        .pid = get_whole(json, "pid"),
+        .name = get_text(json, "name"),
+        .instances = get_number(json, "instances"),
+        .instances_per_second = get_number(json, "instances_per_second"),
+    };
+}
+
+static void read_sentences(struct sentences *sentences, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            sentences_add(sentences, "%s", json_string_value(json_array_get(array, i)));
+}
+
+struct explanation *explanation_from_json(const json_t *json)
+{
+    struct explanation *result =
+        json_is_array(json_object_get(json, "sites")) ? calloc(1, sizeof(*result)) : NULL;
+
+    if (!result)
+        return NULL;
+    result->pid = get_whole(json, "pid");
+    result->comm = get_text(json, "comm");
+    result->process_count = (size_t)get_whole(json, "processes");
+    result->seconds = get_number(json, "seconds");
+    result->burst_seconds = get_number(json, "burst_seconds");
+    result->cut_short = json_is_true(json_object_get(json, "cut_short"));
+    result->growth_bytes_per_second = get_number(json, "growth_bytes_per_second");
+    result->explained_share = get_number(json, "explained_share");
+    result->holder_search =
+        get_choice(json, "holder_search", holder_search_names, HOLDER_SEARCH_COUNT);
+    result->sites = get_list(json, "sites", &result->site_count, sizeof(struct site), read_site);
+    result->holders =
+        get_list(json, "holders", &result->holder_count, sizeof(struct holder), read_holder);
+    result->types =
+        get_list(json, "types", &result->type_count, sizeof(struct growing_type), read_type);
+    read_sentences(&result->hints, json_object_get(json, "hints"));
+    read_sentences(&result->notes, json_object_get(json, "notes"));
+    return result;
+}

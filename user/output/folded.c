@@ -1,0 +1,38 @@
+#include "output/folded.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static void write_frame(FILE *out, const struct frame *frame)
+{
+    const char *path = frame->file ? frame->file : frame->module;
+    char raw[1024], safe[4096];
+
+    text_copy(raw, sizeof(raw), frame->function ? frame->function : "[unknown]");
+    if (path && frame->line)
+        text_append(raw, sizeof(raw), " (%s:%d)", path, frame->line);
+    else if (path)
+        text_append(raw, sizeof(raw), " (%s)", path);
+    for (char *separator = raw; (separator = strchr(separator, ';'));)
+        *separator = ':';
+    fprintf(out, ";%s", text_escape(safe, sizeof(safe), raw));
+}
+
+int folded_write(FILE *out, const struct explanation *explanation)
+{
+    for (size_t i = 0; i < explanation->site_count; i++) {
+        const struct site *site = &explanation->sites[i];
+
+        for (size_t j = 0; j < site->stack_count; j++) {
+            const struct stack *stack = &site->stacks[j];
+
+            fprintf(out, "pid %d", site->pid);
+            for (size_t depth = stack->depth; depth > 0; depth--)
+                write_frame(out, &stack->frames[depth - 1]);
+            fprintf(out, " %.0f\n", MAX(stack->bytes_per_second * explanation->seconds, 0));
+        }
+    }
+    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+}
