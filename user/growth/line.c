@@ -128,10 +128,12 @@ static bool keeps_pace(const struct window *window, double slope, double noise_b
 bool line_find(const struct point *points, size_t count, double min_rise_bytes, struct line *line)
 {
     double rise = rough_rise(points, count);
-    struct window window;
 
     if (!(rise >= 0.8 * min_rise_bytes))
         return false;
+
+    struct window window = {0};
+
     fill_window(&window, points, count, rise / 4);
     if (window.count < count - count / 5)
         return false;
