@@ -1,0 +1,45 @@
+/* Counts user page faults. This is the hottest path: usually a comparison and an increment. */
+#pragma once
+
+#include "bpf/state.bpf.h"
+
+/* x86's error code for a write to a page that is present: mostly copy-on-write. */
+#define FAULT_WRITE_PRESENT 3
+
+static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
+{
+    __s64 faults = cpu->totals[PROBE_PAGE_FAULTS] - cpu->faults_moved;
+    __s64 copy_faults = cpu->totals[PROBE_COPY_FAULTS] - cpu->copy_faults_moved;
+    struct process *process = faults ? find_process(cpu->tgid) : NULL;
+
+    /* Taken away first: a reader in between finds too few for a moment, never too many. */
+    cpu->faults_moved += faults;
+    cpu->copy_faults_moved += copy_faults;
+    if (process && process->start_ns == cpu->start_ns) {
+        __sync_fetch_and_add(&process->counters[PROBE_PAGE_FAULTS], faults);
+        __sync_fetch_and_add(&process->counters[PROBE_COPY_FAULTS], copy_faults);
+    }
+    cpu->forks = forks;
+    cpu->tgid = tgid;
+    process = find_process(tgid);
+    cpu->pid = process ? process->pid : 0;
+    cpu->start_ns = process ? process->start_ns : 0;
+}
+
+SEC("tp_btf/page_fault_user")
+int BPF_PROG(on_page_fault, unsigned long address, struct pt_regs *regs, unsigned long error_code)
+{
+    __u32 tgid = bpf_get_current_pid_tgid() >> 32;
+    struct probe_cpu *cpu = current_cpu();
+
+    if (!cpu)
+        return 0;
+    if (cpu->tgid != tgid || cpu->forks != forks)
+        change_owner(cpu, tgid);
+    if (!cpu->pid)
+        return 0;
+    cpu->totals[PROBE_PAGE_FAULTS]++;
+    if ((error_code & FAULT_WRITE_PRESENT) == FAULT_WRITE_PRESENT)
+        cpu->totals[PROBE_COPY_FAULTS]++;
+    return 0;
+}

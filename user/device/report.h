@@ -1,0 +1,42 @@
+/* What a vendor's helper process answers when it is asked. Another vendor would fill in the same.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/reading.h"
+
+#define REPORT_MAX_DEVICES 128 /* GPUs and their MIG instances */
+#define REPORT_MAX_ENTRIES 8192
+
+enum report_status { REPORT_OK, REPORT_NO_DRIVER, REPORT_FAILED };
+
+struct report_device {
+    char uuid[DEVICE_SIZE];
+    double used_bytes; /* NAN for unknown */
+    double total_bytes;
+    uint32_t unreadable; /* Its processes could not be listed */
+};
+
+struct report_entry {
+    int32_t pid;
+    uint32_t device; /* Index into `devices` */
+    double bytes;    /* NAN for unknown */
+};
+
+/* Only the entries in use are sent. */
+struct device_report {
+    uint32_t status;
+    uint32_t host_pids; /* PIDs are those of the first namespace, whichever ours is */
+    uint32_t device_count;
+    uint32_t entry_count;
+    char detail[128]; /* The driver's version, or what went wrong */
+    struct report_device devices[REPORT_MAX_DEVICES];
+    struct report_entry entries[REPORT_MAX_ENTRIES];
+};
+
+static inline size_t report_size(const struct device_report *report)
+{
+    return offsetof(struct device_report, entries) +
+           report->entry_count * sizeof(struct report_entry);
+}

@@ -1,0 +1,253 @@
+#include "device/vendor.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/text.h"
+
+#define FIRST_DEADLINE_SECONDS 15 /* Without persistence mode, the first call wakes every GPU */
+#define DEADLINE_SECONDS       3
+#define EXIT_DEADLINE_SECONDS  3
+#define IDLE_REPORTS           3
+#define MAX_PAUSE_INTERVALS    12
+
+struct vendor {
+    const char *helper;
+    double interval_seconds;
+    struct child child; /* A PID with no socket is one that we wait to be rid of */
+    double deadline;    /* For the answer or for the exit; NAN while nothing is asked */
+    double next_start;
+    double pause_intervals;
+    bool answered; /* This helper has, before */
+    bool was_in_use;
+    unsigned int idle_reports;
+    enum vendor_state state;
+    char detail[128];
+    size_t received;
+    struct device_report *incoming;
+    struct device_report *latest;
+    bool latest_holds;
+};
+
+struct vendor *vendor_new(const char *helper, double interval_seconds)
+{
+    struct vendor *vendor = malloc(sizeof(*vendor));
+
+    if (!vendor)
+        return NULL;
+    *vendor = (struct vendor){
+        .helper = helper,
+        .interval_seconds = interval_seconds,
+        .child.socket = -1,
+        .deadline = NAN,
+        .detail = "no answer yet",
+        .incoming = calloc(1, sizeof(struct device_report)),
+        .latest = calloc(1, sizeof(struct device_report)),
+    };
+    if (vendor->incoming && vendor->latest)
+        return vendor;
+    vendor_free(vendor);
+    return NULL;
+}
+
+void vendor_free(struct vendor *vendor)
+{
+    if (!vendor)
+        return;
+    if (vendor->child.socket >= 0)
+        close(vendor->child.socket);
+    if (vendor->child.pid) {
+        kill(vendor->child.pid, SIGKILL);
+        /* One that is stuck in the driver cannot die, and must not hold us up. */
+        for (int i = 0; i < 100 && waitpid(vendor->child.pid, NULL, WNOHANG) == 0; i++)
+            usleep(2000);
+    }
+    free(vendor->incoming);
+    free(vendor->latest);
+    free(vendor);
+}
+
+/* The helper exits when its input ends. Each dismissal in a row waits longer for the next. */
+static void dismiss(struct vendor *vendor, double now)
+{
+    if (vendor->child.socket >= 0)
+        close(vendor->child.socket);
+    vendor->child.socket = -1;
+    vendor->deadline = now + EXIT_DEADLINE_SECONDS;
+    vendor->pause_intervals = fmin(fmax(vendor->pause_intervals * 2, 1), MAX_PAUSE_INTERVALS);
+    vendor->next_start = now + vendor->pause_intervals * vendor->interval_seconds;
+}
+
+static void give_up(struct vendor *vendor, double now, enum vendor_state state, const char *why)
+{
+    if (vendor->child.pid)
+        kill(vendor->child.pid, SIGKILL);
+    dismiss(vendor, now);
+    vendor->state = state;
+    vendor->latest_holds = false;
+    text_copy(vendor->detail, sizeof(vendor->detail), why);
+}
+
+static void reap(struct vendor *vendor, double now)
+{
+    if (!vendor->child.pid || vendor->child.socket >= 0)
+        return;
+    if (waitpid(vendor->child.pid, NULL, WNOHANG) != 0) {
+        vendor->child.pid = 0;
+        vendor->deadline = NAN;
+    } else if (now > vendor->deadline) {
+        give_up(vendor, now, VENDOR_DOWN, "the driver hangs");
+    }
+}
+
+static void start(struct vendor *vendor, double now)
+{
+    const char *args[] = {vendor->helper, NULL};
+    int err = child_start(&vendor->child, args);
+
+    vendor->deadline = NAN;
+    vendor->received = 0;
+    vendor->idle_reports = 0;
+    vendor->answered = false;
+    if (err) {
+        vendor->child.pid = 0;
+        give_up(vendor, now, VENDOR_DOWN, strerror(-err));
+    }
+}
+
+void vendor_ask(struct vendor *vendor, double now_seconds, bool in_use)
+{
+    if (in_use && !vendor->was_in_use)
+        vendor->next_start = vendor->pause_intervals = 0;
+    vendor->was_in_use = in_use;
+
+    reap(vendor, now_seconds);
+    if (!vendor->child.pid && now_seconds >= vendor->next_start)
+        start(vendor, now_seconds);
+    if (vendor->child.socket < 0 || !isnan(vendor->deadline))
+        return;
+    vendor->deadline = now_seconds + (vendor->answered ? DEADLINE_SECONDS : FIRST_DEADLINE_SECONDS);
+    /* A failure shows when the answer is collected. */
+    send(vendor->child.socket, "?", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static int by_pid(const void *left, const void *right)
+{
+    const struct report_entry *a = left;
+    const struct report_entry *b = right;
+
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+static bool is_sound(struct device_report *report)
+{
+    if (report->device_count > REPORT_MAX_DEVICES)
+        return false;
+    for (size_t i = 0; i < report->entry_count; i++)
+        if (report->entries[i].device >= report->device_count)
+            return false;
+    for (size_t i = 0; i < report->device_count; i++)
+        report->devices[i].uuid[DEVICE_SIZE - 1] = '\0';
+    report->detail[sizeof(report->detail) - 1] = '\0';
+    return true;
+}
+
+static bool accept_report(struct vendor *vendor, double now)
+{
+    struct device_report *report = vendor->incoming;
+    size_t unreadable = 0;
+
+    if (!is_sound(report)) {
+        give_up(vendor, now, VENDOR_DOWN, "the helper's answer made no sense");
+        return false;
+    }
+    if (report->status != REPORT_OK) {
+        give_up(vendor, now, report->status == REPORT_NO_DRIVER ? VENDOR_ABSENT : VENDOR_DOWN,
+                report->detail);
+        return false;
+    }
+    qsort(report->entries, report->entry_count, sizeof(*report->entries), by_pid);
+    vendor->incoming = vendor->latest;
+    vendor->latest = report;
+    vendor->latest_holds = vendor->answered = true;
+    vendor->received = 0;
+    vendor->deadline = NAN;
+
+    for (size_t i = 0; i < report->device_count; i++)
+        unreadable += report->devices[i].unreadable != 0;
+    vendor->state = unreadable ? VENDOR_DOWN : VENDOR_UP;
+    text_format(vendor->detail, sizeof(vendor->detail), "%s, %zu of %u devices readable",
+                report->detail, report->device_count - unreadable, report->device_count);
+
+    if (report->entry_count)
+        vendor->idle_reports = 0, vendor->pause_intervals = 0;
+    else if (++vendor->idle_reports >= IDLE_REPORTS)
+        dismiss(vendor, now);
+    return true;
+}
+
+bool vendor_collect(struct vendor *vendor, double now_seconds, double wait_seconds)
+{
+    struct pollfd answer = {vendor->child.socket, POLLIN, 0};
+    struct device_report *report = vendor->incoming;
+
+    reap(vendor, now_seconds);
+    if (answer.fd < 0 || isnan(vendor->deadline))
+        return false;
+    while (poll(&answer, 1, (int)(wait_seconds * 1000)) > 0) {
+        ssize_t got = recv(answer.fd, (char *)report + vendor->received,
+                           sizeof(*report) - vendor->received, MSG_DONTWAIT);
+
+        if (got <= 0) {
+            give_up(vendor, now_seconds, VENDOR_DOWN, "the helper crashed");
+            return false;
+        }
+        vendor->received += (size_t)got;
+        if (vendor->received >= offsetof(struct device_report, entries) &&
+            vendor->received == report_size(report))
+            return accept_report(vendor, now_seconds);
+    }
+    if (now_seconds + wait_seconds > vendor->deadline)
+        give_up(vendor, now_seconds, VENDOR_DOWN, "the driver did not answer in time");
+    return false;
+}
+
+const struct device_report *vendor_report(const struct vendor *vendor)
+{
+    return vendor->latest_holds ? vendor->latest : NULL;
+}
+
+const struct report_entry *vendor_entries(const struct vendor *vendor, pid_t pid, size_t *count)
+{
+    const struct device_report *report = vendor->latest;
+    const struct report_entry key = {.pid = pid};
+    const struct report_entry *first = bsearch(
+        &key, report->entries, vendor->latest_holds ? report->entry_count : 0, sizeof(key), by_pid);
+
+    *count = 0;
+    if (!first)
+        return NULL;
+    while (first > report->entries && first[-1].pid == pid)
+        first--;
+    while (first + *count < report->entries + report->entry_count && first[*count].pid == pid)
+        ++*count;
+    return first;
+}
+
+enum vendor_state vendor_state(const struct vendor *vendor)
+{
+    return vendor->state;
+}
+
+const char *vendor_detail(const struct vendor *vendor)
+{
+    return vendor->detail;
+}

@@ -1,0 +1,232 @@
+#include "host/cgroup.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/fields.h"
+#include "host/identity.h"
+
+#define STAT_SIZE       8192
+#define UNLIMITED_BYTES 0x1p60 /* v1 says "no limit" with a huge number */
+
+static bool lists_memory(const char *options)
+{
+    char padded[256];
+
+    return strstr(text_format(padded, sizeof(padded), ",%s,", options), ",memory,");
+}
+
+void cgroup_parse_mount(const char *line, struct cgroup_mount *mount)
+{
+    struct cgroup_mount found = {0};
+    const char *tail = strstr(line, " - cgroup");
+    char type[16];
+    char options[200];
+
+    if (!tail || sscanf(line, "%*s %*s %*s %511s %511s", found.root, found.folder) != 2 ||
+        sscanf(tail, " - %15s %*s %199s", type, options) != 2)
+        return;
+    found.v1 = strcmp(type, "cgroup") == 0;
+    if (strcmp(found.root, "/") == 0)
+        found.root[0] = '\0';
+    /* With both versions mounted, the controller is in v1 if v1 lists it. */
+    if (found.v1 ? lists_memory(options) && !mount->v1 : !mount->folder[0])
+        *mount = found;
+}
+
+void cgroup_find_mount(struct cgroup_mount *mount)
+{
+    FILE *file = fopen("/proc/self/mountinfo", "re");
+    char *line = NULL;
+    size_t size = 0;
+
+    *mount = (struct cgroup_mount){0};
+    if (!file)
+        return;
+    while (getline(&line, &size, file) > 0)
+        cgroup_parse_mount(line, mount);
+    free(line);
+    fclose(file);
+}
+
+void cgroup_parse_membership(const char *text, struct cgroup_membership *membership)
+{
+    char copy[8192];
+    char *rest = text_copy(copy, sizeof(copy), text);
+    const char *paths[32];
+    const char *memory_path = NULL;
+    size_t count = 0;
+
+    *membership = (struct cgroup_membership){0};
+    for (char *line; count < ARRAY_SIZE(paths) && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+
+        const char *controllers = strsep(&line, ":");
+
+        if (!line)
+            continue;
+        if (lists_memory(controllers) || (!*controllers && !memory_path))
+            memory_path = line;
+        if (strcmp(line, "/") != 0)
+            paths[count++] = line;
+    }
+    if (memory_path) {
+        size_t length = identity_from_cgroup(memory_path, &membership->job);
+
+        text_copy(membership->process_path, CGROUP_PATH_SIZE, memory_path);
+        if (length < CGROUP_PATH_SIZE)
+            text_copy(membership->job_path, length + 1, memory_path);
+    }
+    /* On v1 a job may be known to other controllers only, such as Slurm's to the freezer. */
+    for (size_t i = 0; i < count && membership->job.kind == JOB_TREE; i++)
+        if (paths[i] != memory_path)
+            identity_from_cgroup(paths[i], &membership->job);
+}
+
+/* Where a cgroup is in the file system, or NULL if the mount does not show it. */
+static char *locate(const struct cgroup_mount *mount, const char *path, char out[PATH_MAX])
+{
+    if (!mount->folder[0] || !text_starts_with(path, mount->root))
+        return NULL;
+
+    const char *below = path + strlen(mount->root);
+
+    if ((*below && *below != '/') || text_starts_with(below, "/.."))
+        return NULL;
+    return text_format(out, PATH_MAX, "%s%s", mount->folder, below);
+}
+
+static ssize_t read_file(const struct cgroup_mount *mount, const char *path, const char *name,
+                         char *text, size_t size)
+{
+    char folder[PATH_MAX];
+
+    text[0] = '\0';
+    return locate(mount, path, folder) ? file_read(text, size, "%s/%s", folder, name) : -ENOENT;
+}
+
+/* The number that a file holds; `otherwise` if it is missing or says "max". */
+static double read_number(const struct cgroup_mount *mount, const char *path, const char *name,
+                          double otherwise)
+{
+    char text[32];
+
+    if (read_file(mount, path, name, text, sizeof(text)) <= 0 || text[0] < '0' || text[0] > '9')
+        return otherwise;
+    return (double)strtoull(text, NULL, 10);
+}
+
+/* Each step's slurmstepd is titled "slurmstepd: [NUMBER.STEP]". */
+static void resolve_sluid(const struct cgroup_mount *mount, struct cgroup_membership *membership)
+{
+    static const char prefix[] = "slurmstepd: [";
+    char pattern[PATH_MAX];
+    glob_t steps;
+
+    if (!membership->job_path[0] || !locate(mount, membership->job_path, pattern))
+        return;
+    text_append(pattern, sizeof(pattern), "/step_*/slurm/cgroup.procs");
+    if (glob(pattern, 0, NULL, &steps))
+        return;
+    for (size_t i = 0; i < steps.gl_pathc; i++) {
+        char pid[32];
+        char title[64] = "";
+
+        file_read(pid, sizeof(pid), "%s", steps.gl_pathv[i]);
+        file_read(title, sizeof(title), "/proc/%ld/cmdline", strtol(pid, NULL, 10));
+
+        const char *number = text_starts_with(title, prefix) ? title + strlen(prefix) : "";
+        size_t digits = strspn(number, "0123456789");
+
+        if (digits) {
+            text_copy(membership->job.id, digits + 1, number);
+            break;
+        }
+    }
+    globfree(&steps);
+}
+
+int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,
+                           struct cgroup_membership *membership)
+{
+    char text[8192];
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/cgroup", pid);
+
+    cgroup_parse_membership(text, membership);
+    if (membership->job.kind == JOB_SLURM && identity_is_sluid(membership->job.id))
+        resolve_sluid(mount, membership);
+    return length < 0 ? (int)length : 0;
+}
+
+static struct host_memory memory_from_stat(const struct cgroup_mount *mount, const char *path,
+                                           const char *stat)
+{
+    if (mount->v1)
+        return (struct host_memory){.anon_bytes = field_number(stat, "total_rss"),
+                                    .shmem_bytes = field_number(stat, "total_shmem"),
+                                    .file_bytes = field_number(stat, "total_mapped_file"),
+                                    .swap_bytes = field_number_or_zero(stat, "total_swap")};
+    return (struct host_memory){.anon_bytes = field_number(stat, "anon"),
+                                .shmem_bytes = field_number(stat, "shmem"),
+                                .file_bytes = field_number(stat, "file_mapped"),
+                                .swap_bytes = read_number(mount, path, "memory.swap.current", 0)};
+}
+
+int cgroup_read_memory(const struct cgroup_mount *mount, const char *path,
+                       struct host_memory *memory)
+{
+    char stat[STAT_SIZE];
+    ssize_t length = read_file(mount, path, "memory.stat", stat, sizeof(stat));
+
+    if (length < 0)
+        return (int)length;
+    *memory = memory_from_stat(mount, path, stat);
+    return isnan(footprint_bytes(memory)) ? -EINVAL : 0;
+}
+
+static struct limit limit_of(const struct cgroup_mount *mount, const char *path,
+                             double swap_free_bytes)
+{
+    double bytes =
+        read_number(mount, path, mount->v1 ? "memory.limit_in_bytes" : "memory.max", INFINITY);
+    char stat[STAT_SIZE];
+
+    if (bytes >= UNLIMITED_BYTES || read_file(mount, path, "memory.stat", stat, sizeof(stat)) < 0)
+        return (struct limit){LIMIT_NONE, NAN, NAN};
+
+    struct host_memory used = memory_from_stat(mount, path, stat);
+    double kernel_bytes = field_number_or_zero(stat, "slab_unreclaimable") +
+                          field_number_or_zero(stat, "kernel_stack") +
+                          field_number_or_zero(stat, "pagetables");
+    double swap_limit =
+        mount->v1 ? read_number(mount, path, "memory.memsw.limit_in_bytes", INFINITY) - bytes
+                  : read_number(mount, path, "memory.swap.max", INFINITY);
+    double swap_room = fmin(swap_limit - used.swap_bytes, swap_free_bytes);
+
+    return (struct limit){
+        LIMIT_CGROUP, bytes,
+        fmax(bytes - used.anon_bytes - used.shmem_bytes - kernel_bytes + swap_room, 0)};
+}
+
+struct limit cgroup_tightest_limit(const struct cgroup_mount *mount, const char *path,
+                                   double swap_free_bytes)
+{
+    struct limit tightest = {LIMIT_NONE, NAN, NAN};
+    char level[CGROUP_PATH_SIZE];
+    char *slash = text_copy(level, sizeof(level), path);
+
+    while (slash) {
+        tightest = tighter_limit(tightest, limit_of(mount, level, swap_free_bytes));
+        slash = strrchr(level, '/');
+        if (slash)
+            *slash = '\0';
+    }
+    return tightest;
+}

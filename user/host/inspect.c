@@ -1,0 +1,186 @@
+#include "host/inspect.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/fields.h"
+#include "host/proc.h"
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+/* The word after `word` in a list of terminated words that ends at `end`, or NULL. */
+static const char *next_word(const char *word, const char *end)
+{
+    word += strlen(word) + 1;
+    return word < end ? word : NULL;
+}
+
+/* NULL if the program comes from -c or from standard input. */
+static const char *python_script(const char *word, const char *end)
+{
+    for (; word; word = next_word(word, end)) {
+        if (word[0] != '-')
+            return word;
+        if (word[1] == '-' && strcmp(word, "--check-hash-based-pycs") != 0)
+            continue;
+
+        /* Flags may be run together, and the last may have a value: attached, or the next word. */
+        const char *flag = word[1] == '-' ? "X" : word + 1 + strcspn(word + 1, "cmWX");
+
+        if (!word[1] || *flag == 'c')
+            return NULL;
+        if (*flag == 'm')
+            return flag[1] ? flag + 1 : next_word(word, end);
+        if (*flag && !flag[1] && !(word = next_word(word, end)))
+            break;
+    }
+    return NULL;
+}
+
+void inspect_name_from_cmdline(char name[NAME_SIZE], const char *cmdline, size_t length)
+{
+    static const char *const interpreters[] = {"sh",   "bash", "dash",  "zsh",    "perl",
+                                               "ruby", "node", "julia", "Rscript"};
+    const char *end = cmdline + length;
+    const char *argument = next_word(cmdline, end);
+    const char *script = NULL;
+    char program[256];
+
+    /* A process that has retitled itself has its arguments in the first word. */
+    text_copy(program, MIN(sizeof(program), strcspn(cmdline, " ") + 1), cmdline);
+
+    const char *base = base_name(program);
+
+    if (text_starts_with(base, "python") || text_starts_with(base, "pypy"))
+        script = python_script(argument, end);
+    for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
+        if (strcmp(base, interpreters[i]) == 0 && argument && argument[0] != '-')
+            script = argument;
+    text_copy(name, NAME_SIZE, script && *script ? base_name(script) : base);
+}
+
+void inspect_find_pod(const char *folder, const char *uid, struct job_description *description)
+{
+    DIR *pods = opendir(folder);
+
+    if (!pods)
+        return;
+    /* Each is NAMESPACE_NAME_UID, and none of the three can hold an underscore. */
+    for (struct dirent *entry; (entry = readdir(pods));) {
+        char *rest = entry->d_name;
+        const char *pod_namespace = strsep(&rest, "_");
+        const char *name = strsep(&rest, "_");
+
+        if (rest && strcmp(rest, uid) == 0) {
+            text_copy(description->pod, sizeof(description->pod), name);
+            text_copy(description->pod_namespace, NAME_SIZE, pod_namespace);
+            break;
+        }
+    }
+    closedir(pods);
+}
+
+void inspect_describe(const struct job_key *job, pid_t pid, struct job_description *description)
+{
+    struct proc_status status;
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char text[4096];
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/cmdline", pid);
+
+    *description = (struct job_description){0};
+    if (length > 0)
+        inspect_name_from_cmdline(description->name, text, (size_t)length);
+    if (proc_read_status(pid, &status) == 0) {
+        if (getpwuid_r(status.uid, &entry, text, sizeof(text), &found) == 0 && found)
+            text_copy(description->user, NAME_SIZE, found->pw_name);
+        else
+            text_format(description->user, NAME_SIZE, "%u", status.uid);
+    }
+    if (job->kind == JOB_POD)
+        inspect_find_pod("/var/log/pods", job->id, description);
+}
+
+int inspect_parse_sharing(const char *smaps_rollup, struct sharing *sharing)
+{
+    sharing->overlap_bytes = field_number(smaps_rollup, "Anonymous:") -
+                             field_number(smaps_rollup, "Pss_Anon:") +
+                             field_number_or_zero(smaps_rollup, "Swap:") -
+                             field_number_or_zero(smaps_rollup, "SwapPss:");
+    sharing->shmem_bytes = field_number(smaps_rollup, "Pss_Shmem:");
+    return isnan(sharing->overlap_bytes + sharing->shmem_bytes) ? -EINVAL : 0;
+}
+
+int inspect_sharing(pid_t pid, struct sharing *sharing)
+{
+    char text[4096];
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/smaps_rollup", pid);
+
+    return length < 0 ? (int)length : inspect_parse_sharing(text, sharing);
+}
+
+static double count_descriptors(pid_t pid)
+{
+    char path[64];
+    DIR *folder = opendir(text_format(path, sizeof(path), "/proc/%d/fd", pid));
+    double count = 0;
+
+    if (!folder)
+        return NAN;
+    for (struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+/* The device number of the tmpfs that a mountinfo file shows at /dev/shm; empty if none. */
+static void find_dev_shm(const char *mountinfo, char device[32])
+{
+    FILE *file = fopen(mountinfo, "re");
+    char line[1024];
+
+    device[0] = '\0';
+    if (!file)
+        return;
+    /* The last mount covers the others. Another file system than tmpfs might never answer. */
+    while (fgets(line, sizeof(line), file))
+        if (strstr(line, " /dev/shm ") &&
+            (!strstr(line, " - tmpfs ") || sscanf(line, "%*s %*s %31s", device) != 1))
+            device[0] = '\0';
+    fclose(file);
+}
+
+struct shm_room inspect_shm_room(pid_t pid)
+{
+    struct shm_room room = {NAN, NAN, count_descriptors(pid), NAN};
+    struct statvfs space;
+    char text[4096];
+    char theirs[32];
+    char ours[32];
+
+    file_read(text, sizeof(text), "/proc/%d/limits", pid);
+    room.descriptor_limit = field_number(text, "Max open files");
+
+    find_dev_shm(text_format(text, sizeof(text), "/proc/%d/mountinfo", pid), theirs);
+    find_dev_shm("/proc/self/mountinfo", ours);
+    /* Our own view needs no right to look into the process's root. */
+    text_format(text, sizeof(text), "/proc/%d/root/dev/shm", pid);
+    if (theirs[0] && statvfs(strcmp(theirs, ours) ? text : "/dev/shm", &space) == 0 &&
+        space.f_blocks) {
+        room.size_bytes = (double)space.f_blocks * (double)space.f_frsize;
+        room.used_bytes = room.size_bytes - (double)space.f_bavail * (double)space.f_frsize;
+    }
+    return room;
+}

@@ -1,0 +1,25 @@
+#include "host/node.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "host/fields.h"
+
+struct node_memory node_read_memory(void)
+{
+    char text[8192];
+
+    file_read(text, sizeof(text), "/proc/meminfo");
+    return (struct node_memory){
+        .available_bytes = field_number(text, "MemAvailable:"),
+        .swap_free_bytes = field_number_or_zero(text, "SwapFree:"),
+        .shmem_bytes = field_number(text, "Shmem:"),
+        .unreclaimable_slab_bytes = field_number(text, "SUnreclaim:"),
+    };
+}
+
+void node_read_boot_id(char id[BOOT_ID_SIZE])
+{
+    file_read(id, BOOT_ID_SIZE, "/proc/sys/kernel/random/boot_id");
+    id[strcspn(id, "\n")] = '\0';
+}

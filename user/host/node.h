@@ -1,0 +1,17 @@
+/* The node as a whole. */
+#pragma once
+
+#define BOOT_ID_SIZE 40
+
+struct node_memory {
+    double available_bytes;
+    double swap_free_bytes;
+    double shmem_bytes;
+    double unreclaimable_slab_bytes;
+};
+
+/* NAN where /proc/meminfo does not say. */
+struct node_memory node_read_memory(void);
+
+/* Differs after each reboot. Empty if unknown. */
+void node_read_boot_id(char id[BOOT_ID_SIZE]);

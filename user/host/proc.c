@@ -1,0 +1,201 @@
+#include "host/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/fields.h"
+
+#define PF_FORKNOEXEC        0x40
+#define PF_KTHREAD           0x200000
+#define HOST_NAMESPACE_INODE 0xEFFFFFFC
+
+/* As proc(5) numbers them. */
+enum { PPID = 4, SESSION = 6, FLAGS = 9, THREADS = 20, START = 22, RSS = 24, START_STACK = 28 };
+
+int proc_parse_stat(const char *text, struct proc_stat *stat)
+{
+    /* The name may hold anything, brackets too, but nothing after it does. */
+    const char *open = strchr(text, '(');
+    const char *close = strrchr(text, ')');
+    unsigned long long field[START_STACK + 1];
+
+    if (!open || !close || close < open || close[1] != ' ' || !close[2])
+        return -EINVAL;
+
+    const char *next = close + 3;
+
+    for (int i = PPID; i <= START_STACK; i++) {
+        char *end;
+
+        field[i] = strtoull(next, &end, 10);
+        if (end == next)
+            return -EINVAL;
+        next = end;
+    }
+    *stat = (struct proc_stat){
+        .state = close[2],
+        .parent_pid = (pid_t)(field[PPID] & INT_MAX),
+        .session = (pid_t)(field[SESSION] & INT_MAX),
+        .kernel_thread = field[FLAGS] & PF_KTHREAD,
+        .forked = field[FLAGS] & PF_FORKNOEXEC,
+        .threads = (unsigned int)field[THREADS],
+        .start_ticks = field[START],
+        .stack_address = field[START_STACK],
+        .rss_bytes = (double)field[RSS] * getpagesize(),
+    };
+    text_copy(stat->comm, MIN(sizeof(stat->comm), (size_t)(close - open)), open + 1);
+    return 0;
+}
+
+int proc_parse_status(const char *text, struct proc_status *status)
+{
+    double tgid = field_number(text, "Tgid:");
+    double uid = field_number(text, "Uid:");
+    const char *memory = strstr(text, "\nVmRSS:");
+
+    if (!(tgid <= INT_MAX && uid <= UINT_MAX))
+        return -EINVAL;
+    if (!memory)
+        memory = "";
+    *status = (struct proc_status){
+        .tgid = (pid_t)tgid,
+        .uid = (uid_t)uid,
+        .memory.anon_bytes = field_number(memory, "RssAnon:"),
+        .memory.shmem_bytes = field_number(memory, "RssShmem:"),
+        .memory.file_bytes = field_number(memory, "RssFile:"),
+        .memory.swap_bytes = field_number_or_zero(memory, "VmSwap:"),
+        .memory.hugetlb_bytes = field_number_or_zero(memory, "HugetlbPages:"),
+    };
+    return 0;
+}
+
+int proc_read_stat(pid_t pid, struct proc_stat *stat)
+{
+    char text[1024];
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/stat", pid);
+
+    return length < 0 ? (int)length : proc_parse_stat(text, stat);
+}
+
+int proc_read_status(pid_t pid, struct proc_status *status)
+{
+    char text[65536]; /* The list of groups comes before the memory, and can be long */
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/status", pid);
+
+    return length < 0 ? (int)length : proc_parse_status(text, status);
+}
+
+int proc_check_target(pid_t pid, char *problem, size_t size)
+{
+    struct proc_status status = {0};
+    struct proc_stat stat = {0};
+
+    if (!proc_is_ours())
+        text_copy(problem, size, "/proc shows another PID namespace; mount this one's");
+    else if (proc_read_stat(pid, &stat) || proc_read_status(pid, &status))
+        text_format(problem, size, "there is no process %d", pid);
+    else if (stat.kernel_thread)
+        text_format(problem, size, "%d is a kernel thread, which has no memory of its own", pid);
+    else if (status.tgid != pid)
+        text_format(problem, size, "%d is a thread of process %d; give that ID", pid, status.tgid);
+    else if (stat.state == 'Z' && stat.threads <= 1)
+        text_format(problem, size, "process %d has exited (it is a zombie)", pid);
+    else
+        return 0;
+    return -ESRCH;
+}
+
+/* The next entry that is named by a number, or 0. */
+static pid_t next_id(DIR *folder)
+{
+    for (struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            return (pid_t)strtol(entry->d_name, NULL, 10);
+    return 0;
+}
+
+/* The first thread shows as a zombie, with no memory, if it exits before the others. */
+static pid_t other_thread(pid_t pid)
+{
+    char path[64];
+    DIR *folder = opendir(text_format(path, sizeof(path), "/proc/%d/task", pid));
+    pid_t tid = 0;
+
+    if (!folder)
+        return 0;
+    do {
+        tid = next_id(folder);
+    } while (tid == pid);
+    closedir(folder);
+    return tid;
+}
+
+static int read_process(pid_t pid, struct process_reading *reading)
+{
+    struct proc_stat first;
+    int err = proc_read_stat(pid, &first);
+
+    if (err)
+        return err;
+
+    struct proc_stat live = first;
+    pid_t tid = first.state == 'Z' ? other_thread(pid) : pid;
+
+    if (first.kernel_thread || !tid || (tid != pid && proc_read_stat(tid, &live)))
+        return -ESRCH;
+    *reading = (struct process_reading){
+        .id = {pid, first.start_ticks, live.stack_address},
+        .parent_pid = first.parent_pid,
+        .tid = tid,
+        .threads = first.threads,
+        .forked = first.forked,
+        .memory.anon_bytes = live.rss_bytes, /* An upper bound, which serves for screening */
+        .inherited_bytes = NAN,
+    };
+    memcpy(reading->comm, first.comm, sizeof(reading->comm));
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        reading->counters.of[i] = NAN;
+    return 0;
+}
+
+int proc_list(process_visitor *visit, void *context)
+{
+    DIR *folder = opendir("/proc");
+    int err = 0;
+
+    if (!folder)
+        return -errno;
+    for (pid_t pid; !err && (pid = next_id(folder));) {
+        struct process_reading reading;
+        int result = read_process(pid, &reading);
+
+        if (!result)
+            visit(context, &reading);
+        else if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+            err = result; /* Our own failure must not look like the process's end */
+    }
+    closedir(folder);
+    return err;
+}
+
+bool proc_is_ours(void)
+{
+    char self[32] = "";
+
+    return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+bool proc_in_host_namespace(void)
+{
+    struct stat link;
+
+    return stat("/proc/self/ns/pid", &link) != 0 || link.st_ino == HOST_NAMESPACE_INODE;
+}

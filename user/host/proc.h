@@ -1,0 +1,43 @@
+/*
+ * One process, from /proc. None of these takes the process's mmap lock, so none can stall it or
+ * be stalled by it. Failures are negative errno values.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/reading.h"
+
+struct proc_stat {
+    char comm[COMM_SIZE];
+    char state;
+    pid_t parent_pid;
+    pid_t session;
+    bool kernel_thread;
+    bool forked;
+    unsigned int threads;
+    uint64_t start_ticks;
+    uint64_t stack_address; /* Changes at exec; 0 for other users' processes */
+    double rss_bytes;
+};
+
+struct proc_status {
+    struct host_memory memory; /* NAN once the process has let go of it */
+    pid_t tgid;
+    uid_t uid;
+};
+
+int proc_parse_stat(const char *text, struct proc_stat *stat);
+int proc_parse_status(const char *text, struct proc_status *status);
+int proc_read_stat(pid_t pid, struct proc_stat *stat);
+int proc_read_status(pid_t pid, struct proc_status *status);
+
+/* Returns 0 for a live user process. Otherwise says in `problem` what the ID is instead. */
+int proc_check_target(pid_t pid, char *problem, size_t size);
+
+/* Lists every user process, for when there are no probes to do it. */
+int proc_list(process_visitor *visit, void *context);
+
+/* Whether /proc shows our own PID namespace, and whether that is the node's first. */
+bool proc_is_ours(void);
+bool proc_in_host_namespace(void);

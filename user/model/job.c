@@ -1,0 +1,32 @@
+#include "model/job.h"
+
+#include <stddef.h>
+#include <string.h>
+
+bool same_job(const struct job_key *a, const struct job_key *b)
+{
+    return a->kind == b->kind && strcmp(a->id, b->id) == 0;
+}
+
+const char *job_kind_name(enum job_kind kind)
+{
+    static const char *const names[JOB_KIND_COUNT] = {"tree",      "slurm", "pod",
+                                                      "container", "unit",  "node"};
+
+    return names[kind];
+}
+
+const char *limit_kind_name(enum limit_kind kind)
+{
+    static const char *const names[LIMIT_KIND_COUNT] = {NULL,     "given",   "cgroup",     "node",
+                                                        "device", "dev_shm", "descriptors"};
+
+    return names[kind];
+}
+
+struct limit tighter_limit(struct limit a, struct limit b)
+{
+    if (a.kind == LIMIT_NONE || b.kind == LIMIT_NONE)
+        return a.kind == LIMIT_NONE ? b : a;
+    return b.headroom_bytes < a.headroom_bytes ? b : a;
+}

@@ -1,0 +1,49 @@
+/* A job, and what it can run out of. */
+#pragma once
+
+#include <stdbool.h>
+
+#define JOB_ID_SIZE 128
+#define NAME_SIZE   64
+
+/* JOB_NODE is what no job accounts for. */
+enum job_kind { JOB_TREE, JOB_SLURM, JOB_POD, JOB_CONTAINER, JOB_UNIT, JOB_NODE, JOB_KIND_COUNT };
+
+struct job_key {
+    enum job_kind kind;
+    char id[JOB_ID_SIZE];
+};
+
+/* Raw text from outside; empty where unknown. */
+struct job_description {
+    char name[NAME_SIZE]; /* The script's or the program's */
+    char user[NAME_SIZE];
+    char pod[NAME_SIZE * 2];
+    char pod_namespace[NAME_SIZE];
+};
+
+enum limit_kind {
+    LIMIT_NONE,
+    LIMIT_GIVEN,
+    LIMIT_CGROUP,
+    LIMIT_NODE,
+    LIMIT_DEVICE,
+    LIMIT_DEV_SHM,
+    LIMIT_DESCRIPTORS,
+    LIMIT_KIND_COUNT,
+};
+
+struct limit {
+    enum limit_kind kind;
+    double bytes;          /* As configured; NAN for descriptors */
+    double headroom_bytes; /* How much more the subject can take, if others take no more */
+};
+
+bool same_job(const struct job_key *a, const struct job_key *b);
+
+/* The names in JSON, metrics and history. That of LIMIT_NONE is NULL. */
+const char *job_kind_name(enum job_kind kind);
+const char *limit_kind_name(enum limit_kind kind);
+
+/* Whichever leaves less room. */
+struct limit tighter_limit(struct limit a, struct limit b);

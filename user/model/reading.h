@@ -1,0 +1,84 @@
+/* What the sources say about a process or a GPU at one moment. NAN stands for unknown. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define COMM_SIZE   16
+#define DEVICE_SIZE 48 /* "GPU-" or "MIG-", and a UUID */
+
+enum counter {
+    COUNTER_MMAP_CALLS,
+    COUNTER_MMAP_BYTES,
+    COUNTER_MUNMAP_CALLS,
+    COUNTER_MUNMAP_BYTES,
+    COUNTER_MREMAP_CALLS,
+    COUNTER_BRK_CALLS,
+    COUNTER_BRK_BYTES, /* Net, so it can fall */
+    COUNTER_PAGE_FAULTS,
+    COUNTER_UVM_IOCTLS,
+    COUNTER_COPY_FAULTS, /* Writes to a page that was present: mostly copy-on-write */
+    COUNTER_COUNT,
+};
+
+struct counters {
+    double of[COUNTER_COUNT];
+};
+
+struct host_memory {
+    double anon_bytes;
+    double shmem_bytes;
+    double file_bytes;
+    double swap_bytes;
+    double hugetlb_bytes;
+};
+
+/* What counts as host memory: all but file-backed pages, which the kernel can drop. */
+static inline double footprint_bytes(const struct host_memory *memory)
+{
+    return memory->anon_bytes + memory->shmem_bytes + memory->swap_bytes + memory->hugetlb_bytes;
+}
+
+/* One program in one process: a reused PID is another, and so is the same PID after exec. */
+struct process_id {
+    pid_t pid;            /* As the user sees it */
+    uint64_t start_ticks; /* Hundredths of a second since boot, as in /proc/PID/stat */
+    uint64_t exec_id;
+};
+
+static inline bool same_process(const struct process_id *a, const struct process_id *b)
+{
+    return a->pid == b->pid && a->start_ticks == b->start_ticks && a->exec_id == b->exec_id;
+}
+
+struct process_reading {
+    struct process_id id;
+    pid_t parent_pid;
+    pid_t tid;      /* A thread whose /proc folder shows the memory */
+    pid_t host_pid; /* In the first PID namespace; 0 if unknown */
+    unsigned int threads;
+    unsigned int uvm_events_lost;
+    bool forked; /* No exec since its fork, so it shares pages with its parent */
+    char comm[COMM_SIZE];
+    struct host_memory memory; /* Rough: good for screening only */
+    double inherited_bytes;    /* Anonymous memory at the fork */
+    struct counters counters;
+};
+
+/* Takes each process of a listing. */
+typedef void process_visitor(void *context, const struct process_reading *reading);
+
+struct oom_kill {
+    struct process_id id;
+    pid_t parent_pid;
+    char comm[COMM_SIZE];
+};
+
+/* One process's, or one job's, share of one GPU. */
+struct device_use {
+    char device[DEVICE_SIZE];
+    double bytes;
+    double device_used_bytes; /* By everyone */
+    double device_total_bytes;
+};

@@ -1,0 +1,19 @@
+/* Chooses where the always-on probes attach, by trying. Private to this folder. */
+#pragma once
+
+#include "probe/probes.h"
+
+#include "bpf/monitor.h"
+#include "monitor.skel.h"
+
+struct hooks {
+    struct monitor_bpf *bpf;
+    const char *mapping;
+    const char *uvm;
+};
+
+/* Loads and attaches all but the UVM hook. Returns 0, or the last attempt's negative errno. */
+int hooks_attach(struct hooks *hooks, const struct probes_options *options);
+
+int hooks_attach_uvm(struct hooks *hooks);
+void hooks_detach_uvm(struct hooks *hooks);

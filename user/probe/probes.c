@@ -1,0 +1,301 @@
+#include "probe/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <malloc.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "probe/hooks.h"
+#include "probe/support.h"
+
+#define NANOSECONDS_PER_TICK 10000000
+#define RECORDS_PER_READ     256
+
+_Static_assert((int)PROBE_COUNTERS == (int)COUNTER_COUNT &&
+                   (int)PROBE_PAGE_FAULTS == (int)COUNTER_PAGE_FAULTS,
+               "the counters are copied by position");
+_Static_assert(sizeof(struct probe_cpu) % 64 == 0, "CPUs must not share a cache line");
+
+/* Faults that still sit with a CPU. */
+struct pending_faults {
+    __u32 pid;
+    __u64 start_ns;
+    __s64 faults;
+    __s64 copy_faults;
+};
+
+struct probes {
+    struct probes_options options;
+    struct hooks hooks;
+    struct ring_buffer *ring;
+    const volatile struct probe_cpu *cpus;
+    size_t cpu_count;
+    struct pending_faults *pending; /* In order of PID */
+    size_t pending_count;
+    struct probe_record records[RECORDS_PER_READ];
+};
+
+static struct process_id process_id_from(__u32 pid, __u64 start_ns, __u64 exec_id)
+{
+    return (struct process_id){(pid_t)pid, start_ns / NANOSECONDS_PER_TICK, exec_id};
+}
+
+static int dispatch_event(void *context, void *data, size_t size)
+{
+    const struct probes_options *options = context;
+    const struct probe_event *event = data;
+
+    if (size < sizeof(*event))
+        return 0;
+
+    struct process_id id = process_id_from(event->pid, event->start_ns, event->exec_id);
+
+    if (event->type == PROBE_EVENT_UVM) {
+        options->on_uvm_event(options->context, &id, &event->uvm);
+    } else {
+        struct oom_kill kill = {.id = id, .parent_pid = (pid_t)event->victim.parent_pid};
+
+        text_copy(kill.comm, sizeof(kill.comm), event->victim.comm);
+        options->on_oom_kill(options->context, &kill);
+    }
+    return 0;
+}
+
+static int open_maps(struct probes *probes)
+{
+    struct monitor_bpf *bpf = probes->hooks.bpf;
+
+    probes->cpu_count = bpf_map__max_entries(bpf->maps.cpus);
+
+    void *cpus = mmap(NULL, probes->cpu_count * sizeof(struct probe_cpu), PROT_READ, MAP_SHARED,
+                      bpf_map__fd(bpf->maps.cpus), 0);
+
+    if (cpus == MAP_FAILED)
+        return -errno;
+    probes->cpus = cpus;
+    probes->pending = calloc(probes->cpu_count, sizeof(*probes->pending));
+    if (!probes->pending)
+        return -ENOMEM;
+    probes->ring =
+        ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch_event, &probes->options, NULL);
+    return probes->ring ? 0 : -errno;
+}
+
+static void ignore_process(void *context, const struct process_reading *reading)
+{
+    (void)context;
+    (void)reading;
+}
+
+struct probes *probes_new(const struct probes_options *options, char *problem, size_t size)
+{
+    struct probes *probes = calloc(1, sizeof(*probes));
+    int err = -ENOMEM;
+
+    bpf_support_init();
+    if (probes) {
+        probes->options = *options;
+        err = hooks_attach(&probes->hooks, options);
+    }
+    if (!err)
+        err = open_maps(probes);
+    /* Listing adopts older processes. A child with a lower PID than its parent needs two passes. */
+    for (int pass = 0; !err && pass < 2; pass++)
+        err = probes_list(probes, ignore_process, NULL);
+    malloc_trim(0); /* Loading parsed several megabytes of kernel types */
+    if (!err)
+        return probes;
+    bpf_support_explain_failure(problem, size, err);
+    probes_free(probes);
+    return NULL;
+}
+
+void probes_free(struct probes *probes)
+{
+    if (!probes)
+        return;
+    ring_buffer__free(probes->ring);
+    if (probes->cpus)
+        munmap((void *)probes->cpus, probes->cpu_count * sizeof(struct probe_cpu));
+    monitor_bpf__destroy(probes->hooks.bpf);
+    free(probes->pending);
+    free(probes);
+}
+
+static int by_pid(const void *left, const void *right)
+{
+    const struct pending_faults *a = left;
+    const struct pending_faults *b = right;
+
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+/* Called after the entries were read, so that faults on the move are not counted twice. */
+static void collect_pending_faults(struct probes *probes)
+{
+    probes->pending_count = 0;
+    for (size_t i = 0; i < probes->cpu_count; i++) {
+        const volatile struct probe_cpu *cpu = &probes->cpus[i];
+        struct pending_faults pending = {.pid = cpu->pid, .start_ns = cpu->start_ns};
+
+        pending.faults = cpu->totals[PROBE_PAGE_FAULTS];
+        pending.copy_faults = cpu->totals[PROBE_COPY_FAULTS];
+        pending.faults -= cpu->faults_moved;
+        pending.copy_faults -= cpu->copy_faults_moved;
+        if (pending.pid && pending.pid == cpu->pid && pending.faults > 0)
+            probes->pending[probes->pending_count++] = pending;
+    }
+    qsort(probes->pending, probes->pending_count, sizeof(*probes->pending), by_pid);
+}
+
+static void add_pending_faults(const struct probes *probes, struct probe_record *record)
+{
+    const struct pending_faults key = {.pid = record->pid};
+    const struct pending_faults *found =
+        bsearch(&key, probes->pending, probes->pending_count, sizeof(key), by_pid);
+
+    if (!found)
+        return;
+    while (found > probes->pending && found[-1].pid == key.pid)
+        found--;
+    for (; found < probes->pending + probes->pending_count && found->pid == key.pid; found++) {
+        if (found->start_ns == record->start_ns) {
+            record->counters[PROBE_PAGE_FAULTS] += found->faults;
+            record->counters[PROBE_COPY_FAULTS] += MAX(found->copy_faults, 0);
+        }
+    }
+}
+
+static void mark_unknown_counters(const struct probes *probes, struct counters *counters)
+{
+    if (!probes->hooks.bpf->links.on_page_fault)
+        counters->of[COUNTER_PAGE_FAULTS] = counters->of[COUNTER_COPY_FAULTS] = NAN;
+}
+
+static struct process_reading reading_from(const struct probe_record *record, double page_bytes)
+{
+    const __s64 *pages = record->rss_pages;
+    struct process_reading reading = {
+        .id = process_id_from(record->pid, record->start_ns, record->exec_id),
+        .parent_pid = (pid_t)record->parent_pid,
+        .tid = (pid_t)record->tid,
+        .host_pid = (pid_t)record->host_pid,
+        .threads = record->threads,
+        .uvm_events_lost = record->uvm_events_lost,
+        .forked = record->forked,
+        .memory.anon_bytes = (double)MAX(pages[PROBE_RSS_ANON], 0) * page_bytes,
+        .memory.shmem_bytes = (double)MAX(pages[PROBE_RSS_SHMEM], 0) * page_bytes,
+        .memory.file_bytes = (double)MAX(pages[PROBE_RSS_FILE], 0) * page_bytes,
+        .memory.swap_bytes = (double)MAX(pages[PROBE_RSS_SWAP], 0) * page_bytes,
+        .memory.hugetlb_bytes = (double)record->hugetlb_pages * page_bytes,
+        .inherited_bytes =
+            record->inherited_pages < 0 ? NAN : (double)record->inherited_pages * page_bytes,
+    };
+
+    memcpy(reading.comm, record->comm, sizeof(reading.comm) - 1);
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        reading.counters.of[i] = record->counted ? (double)record->counters[i] : NAN;
+    return reading;
+}
+
+int probes_list(struct probes *probes, process_visitor *visit, void *context)
+{
+    int fd = bpf_iter_create(bpf_link__fd(probes->hooks.bpf->links.list_processes));
+    double page_bytes = getpagesize();
+    char *buffer = (char *)probes->records;
+    size_t held = 0;
+    ssize_t got;
+
+    if (fd < 0)
+        return fd;
+    while ((got = read(fd, buffer + held, sizeof(probes->records) - held)) != 0) {
+        /* EAGAIN: the kernel has walked many tasks with nothing to say, and takes a breath. */
+        if (got < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        held += (size_t)MAX(got, 0);
+
+        size_t whole = held / sizeof(struct probe_record);
+
+        collect_pending_faults(probes);
+        for (size_t i = 0; i < whole; i++) {
+            add_pending_faults(probes, &probes->records[i]);
+
+            struct process_reading reading = reading_from(&probes->records[i], page_bytes);
+
+            mark_unknown_counters(probes, &reading.counters);
+            visit(context, &reading);
+        }
+        held %= sizeof(struct probe_record);
+        memmove(buffer, probes->records + whole, held);
+    }
+
+    int err = got < 0 ? -errno : 0;
+
+    close(fd);
+    return err;
+}
+
+struct counters probes_totals(const struct probes *probes)
+{
+    struct counters totals = {0};
+
+    for (size_t cpu = 0; cpu < probes->cpu_count; cpu++)
+        for (size_t i = 0; i < COUNTER_COUNT; i++)
+            totals.of[i] += (double)probes->cpus[cpu].totals[i];
+    mark_unknown_counters(probes, &totals);
+    return totals;
+}
+
+int probes_event_fd(const struct probes *probes)
+{
+    return bpf_map__fd(probes->hooks.bpf->maps.events);
+}
+
+void probes_drain(struct probes *probes)
+{
+    ring_buffer__consume(probes->ring);
+}
+
+int probes_follow_uvm(struct probes *probes, const struct uvm_driver *driver)
+{
+    hooks_detach_uvm(&probes->hooks);
+    probes->hooks.bpf->bss->uvm_driver = *driver;
+    return driver->major ? hooks_attach_uvm(&probes->hooks) : 0;
+}
+
+static double count_missed_runs(const struct monitor_bpf *bpf)
+{
+    struct bpf_program *program;
+    double missed = 0;
+
+    bpf_object__for_each_program(program, bpf->obj) {
+        struct bpf_prog_info info = {0};
+        __u32 size = sizeof(info);
+
+        if (bpf_program__autoload(program) &&
+            !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+            missed += (double)info.recursion_misses;
+    }
+    return missed;
+}
+
+struct probes_status probes_status(const struct probes *probes)
+{
+    const struct monitor_bpf *bpf = probes->hooks.bpf;
+
+    return (struct probes_status){
+        .mapping_hook = probes->hooks.mapping,
+        .fault_hook = bpf->links.on_page_fault ? "page_fault_user" : NULL,
+        .oom_hook = bpf->links.on_oom_kill ? "mark_victim" : NULL,
+        .uvm_hook = probes->hooks.uvm,
+        .processes_dropped = (double)bpf->bss->processes_dropped,
+        .events_dropped = (double)bpf->bss->events_dropped,
+        .runs_missed = count_missed_runs(bpf),
+    };
+}
