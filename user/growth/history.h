@@ -1,7 +1,7 @@
 /*
  * A series' past in fixed space: the last few points at each of several scales, each scale twice
- * as coarse as the one before. A point stands for the floor of its stretch, and spikes drop out.
- * Any bytes at all are a history that is safe to use, so that damaged saved state does no harm.
+ * as coarse as the one before. Spikes and dips drop out on the way up, and noise averages away.
+ * Any bytes at all are a scale that is safe to use, so that damaged saved state does no harm.
  */
 #pragma once
 
@@ -13,30 +13,53 @@
 
 struct point {
     double seconds;
-    float floor_bytes;
-    float top_bytes; /* The highest sample of the stretch */
+    float bytes;
+    float top_bytes; /* The highest sample that the point stands for */
 };
 
 struct scale {
     uint64_t added;
     struct point points[SCALE_POINTS]; /* The newest is last */
-    float fall_bytes[SCALE_FALLS];     /* The floor's deepest fall in each SCALE_POINTS points */
+    float fall_bytes[SCALE_FALLS];     /* The deepest fall within each SCALE_POINTS points */
+};
+
+/* The scales, finest first, as they stand at one time. Times count from the first sample. */
+struct history {
+    const struct scale *scales;
+    size_t count;
+    double now_seconds;
 };
 
 /* Adds a point to the finest scale. Returns how many scales, from the finest up, gained one. */
-size_t history_add(struct scale *scales, size_t count, struct point point);
+size_t scales_add(struct scale *scales, size_t count, struct point point);
 
-size_t scale_size(const struct scale *scale);
+static inline size_t scale_size(const struct scale *scale)
+{
+    return scale->added < SCALE_POINTS ? (size_t)scale->added : SCALE_POINTS;
+}
 
-/* The last `count` points, oldest first. `count` is at most scale_size(). */
-const struct point *scale_last(const struct scale *scale, size_t count);
+/* The last `count` points, oldest first. `count` is at most SCALE_POINTS. */
+static inline const struct point *scale_last(const struct scale *scale, size_t count)
+{
+    return scale->points + SCALE_POINTS - count;
+}
 
-/* How far the floor has lately fallen at this scale, and more than once. */
+/* How far the level has lately fallen at this scale, more than once. */
 double scale_usual_fall_bytes(const struct scale *scale);
 
-/* How far peaks have stood above a floor that rises at this rate, more than once since then. */
+/* How far peaks have stood above a level that rises at this rate, more than once since then. */
 double scale_usual_peak_bytes(const struct scale *scale, double bytes_per_second,
                               double since_seconds);
 
 /* The last point at or before that time, at the finest scale that has one; or NULL. */
-const struct point *history_at(const struct scale *scales, size_t count, double seconds);
+const struct point *history_at(const struct history *history, double seconds);
+
+/* The deepest fall since that time, at the finest scale that reaches back to it. */
+double history_fall_bytes(const struct history *history, double since_seconds);
+
+/*
+ * What the level has gained in the last `seconds`, as a part of what the rate promises; NAN if the
+ * history is too short. Neither a spike nor a dip lowers it. The growth began at `since_seconds`.
+ */
+double history_pace(const struct history *history, double seconds, double bytes_per_second,
+                    double since_seconds);

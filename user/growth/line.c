@@ -4,11 +4,15 @@
 
 #include "base/macros.h"
 
-#define MIN_STANDARD_ERRORS 8    /* Of the slope. Far past any table: windows are many */
-#define MIN_STEPS_MISFIT    1.2  /* Two steps' squared error, over the line's */
-#define MIN_LATE_PACE       0.7  /* The second half's slope, over the first half's */
-#define MIN_EDGE_PACE       0.5  /* The first and the last third's slope, over the whole's */
-#define MARGIN_ERRORS       3.5  /* Wide, since the best of several windows gives the rate */
+#define MIN_STANDARD_ERRORS 8   /* Of the slope: far past any table, since windows are many */
+#define FALL_MARGIN         2   /* The rise over the usual fall, where noise accounts for that */
+#define TOOTH_FALL_MARGIN   3.5 /* And where it does not */
+#define NOISE_FALL          10  /* The most that noise can fall, in units of itself */
+#define MIN_LATE_PACE       0.7 /* The second half's slope, over the first half's */
+#define MIN_EDGE_PACE       0.5 /* The first and the last third's slope, over the whole's */
+#define OUTLIER_SHARE       0.2 /* Of the rise, away from the neighbours; and of the points */
+#define MARGIN_ERRORS       3.5 /* Wide, since the best of several windows gives the rate */
+#define MAX_ONSET_STEPS     400
 #define MIN_MARGIN          0.02 /* Of the rate */
 
 /* Points as doubles, counted from the last one. */
@@ -24,6 +28,13 @@ struct fit {
     double time_squares; /* About the mean time */
 };
 
+/* What a fit leaves unexplained. */
+struct residue {
+    double squares;
+    double noise_bytes;
+    double step_bytes; /* The largest jump upwards */
+};
+
 static double median_of_three(double a, double b, double c)
 {
     return MAX(MIN(a, b), MIN(MAX(a, b), c));
@@ -34,12 +45,26 @@ static double rough_rise(const struct point *points, size_t count)
 {
     const struct point *end = points + count - 3;
 
-    return (median_of_three(end[0].floor_bytes, end[1].floor_bytes, end[2].floor_bytes) -
-            median_of_three(points[0].floor_bytes, points[1].floor_bytes, points[2].floor_bytes)) *
+    return (median_of_three(end[0].bytes, end[1].bytes, end[2].bytes) -
+            median_of_three(points[0].bytes, points[1].bytes, points[2].bytes)) *
            (double)count / (double)(count - 3);
 }
 
-/* Leaves out lone spikes and dips. A step, being between its neighbours, always stays. */
+/* The median of the five points around one, or of as many as fit. */
+static double median_around(const struct point *points, size_t count, size_t at)
+{
+    const struct point *p = &points[at];
+
+    if (at == 0 || at + 1 == count)
+        return p->bytes;
+    if (at == 1 || at + 2 == count)
+        return median_of_three(p[-1].bytes, p->bytes, p[1].bytes);
+    return median_of_three(p->bytes,
+                           MAX(MIN(p[-2].bytes, p[-1].bytes), MIN(p[1].bytes, p[2].bytes)),
+                           MIN(MAX(p[-2].bytes, p[-1].bytes), MAX(p[1].bytes, p[2].bytes)));
+}
+
+/* Leaves out spikes and dips of a point or two. A step, being between its neighbours, stays. */
 static void fill_window(struct window *window, const struct point *points, size_t count,
                         double outlier_bytes)
 {
@@ -47,14 +72,10 @@ static void fill_window(struct window *window, const struct point *points, size_
 
     window->count = 0;
     for (size_t i = 0; i < count; i++) {
-        double bytes = points[i].floor_bytes;
-
-        if (i > 0 && i + 1 < count &&
-            fabs(bytes - median_of_three(points[i - 1].floor_bytes, bytes,
-                                         points[i + 1].floor_bytes)) > outlier_bytes)
+        if (fabs(points[i].bytes - median_around(points, count, i)) > outlier_bytes)
             continue;
         window->seconds[window->count] = points[i].seconds - last->seconds;
-        window->bytes[window->count++] = bytes - last->floor_bytes;
+        window->bytes[window->count++] = points[i].bytes - last->bytes;
     }
 }
 
@@ -74,6 +95,25 @@ static struct fit least_squares(const struct window *window, size_t first, size_
     double slope = (ty - y * mean_seconds) / time_squares;
 
     return (struct fit){slope, y / (double)count - slope * mean_seconds, time_squares};
+}
+
+static struct residue residue_of(const struct window *window, const struct fit *fit)
+{
+    struct residue residue = {0};
+    double jumps = 0;
+    double previous = 0;
+
+    for (size_t i = 0; i < window->count; i++) {
+        double error = window->bytes[i] - fit->intercept - fit->slope * window->seconds[i];
+        double jump = i ? error - previous : 0;
+
+        residue.squares += error * error;
+        residue.step_bytes = MAX(residue.step_bytes, jump);
+        jumps += jump * jump;
+        previous = error;
+    }
+    residue.noise_bytes = sqrt(jumps / (double)(2 * (window->count - 1)));
+    return residue;
 }
 
 /* The squared error of the best three flat pieces: what one or two allocator steps look like. */
@@ -125,62 +165,64 @@ static bool keeps_pace(const struct window *window, double slope, double noise_b
                MIN_LATE_PACE * pace(window, 0, half, 0);
 }
 
-bool line_find(const struct point *points, size_t count, double min_rise_bytes, struct line *line)
+static double min_rise_bytes(const struct bar *bar, double noise_bytes)
+{
+    double unexplained = MAX(bar->fall_bytes - NOISE_FALL * noise_bytes, 0);
+
+    return MAX(bar->rise_bytes,
+               FALL_MARGIN * (bar->fall_bytes - unexplained) + TOOTH_FALL_MARGIN * unexplained);
+}
+
+bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line)
 {
     double rise = rough_rise(points, count);
 
-    if (!(rise >= 0.8 * min_rise_bytes))
+    if (!(rise >= 0.8 * min_rise_bytes(bar, bar->fall_bytes)))
         return false;
 
     struct window window = {0};
 
-    fill_window(&window, points, count, rise / 4);
-    if (window.count < count - count / 5)
+    fill_window(&window, points, count, OUTLIER_SHARE * rise);
+    if ((double)(count - window.count) > OUTLIER_SHARE * (double)count)
         return false;
 
     struct fit fit = least_squares(&window, 0, window.count);
+    struct residue residue = residue_of(&window, &fit);
+    double freedom = (double)(window.count - 2);
     double span = -window.seconds[0] * (double)count / (double)(count - 1);
-    double squares = 0, jumps = 0, previous = 0;
+    double slope_error = sqrt(residue.squares / freedom / fit.time_squares);
+    /* Fewer points say less about their own noise, so they must clear more of it. */
+    double errors = bar->doubt * MIN_STANDARD_ERRORS * sqrt((SCALE_POINTS - 2) / freedom);
 
-    for (size_t i = 0; i < window.count; i++) {
-        double error = window.bytes[i] - fit.intercept - fit.slope * window.seconds[i];
-
-        squares += error * error;
-        jumps += i ? (error - previous) * (error - previous) : 0;
-        previous = error;
-    }
-
-    double slope_error = sqrt(squares / (double)(window.count - 2) / fit.time_squares);
-    double noise = sqrt(jumps / (double)(2 * (window.count - 1)));
-
-    if (!(fit.slope * span >= min_rise_bytes && fit.slope >= MIN_STANDARD_ERRORS * slope_error &&
-          keeps_pace(&window, fit.slope, noise) &&
-          two_steps_error(&window) >= MIN_STEPS_MISFIT * squares))
+    if (!(fit.slope * span - residue.step_bytes >= min_rise_bytes(bar, residue.noise_bytes) &&
+          fit.slope >= errors * slope_error &&
+          keeps_pace(&window, fit.slope, residue.noise_bytes) &&
+          two_steps_error(&window) >= bar->doubt * residue.squares))
         return false;
     *line = (struct line){
         .end_seconds = points[count - 1].seconds,
-        .end_bytes = (float)(points[count - 1].floor_bytes + fit.intercept),
+        .end_bytes = (float)(points[count - 1].bytes + fit.intercept),
         .span_seconds = (float)span,
         .bytes_per_second = (float)fit.slope,
         .margin_bytes_per_second = (float)MAX(MARGIN_ERRORS * slope_error, MIN_MARGIN * fit.slope),
-        .noise_bytes = (float)noise,
+        .noise_bytes = (float)residue.noise_bytes,
     };
     return true;
 }
 
-double line_onset_seconds(const struct line *line, const struct scale *scales, size_t count)
+double line_onset_seconds(const struct line *line, const struct history *history)
 {
-    double start = line->end_seconds - line->span_seconds;
+    double start = line_start_seconds(line);
     double step = line->span_seconds / (double)SCALE_POINTS;
     double onset = start + step;
 
-    for (int i = 0; i < 200; i++) {
-        const struct point *point = history_at(scales, count, onset - step);
+    for (int i = 0; i < MAX_ONSET_STEPS; i++) {
+        const struct point *point = history_at(history, onset - step);
 
         if (!point)
             return 0;
 
-        double above = point->floor_bytes - line_at(line, point->seconds);
+        double above = point->bytes - line_at(line, point->seconds);
         double leeway = 3 * line->noise_bytes + line->bytes_per_second * step +
                         line->bytes_per_second * MAX(start - point->seconds, 0) / 4;
 

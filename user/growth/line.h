@@ -6,7 +6,9 @@
 
 #include "growth/history.h"
 
-/* A rising floor, as seen over one window. All zeros stands for none. */
+#define LINE_MIN_POINTS 12
+
+/* A rising level, as seen over one window. All zeros stands for none. */
 struct line {
     double end_seconds;
     float end_bytes;
@@ -16,9 +18,21 @@ struct line {
     float noise_bytes;             /* From one point to the next */
 };
 
+/* What a line has to clear. */
+struct bar {
+    double rise_bytes;
+    double fall_bytes; /* The series' usual fall, which the rise must dwarf */
+    double doubt;      /* 1 or more: multiplies the evidence that is asked for */
+};
+
 static inline double line_at(const struct line *line, double seconds)
 {
     return line->end_bytes + line->bytes_per_second * (seconds - line->end_seconds);
+}
+
+static inline double line_start_seconds(const struct line *line)
+{
+    return line->end_seconds - line->span_seconds;
 }
 
 static inline double line_rise_bytes(const struct line *line)
@@ -26,13 +40,11 @@ static inline double line_rise_bytes(const struct line *line)
     return (double)line->bytes_per_second * line->span_seconds;
 }
 
-#define LINE_MIN_POINTS 12
-
 /*
- * True if the points, LINE_MIN_POINTS to SCALE_POINTS of them, rise by `min_rise_bytes` or more,
- * clear of their noise, without slowing, and in a way that two steps do not explain as well.
+ * True if the points, LINE_MIN_POINTS to SCALE_POINTS of them, rise over the bar, clear of their
+ * noise, without slowing, and in a way that two steps do not explain as well.
  */
-bool line_find(const struct point *points, size_t count, double min_rise_bytes, struct line *line);
+bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line);
 
-/* When the floor joined the line, by following it back through the history. */
-double line_onset_seconds(const struct line *line, const struct scale *scales, size_t count);
+/* When the level joined the line, found by following it back through the history. */
+double line_onset_seconds(const struct line *line, const struct history *history);

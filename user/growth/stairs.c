@@ -41,10 +41,10 @@ void stairs_update(struct stairs *stairs, const struct scale *finest, double min
         return;
 
     const struct point *held = scale_last(finest, HELD_POINTS);
-    float level = held[0].floor_bytes;
+    float level = held[0].bytes;
 
     for (size_t i = 1; i < HELD_POINTS; i++)
-        level = MIN(level, held[i].floor_bytes);
+        level = MIN(level, held[i].bytes);
 
     struct tread tread = {held[0].seconds, level, level};
     struct tread *top = stairs->treads;

@@ -1,0 +1,27 @@
+/* One stretch of growth: when it begins, what its rate is, and when it is over. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "growth/detector.h"
+#include "growth/history.h"
+#include "growth/line.h"
+
+/* Starts as all zeros. */
+struct episode {
+    uint64_t ongoing;
+    struct line line; /* The best estimate */
+    double since_seconds;
+    double stall_seconds; /* How long it may pause, going by its noise */
+    double pause_seconds; /* And going by the pause after which it resumed */
+    double peak_bytes;    /* Above the line */
+    double ended_seconds; /* Of the last one, or 0 */
+    double ended_bytes;
+};
+
+/* Begins, carries on or ends the episode, given the lines that count as growth now. */
+void episode_update(struct episode *episode, const struct detector_options *options,
+                    const struct history *history, const struct line *lines, size_t line_count);
+
+/* Of an ongoing episode, with times and levels counted as in the history. */
+struct trend episode_trend(const struct episode *episode, const struct history *history);
