@@ -1,0 +1,154 @@
+#include "growth/replay.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "growth/detector.h"
+#include "growth/line.h"
+#include "growth/lookalike.h"
+
+/* Steps are stretched so that the minimum span takes this long, which allows no extra warm-up. */
+#define STEP_SPAN_SECONDS 60
+
+int replay_begin(struct analysis *analysis, size_t series_count, bool by_step, double min_span,
+                 double min_growth_bytes)
+{
+    struct detector_options options = {min_span, min_growth_bytes};
+
+    *analysis = (struct analysis){
+        .by_step = by_step,
+        .min_span = min_span,
+        .min_growth_bytes = min_growth_bytes,
+        .warm_up_seconds = by_step ? NAN : warm_up_seconds(&options),
+        .min_samples =
+            by_step ? (size_t)fmax(ceil(min_span) + 1, LINE_MIN_POINTS) : LINE_MIN_POINTS,
+        .series = calloc(MAX(series_count, 1), sizeof(struct series_analysis)),
+    };
+    return analysis->series ? 0 : -ENOMEM;
+}
+
+static int thin(struct series_analysis *result, const struct sample *samples)
+{
+    size_t count = result->sample_count;
+    double width = result->duration_seconds / CHART_POINTS;
+
+    result->points = calloc(MIN(count, CHART_POINTS), sizeof(*result->points));
+    if (!result->points)
+        return -ENOMEM;
+    for (size_t stretch = 1, i = 0; stretch <= CHART_POINTS && i < count; stretch++) {
+        double end = stretch < CHART_POINTS ? (double)stretch * width : INFINITY;
+        struct chart_point point = {.low_bytes = INFINITY};
+        size_t first = i;
+
+        for (; i < count && samples[i].seconds - samples[0].seconds <= end; i++) {
+            point.seconds += samples[i].seconds - samples[0].seconds;
+            point.mean_bytes += samples[i].bytes;
+            point.low_bytes = MIN(point.low_bytes, samples[i].bytes);
+            point.high_bytes = MAX(point.high_bytes, samples[i].bytes);
+        }
+        if (i == first)
+            continue;
+        point.seconds /= (double)(i - first);
+        point.mean_bytes /= (double)(i - first);
+        result->points[result->point_count++] = point;
+    }
+    return 0;
+}
+
+/* The steps from one row to the next, going by the first rows, so that later ones change nothing.
+ */
+static double steps_per_row(const struct sample *samples, size_t count)
+{
+    size_t rows = MIN(count - 1, LINE_MIN_POINTS - 1);
+    size_t skipped = rows > 1; /* Many logs begin 0, 1, 100, 200 */
+    double steps = samples[rows].seconds - samples[skipped].seconds;
+
+    return steps > 0 ? steps / (double)(rows - skipped) : 1;
+}
+
+static struct trend in_steps(struct trend trend, double seconds_per_step)
+{
+    trend.rate_bytes_per_second *= seconds_per_step;
+    trend.rate_low_bytes_per_second *= seconds_per_step;
+    trend.rate_high_bytes_per_second *= seconds_per_step;
+    trend.since_seconds /= seconds_per_step;
+    return trend;
+}
+
+static int begin_episode(struct series_analysis *result, const struct trend *trend, double seconds)
+{
+    struct growth_episode *episodes = result->episodes;
+
+    if (result->episode_count == MAX_EPISODES) {
+        memmove(episodes, episodes + 1, --result->episode_count * sizeof(*episodes));
+        result->episodes_dropped++;
+    }
+    episodes = realloc(episodes, (result->episode_count + 1) * sizeof(*episodes));
+    if (!episodes)
+        return -ENOMEM;
+    episodes[result->episode_count++] = (struct growth_episode){
+        .since_seconds = rint(trend->since_seconds * 1000) / 1000,
+        .detected_seconds = seconds,
+        .ended_seconds = NAN,
+    };
+    result->episodes = episodes;
+    return 0;
+}
+
+static int follow(struct series_analysis *result, const struct trend *trend, double seconds)
+{
+    bool was_growing = result->verdict.trend.state == STATE_GROWING;
+
+    if (trend->state == STATE_GROWING && !was_growing && begin_episode(result, trend, seconds))
+        return -ENOMEM;
+    if (result->episode_count && trend->state == STATE_GROWING)
+        result->episodes[result->episode_count - 1].rate_bytes_per_second =
+            trend->rate_bytes_per_second;
+    else if (result->episode_count && was_growing)
+        result->episodes[result->episode_count - 1].ended_seconds = seconds;
+    result->verdict.trend = *trend;
+    return 0;
+}
+
+static double seconds_in(const struct sample *samples, size_t index)
+{
+    return rint((samples[index].seconds - samples[0].seconds) * 1000) / 1000;
+}
+
+int replay_series(struct analysis *analysis, const struct recorded_series *series,
+                  const struct sample *samples, double limit_bytes)
+{
+    struct series_analysis *result = &analysis->series[analysis->series_count++];
+    struct detector_options options = {analysis->min_span, analysis->min_growth_bytes};
+    double stretch = 1;
+
+    if (analysis->by_step) {
+        stretch = STEP_SPAN_SECONDS / (analysis->min_span * steps_per_row(samples, series->count));
+        options.min_span_seconds = STEP_SPAN_SECONDS;
+    }
+    text_copy(result->name, sizeof(result->name), series->name);
+    result->sample_count = series->count;
+    result->duration_seconds = seconds_in(samples, series->count - 1);
+    result->last_bytes = samples[series->count - 1].bytes;
+    result->verdict = verdict_from_trend(series->signal, trend_without_growth(STATE_UNKNOWN));
+
+    struct detector *detector = detector_new(&options);
+    int err = detector ? thin(result, samples) : -ENOMEM;
+
+    for (size_t i = 0; !err && i < series->count; i++) {
+        double seconds = seconds_in(samples, i);
+
+        detector_add(detector, seconds * stretch, samples[i].bytes);
+
+        struct trend trend = in_steps(detector_trend(detector), stretch);
+
+        err = follow(result, &trend, seconds);
+    }
+    detector_free(detector);
+    result->verdict.limit_bytes = limit_bytes;
+    result->verdict.seconds_to_limit = trend_seconds_to_limit(&result->verdict.trend, limit_bytes);
+    return err;
+}

@@ -1,0 +1,22 @@
+/* Numbers and units as they stand in a table's cells and headers. No locale is involved. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Reads a number with that decimal mark, '.' or ','. The other mark, a space or an apostrophe may
+ * group thousands. Returns what follows it, less any spaces; or NULL if there is no number.
+ */
+const char *number_parse(const char *text, char decimal_mark, double *value);
+
+/* What a number shows of its decimal mark: '.' or ','; '?' if it could be either; 0 if nothing. */
+char number_decimal_mark(const char *text);
+
+/* Empty, or a spelling of "no value" such as null or [N/A]. */
+bool cell_is_missing(const char *text);
+
+/* The bytes in a unit such as MiB, kB or G, all powers of 1024; 0 if it is none. */
+double unit_bytes(const char *word);
+
+/* The seconds in a unit such as ms or hours; 0 if it is none. */
+double unit_seconds(const char *word);

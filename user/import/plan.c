@@ -1,0 +1,304 @@
+#include "import/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+#define SURELY_BYTES  1e7 /* With no unit, a column that reaches this is taken to be in bytes */
+#define EPOCH_SECONDS 1e9 /* September 2001 */
+
+struct listing {
+    char text[400];
+};
+
+/* By number and name, or by number and first value. */
+static struct listing list_columns(const struct survey *survey)
+{
+    struct listing list = {""};
+
+    for (size_t i = 0; i < survey->column_count; i++) {
+        const struct column *column = &survey->columns[i];
+
+        text_append(list.text, sizeof(list.text), "%s%zu '%.40s'", i ? ", " : "", i + 1,
+                    column->named ? column->name : column->example);
+    }
+    return list;
+}
+
+/* By its name, which may leave out a unit in brackets, or else by its number. */
+static int find_column(const struct reader *reader, const struct survey *survey, const char *wanted,
+                       size_t *found)
+{
+    size_t length = strlen(wanted);
+    char *end;
+
+    for (*found = 0; *found < survey->column_count; ++*found)
+        if (strcmp(survey->columns[*found].name, wanted) == 0)
+            return 0;
+    for (*found = 0; *found < survey->column_count; ++*found) {
+        const char *name = survey->columns[*found].name;
+
+        if (strncasecmp(name, wanted, length) == 0 &&
+            strchr("([", name[length + strspn(name + length, " ")]))
+            return 0;
+    }
+    *found = strtoul(wanted, &end, 10) - 1;
+    if (!*end && *found < survey->column_count)
+        return 0;
+    return reader_fail(reader, "no column '%s'; there are %s", wanted, list_columns(survey).text);
+}
+
+static bool is_epoch(const struct column *column)
+{
+    double power = floor(log10(column->lowest / EPOCH_SECONDS) / 3);
+
+    return column->lowest >= EPOCH_SECONDS &&
+           column->highest < 4 * EPOCH_SECONDS * pow(1000, power);
+}
+
+enum fitness { UNFIT, FIT_UNNAMED, FIT_UNORDERED_TIME, FIT_STEP, FIT_TIME, FIT_DATE, FIT_DATETIME };
+
+static enum fitness fitness_as_time(const struct survey *survey, size_t index)
+{
+    const struct column *column = &survey->columns[index];
+    enum role role = column->heading.role;
+
+    if (column->content == CONTENT_DATETIME)
+        return column->has_time ? FIT_DATETIME : FIT_DATE;
+    if (column->content != CONTENT_NUMBER || survey->column_count == 1)
+        return UNFIT;
+    /* A time that goes up and down is more likely how long each step took. */
+    if (role == ROLE_TIME)
+        return column->ordered || is_epoch(column) ? FIT_TIME : FIT_UNORDERED_TIME;
+    if (role == ROLE_STEP)
+        return is_epoch(column) ? FIT_TIME : FIT_STEP;
+    return index == 0 && role == ROLE_UNKNOWN && column->ordered && !column->cells_have_sizes
+               ? FIT_UNNAMED
+               : UNFIT;
+}
+
+static size_t best_time_column(const struct survey *survey)
+{
+    size_t best = NO_COLUMN;
+    enum fitness best_fitness = UNFIT;
+
+    for (size_t i = 0; i < survey->column_count; i++) {
+        enum fitness fitness = fitness_as_time(survey, i);
+        /* Of "epoch,step", the one that moves with every row. */
+        bool finer = fitness && fitness == best_fitness && survey->columns[best].repeats &&
+                     !survey->columns[i].repeats && survey->columns[i].ordered;
+
+        if (fitness > best_fitness || finer) {
+            best = i;
+            best_fitness = fitness;
+        }
+    }
+    return best;
+}
+
+static double time_unit(const struct reader *reader, const struct survey *survey,
+                        const struct column *column)
+{
+    /* Spreadsheets count days from 1900. */
+    bool serial_days = column->lowest > 36000 && column->highest < 73000 && survey->row_count > 2 &&
+                       (column->highest - column->lowest) / (double)survey->row_count < 0.02;
+
+    if (reader->options->time_unit_seconds > 0)
+        return reader->options->time_unit_seconds;
+    if (column->heading.unit_seconds > 0)
+        return column->heading.unit_seconds;
+    if (is_epoch(column))
+        return pow(1000, -floor(log10(column->lowest / EPOCH_SECONDS) / 3));
+    if (!column->cells_have_others)
+        reader_note(reader, "took '%s' as the time in %s (--time-unit sets it)", column->name,
+                    serial_days ? "days" : "seconds");
+    return serial_days ? 86400 : 1;
+}
+
+static int plan_time(struct reader *reader, const struct survey *survey, struct plan *plan)
+{
+    const struct import_options *options = reader->options;
+
+    plan->time_column = best_time_column(survey);
+    if (options->time_column) {
+        int err = find_column(reader, survey, options->time_column, &plan->time_column);
+
+        if (err)
+            return err;
+    }
+    plan->unit_seconds = options->time_unit_seconds > 0 ? options->time_unit_seconds : 1;
+    if (plan->time_column == NO_COLUMN) {
+        reader->recording->by_step = !(options->time_unit_seconds > 0);
+        if (reader->recording->by_step && !options->by_step)
+            reader_note(reader, "no column of times or steps, so each row is a step (--time-column "
+                                "names one; --time-unit 5s says how far apart rows are)");
+        return 0;
+    }
+
+    const struct column *column = &survey->columns[plan->time_column];
+
+    if (column->content == CONTENT_DATETIME) {
+        for (size_t i = survey->column_count; !column->has_date && i-- > 0;)
+            if (survey->columns[i].has_date && !survey->columns[i].has_time)
+                plan->date_column = i;
+    } else if (options->by_step || (fitness_as_time(survey, plan->time_column) == FIT_STEP &&
+                                    !(options->time_unit_seconds > 0))) {
+        reader->recording->by_step = true;
+    } else {
+        plan->unit_seconds = time_unit(reader, survey, column);
+    }
+    return 0;
+}
+
+enum merit { MERIT_NONE, MERIT_UNKNOWN, MERIT_SIDE, MERIT_MEMORY, MERIT_NVIDIA_SMI };
+
+static enum merit merit_as_memory(const struct survey *survey, const struct plan *plan,
+                                  size_t index)
+{
+    const struct column *column = &survey->columns[index];
+    enum role role = column->heading.role;
+    /* A column may be empty for longer than the survey looks. */
+    bool numeric =
+        column->content == CONTENT_NUMBER || (column->content == CONTENT_NONE && column->named);
+
+    if (index == plan->time_column || !numeric ||
+        (column->cells_have_others && !column->cells_have_sizes))
+        return MERIT_NONE;
+    if (column->heading.from_nvidia_smi)
+        return MERIT_NVIDIA_SMI;
+    if (role == ROLE_MEMORY)
+        return MERIT_MEMORY;
+    if (role == ROLE_SIDE_MEMORY)
+        return MERIT_SIDE;
+    if (column->cells_have_sizes && role != ROLE_OTHER)
+        return MERIT_MEMORY;
+    /* A table's own row numbers stand first, under no name. */
+    if (role != ROLE_UNKNOWN || (index == 0 && survey->has_header && !column->named))
+        return MERIT_NONE;
+    return MERIT_UNKNOWN;
+}
+
+/* Grafana names its columns for pods and queries, so a word in one of them says little. */
+static bool is_grafana(const struct survey *survey, const struct plan *plan)
+{
+    return plan->time_column == 0 && strcmp(survey->columns[0].name, "Time") == 0;
+}
+
+static int choose_measures(const struct reader *reader, const struct survey *survey,
+                           struct plan *plan)
+{
+    enum merit best = MERIT_UNKNOWN;
+    char left_out[200] = "";
+
+    for (size_t i = 0; i < survey->column_count; i++)
+        best = MAX(best, merit_as_memory(survey, plan, i));
+    for (size_t i = 0; i < survey->column_count; i++) {
+        const struct column *column = &survey->columns[i];
+        enum merit merit = merit_as_memory(survey, plan, i);
+        bool like_the_rest = merit && is_grafana(survey, plan) &&
+                             (column->content == CONTENT_NONE || column->cells_have_sizes ||
+                              column->highest >= SURELY_BYTES);
+
+        if (merit == best || like_the_rest)
+            plan->measures[plan->measure_count++].column = i;
+        else if (merit && best != MERIT_NVIDIA_SMI)
+            text_append(left_out, sizeof(left_out), "%s'%.40s'", *left_out ? ", " : "",
+                        column->name);
+    }
+    if (plan->measure_count == 0 || (plan->measure_count > 1 && !survey->has_header))
+        return reader_fail(reader, "%s which column is the memory; pick one with --column N: %s",
+                           survey->has_header ? "nothing says" : "no header says",
+                           list_columns(survey).text);
+    if (*left_out)
+        reader_note(reader, "left out %s (--column picks a column)", left_out);
+    else if (best == MERIT_UNKNOWN && plan->measure_count > 1)
+        reader_note(reader, "no name says which column is memory; took each (--column picks one)");
+    return 0;
+}
+
+static int choose_units(const struct reader *reader, const struct survey *survey, struct plan *plan)
+{
+    const struct column *unitless = NULL;
+    double highest = 0;
+
+    for (struct measure *measure = plan->measures; measure < plan->measures + plan->measure_count;
+         measure++) {
+        const struct column *column = &survey->columns[measure->column];
+
+        if (*column->unclear_number)
+            return reader_fail(reader,
+                               "'%s' in '%s' may have a decimal mark or a thousands separator; "
+                               "give the decimal mark with --decimal . or --decimal ,",
+                               column->unclear_number, column->name);
+        measure->unit_bytes = reader->options->unit_bytes > 0 ? reader->options->unit_bytes
+                                                              : column->heading.unit_bytes;
+        if (measure->unit_bytes > 0 || column->cells_have_sizes)
+            continue;
+        measure->unit_bytes = 1;
+        if (column->content != CONTENT_NONE && (!unitless || column->highest > highest)) {
+            unitless = column;
+            highest = column->highest;
+        }
+    }
+    if (unitless && !(highest >= SURELY_BYTES))
+        return reader_fail(reader,
+                           "nothing gives the unit of '%s', where the first value is %s; add "
+                           "--unit B, KiB, MiB or GiB%s",
+                           unitless->name, unitless->example,
+                           plan->measure_count > 1 ? ", and pick one with --column" : "");
+    if (unitless)
+        reader_note(reader, "nothing gives the unit; took bytes, by the size of the numbers "
+                            "(--unit sets it)");
+    return 0;
+}
+
+static void choose_keys(const struct survey *survey, struct plan *plan)
+{
+    bool nvidia_smi = survey->columns[plan->measures[0].column].heading.from_nvidia_smi;
+    bool has_gpu = false;
+
+    for (size_t i = 0; i < survey->column_count; i++) {
+        const struct column *column = &survey->columns[i];
+        bool is_gpu =
+            nvidia_smi && strcmp(column->name, "pid") != 0 && !strstr(column->name, "host");
+
+        if (nvidia_smi && text_starts_with(column->name, "memory.total"))
+            plan->limit_column = i;
+        if (column->heading.role != ROLE_KEY || i == plan->time_column ||
+            i == plan->measures[0].column || plan->key_count == MAX_KEYS)
+            continue;
+        /* A GPU's model tells none apart, and one of its other names is enough. */
+        if (is_gpu && (has_gpu || text_ends_with(column->name, "name")))
+            continue;
+        /* A column that never repeats numbers the rows, and numbers under "gpu" may measure it. */
+        if (!nvidia_smi &&
+            (!column->repeats || (column->content == CONTENT_NUMBER &&
+                                  !word_in(column->name, "pid PID rank gpu_id gpu_index index"))))
+            continue;
+        has_gpu |= is_gpu;
+        plan->keys[plan->key_count++] = i;
+    }
+    plan->gpus_take_turns = nvidia_smi && plan->key_count == 0 && plan->time_column != NO_COLUMN &&
+                            survey->columns[plan->time_column].content == CONTENT_DATETIME;
+}
+
+int plan_table(struct reader *reader, const struct survey *survey, struct plan *plan)
+{
+    *plan = (struct plan){.date_column = NO_COLUMN, .limit_column = NO_COLUMN};
+
+    int err = plan_time(reader, survey, plan);
+
+    if (!err && reader->options->column)
+        err = find_column(reader, survey, reader->options->column,
+                          &plan->measures[plan->measure_count++].column);
+    else if (!err)
+        err = choose_measures(reader, survey, plan);
+    if (!err)
+        err = choose_units(reader, survey, plan);
+    if (!err)
+        choose_keys(survey, plan);
+    return err;
+}

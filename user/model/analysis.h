@@ -1,0 +1,56 @@
+/*
+ * What `analyze` found in a log, ready for any output. Times count from a series' first sample, and
+ * are steps where `by_step` is set. NAN stands for unknown. Names are not yet safe to show.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "model/recording.h"
+#include "model/verdict.h"
+
+#define CHART_POINTS 480
+#define MAX_EPISODES 1000
+
+/* The samples in one of CHART_POINTS equal stretches of time. Empty stretches have no point. */
+struct chart_point {
+    double seconds; /* Their mean time */
+    double low_bytes;
+    double mean_bytes;
+    double high_bytes;
+};
+
+struct growth_episode {
+    double since_seconds;
+    double detected_seconds;
+    double ended_seconds;         /* NAN if it lasts to the end */
+    double rate_bytes_per_second; /* As last estimated */
+};
+
+struct series_analysis {
+    char name[SERIES_NAME_SIZE];
+    size_t sample_count;
+    double duration_seconds;
+    double last_bytes;
+    struct verdict verdict; /* At the last sample */
+
+    struct chart_point *points;
+    size_t point_count;
+    struct growth_episode *episodes;
+    size_t episode_count;
+    size_t episodes_dropped; /* The oldest, past MAX_EPISODES */
+};
+
+struct analysis {
+    bool by_step;
+    double min_span; /* Seconds, or rows where `by_step` is set */
+    double min_growth_bytes;
+    double warm_up_seconds; /* No verdict comes sooner. NAN where `by_step` is set */
+    size_t min_samples;     /* Or from fewer */
+    struct series_analysis *series;
+    size_t series_count;
+};
+
+/* Frees what the analysis points to, and zeroes it. */
+void analysis_clear(struct analysis *analysis);

@@ -1,0 +1,164 @@
+#include <errno.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "output/analysis.h"
+#include "output/chart.h"
+
+#define CHARTED_SERIES  8 /* In a log with more, those that never grew get a line each */
+#define LISTED_EPISODES 10
+#define SPARK_COLUMNS   16
+
+struct page {
+    FILE *out;
+    struct terminal terminal;
+    const struct analysis *analysis;
+};
+
+static struct quantity rate_of(const struct page *page, double bytes_per_second)
+{
+    struct quantity out = format_bytes(bytes_per_second);
+
+    if (!page->analysis->by_step)
+        return format_rate(bytes_per_second);
+    text_append(out.text, sizeof(out.text), "/step");
+    return out;
+}
+
+static struct quantity length_of(const struct page *page, double seconds)
+{
+    struct quantity out = format_count(seconds);
+
+    if (!page->analysis->by_step)
+        return format_duration(seconds);
+    text_append(out.text, sizeof(out.text), " steps");
+    return out;
+}
+
+static void print_state(const struct page *page, enum state state)
+{
+    fprintf(page->out, "%s%-7s%s  ", terminal_state_colour(&page->terminal, state),
+            state_name(state), terminal_reset(&page->terminal));
+}
+
+static void print_rate(const struct page *page, const struct series_analysis *series)
+{
+    const struct trend *trend = &series->verdict.trend;
+
+    fprintf(page->out, "%s (%s to %s) for %s\n%9s",
+            rate_of(page, trend->rate_bytes_per_second).text,
+            rate_of(page, trend->rate_low_bytes_per_second).text,
+            rate_of(page, trend->rate_high_bytes_per_second).text,
+            length_of(page, series->duration_seconds - trend->since_seconds).text, "");
+}
+
+static void print_verdict(const struct page *page, const struct series_analysis *series)
+{
+    const struct verdict *verdict = &series->verdict;
+    FILE *out = page->out;
+
+    print_state(page, verdict->trend.state);
+    if (verdict->trend.state == STATE_GROWING)
+        print_rate(page, series);
+    fprintf(out, "ends at %s", format_bytes(series->last_bytes).text);
+    if (!isnan(verdict->limit_bytes))
+        fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
+    if (verdict->seconds_to_limit > 0)
+        fprintf(out, ", full in about %s", length_of(page, verdict->seconds_to_limit).text);
+    else if (verdict->seconds_to_limit == 0)
+        fputs(", and its peaks have reached that", out);
+    fputc('\n', out);
+}
+
+static void print_episodes(const struct page *page, const struct series_analysis *series)
+{
+    size_t first = series->episode_count - MIN(series->episode_count, LISTED_EPISODES);
+
+    if (first)
+        fprintf(page->out, "%9s%zu earlier episodes are not listed\n", "",
+                first + series->episodes_dropped);
+    for (size_t i = first; i < series->episode_count; i++) {
+        const struct growth_episode *episode = &series->episodes[i];
+
+        fprintf(page->out, "%9sgrew %s from %s; detected at %s", "",
+                rate_of(page, episode->rate_bytes_per_second).text,
+                chart_position(page->analysis, episode->since_seconds).text,
+                chart_position(page->analysis, episode->detected_seconds).text);
+        if (!isnan(episode->ended_seconds))
+            fprintf(page->out, ", over by %s",
+                    chart_position(page->analysis, episode->ended_seconds).text);
+        fputc('\n', page->out);
+    }
+}
+
+static void print_in_full(const struct page *page, const struct series_analysis *series)
+{
+    char name[4 * SERIES_NAME_SIZE];
+
+    fprintf(page->out, "%s: %zu sample%s over %s\n", text_escape(name, sizeof(name), series->name),
+            series->sample_count, series->sample_count > 1 ? "s" : "",
+            length_of(page, series->duration_seconds).text);
+    chart_print(page->out, &page->terminal, page->analysis, series);
+    print_verdict(page, series);
+    print_episodes(page, series);
+}
+
+static void print_in_brief(const struct page *page, const struct series_analysis *series)
+{
+    char name[4 * SERIES_NAME_SIZE];
+    char spark[3 * SPARK_COLUMNS + 1];
+    double values[CHART_POINTS];
+
+    for (size_t i = 0; i < series->point_count; i++)
+        values[i] = series->points[i].mean_bytes;
+    print_state(page, series->verdict.trend.state);
+    fprintf(page->out, "%s %9s  %s\n",
+            terminal_sparkline(&page->terminal, spark, sizeof(spark), SPARK_COLUMNS, values,
+                               series->point_count, page->analysis->min_growth_bytes),
+            format_bytes(series->last_bytes).text, text_escape(name, sizeof(name), series->name));
+}
+
+static void print_closing(const struct page *page)
+{
+    const struct analysis *analysis = page->analysis;
+    size_t counts[STATE_GROWING + 1] = {0};
+
+    for (size_t i = 0; i < analysis->series_count; i++)
+        counts[analysis->series[i].verdict.trend.state]++;
+    if (analysis->series_count > 1)
+        fprintf(page->out, "\n%zu series: %zu growing, %zu steady, %zu unknown.\n",
+                analysis->series_count, counts[STATE_GROWING], counts[STATE_STEADY],
+                counts[STATE_UNKNOWN]);
+    if (counts[STATE_UNKNOWN] && analysis->by_step)
+        fprintf(page->out, "A verdict takes %zu rows. For a shorter log, lower --min-span.\n",
+                analysis->min_samples);
+    else if (counts[STATE_UNKNOWN])
+        fprintf(page->out,
+                "A verdict takes %zu samples and %s. For a shorter log, lower --min-span:\n"
+                "watch uses --min-span 30s --min-growth 8MiB.\n",
+                analysis->min_samples, format_duration(analysis->warm_up_seconds).text);
+    if (counts[STATE_GROWING])
+        fputs("Next, while the job runs: memcreep explain PID\n", page->out);
+}
+
+int analysis_print_text(FILE *out, const struct analysis *analysis)
+{
+    struct page page = {out, terminal_of(out), analysis};
+    bool crowded = analysis->series_count > CHARTED_SERIES;
+    size_t printed = 0;
+
+    for (size_t i = 0; crowded && i < analysis->series_count; i++) {
+        if (analysis->series[i].episode_count == 0) {
+            print_in_brief(&page, &analysis->series[i]);
+            printed++;
+        }
+    }
+    for (size_t i = 0; i < analysis->series_count; i++) {
+        if (!crowded || analysis->series[i].episode_count) {
+            fputs(printed++ ? "\n" : "", out);
+            print_in_full(&page, &analysis->series[i]);
+        }
+    }
+    print_closing(&page);
+    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+}

@@ -1,0 +1,153 @@
+#include "output/chart.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define ROWS        8
+#define EIGHTHS     8
+#define LABEL_WIDTH 10
+#define MIN_COLUMNS 20
+#define MAX_COLUMNS 120
+#define GAP_POINTS  4 /* A stretch this many times the usual one between points is left blank */
+
+struct plot {
+    size_t columns;
+    double mean_bytes[MAX_COLUMNS]; /* NAN in a gap */
+    double high_bytes[MAX_COLUMNS];
+    double bottom_bytes, top_bytes;
+};
+
+struct quantity chart_position(const struct analysis *analysis, double seconds)
+{
+    struct quantity out = format_duration(seconds);
+
+    if (analysis->by_step)
+        text_format(out.text, sizeof(out.text), "step %.10g",
+                    seconds >= 10 ? rint(seconds) : seconds);
+    return out;
+}
+
+static void fill(struct plot *plot, const struct series_analysis *series)
+{
+    const struct chart_point *points = series->points;
+    double width = series->duration_seconds / (double)plot->columns;
+    double gap = GAP_POINTS * series->duration_seconds / (double)series->point_count;
+    size_t i = 0;
+
+    for (size_t column = 0; column < plot->columns; column++) {
+        double end = column + 1 < plot->columns ? (double)(column + 1) * width : INFINITY;
+        double sum = 0, high = 0;
+        size_t first = i;
+
+        for (; i < series->point_count && points[i].seconds <= end; i++) {
+            sum += points[i].mean_bytes;
+            high = fmax(high, points[i].high_bytes);
+        }
+        plot->high_bytes[column] = high;
+        if (i > first)
+            plot->mean_bytes[column] = sum / (double)(i - first);
+        else if (i > 0 && i < series->point_count &&
+                 points[i].seconds - points[i - 1].seconds < gap)
+            plot->mean_bytes[column] = points[i - 1].mean_bytes;
+        else
+            plot->mean_bytes[column] = NAN;
+    }
+}
+
+static void choose_range(struct plot *plot, double min_range_bytes)
+{
+    /* The first column holds the start-up, which would flatten all the rest. */
+    plot->bottom_bytes = plot->mean_bytes[plot->columns - 1];
+    plot->top_bytes = plot->high_bytes[0];
+    for (size_t i = 1; i < plot->columns; i++) {
+        plot->bottom_bytes = fmin(plot->bottom_bytes, plot->mean_bytes[i]);
+        plot->top_bytes = fmax(plot->top_bytes, plot->high_bytes[i]);
+    }
+    plot->top_bytes = fmax(plot->top_bytes, plot->bottom_bytes + min_range_bytes);
+}
+
+static int eighths_of(const struct plot *plot, double bytes)
+{
+    double share = (bytes - plot->bottom_bytes) / (plot->top_bytes - plot->bottom_bytes);
+
+    return isnan(bytes) ? 0 : 1 + (int)rint(fmin(fmax(share, 0), 1) * (ROWS * EIGHTHS - 1));
+}
+
+/* Solid up to the mean, and dotted from there to the highest sample. */
+static const char *mark(const struct plot *plot, bool unicode, size_t column, int row)
+{
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    int filled = eighths_of(plot, plot->mean_bytes[column]) - row * EIGHTHS;
+
+    if (filled > 0 && unicode)
+        return blocks[MIN(filled, EIGHTHS) - 1];
+    if (filled > 0)
+        return filled > EIGHTHS / 2 ? "#" : "_";
+    if (eighths_of(plot, plot->high_bytes[column]) - row * EIGHTHS > EIGHTHS / 2)
+        return unicode ? "·" : ".";
+    return " ";
+}
+
+static void print_row(FILE *out, const struct plot *plot, bool unicode, int row)
+{
+    struct quantity label = {""};
+    char line[3 * MAX_COLUMNS + 1] = "";
+    size_t length = 0, shown = 0;
+
+    if (row == 0 || row == ROWS - 1)
+        label = format_bytes(row ? plot->top_bytes : plot->bottom_bytes);
+    for (size_t column = 0; column < plot->columns; column++) {
+        const char *cell = mark(plot, unicode, column, row);
+
+        length = (size_t)(stpcpy(line + length, cell) - line);
+        shown = *cell == ' ' ? shown : length;
+    }
+    fprintf(out, "%*s %s%.*s\n", LABEL_WIDTH, label.text, unicode ? "│" : "|", (int)shown, line);
+}
+
+static bool grows_in(const struct series_analysis *series, double from, double to)
+{
+    for (size_t i = 0; i < series->episode_count; i++)
+        if (series->episodes[i].since_seconds < to && !(series->episodes[i].ended_seconds <= from))
+            return true;
+    return false;
+}
+
+static void print_axis(FILE *out, const struct terminal *terminal,
+                       const struct series_analysis *series, size_t columns)
+{
+    double width = series->duration_seconds / (double)columns;
+    bool was_growing = false;
+
+    fprintf(out, "%*s %s", LABEL_WIDTH, "", terminal->unicode ? "└" : "+");
+    for (size_t i = 0; i < columns; i++) {
+        bool growing = grows_in(series, (double)i * width, (double)(i + 1) * width);
+
+        if (growing != was_growing)
+            fputs(growing ? terminal_state_colour(terminal, STATE_GROWING)
+                          : terminal_reset(terminal),
+                  out);
+        fputs(terminal->unicode ? (growing ? "▲" : "─") : (growing ? "^" : "-"), out);
+        was_growing = growing;
+    }
+    fprintf(out, "%s\n", was_growing ? terminal_reset(terminal) : "");
+}
+
+void chart_print(FILE *out, const struct terminal *terminal, const struct analysis *analysis,
+                 const struct series_analysis *series)
+{
+    int room = terminal->columns - LABEL_WIDTH - 3;
+    struct plot plot = {.columns = (size_t)MIN(MAX(room, MIN_COLUMNS), MAX_COLUMNS)};
+
+    if (series->point_count < 2)
+        return;
+    fill(&plot, series);
+    choose_range(&plot, analysis->min_growth_bytes);
+    for (int row = ROWS - 1; row >= 0; row--)
+        print_row(out, &plot, terminal->unicode, row);
+    print_axis(out, terminal, series, plot.columns);
+    fprintf(out, "%*s  0%*s\n", LABEL_WIDTH, "", (int)plot.columns - 1,
+            chart_position(analysis, series->duration_seconds).text);
+}
