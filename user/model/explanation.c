@@ -30,13 +30,17 @@ void frame_release(struct frame *frame)
     free(frame->module);
 }
 
+void stack_release(struct stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++)
+        frame_release(&stack->frames[i]);
+    free(stack->frames);
+}
+
 void site_release(struct site *site)
 {
-    for (size_t i = 0; i < site->stack_count; i++) {
-        for (size_t j = 0; j < site->stacks[i].depth; j++)
-            frame_release(&site->stacks[i].frames[j]);
-        free(site->stacks[i].frames);
-    }
+    for (size_t i = 0; i < site->stack_count; i++)
+        stack_release(&site->stacks[i]);
     free(site->stacks);
     frame_release(&site->where);
     free(site->source);

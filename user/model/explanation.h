@@ -94,9 +94,10 @@ struct explanation {
     struct sentences notes; /* What the evidence lacks */
 };
 
-/* Frees the explanation and all that it owns. Like the next three, it takes a zeroed one too. */
+/* Frees the explanation and all that it owns. Like the next four, it takes a zeroed one too. */
 void explanation_free(struct explanation *explanation);
 void site_release(struct site *site);
+void stack_release(struct stack *stack);
 void holder_release(struct holder *holder);
 void frame_release(struct frame *frame);
 

@@ -1,0 +1,6 @@
+/* The probes of `explain`. They are loaded for one run, and act only on the processes in `slots`.
+ */
+#include "bpf/explain_allocator.bpf.h"
+#include "bpf/explain_passive.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,243 @@
+/*
+ * Allocator evidence. While a process is recording, each block that it allocates is kept with its
+ * trace, and each older block that it frees is counted by size. After that only frees are watched.
+ */
+#pragma once
+
+#include "bpf/explain_stack.bpf.h"
+
+/* A block that lasts this long is more than a temporary. */
+#define LASTING_MS 20
+
+/* Between an allocator's entry and its return. */
+struct pending_call {
+    __u64 bytes; /* 0 if there is no call */
+    __u64 result_address;
+    __u64 inherited_bytes;
+    __u32 first_ms;
+    __u32 is_resize;
+};
+
+/* By thread. Where one entry point calls another, the inner call stands for both. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u32);
+    __type(value, struct pending_call);
+} pending_calls SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, EXPLAIN_MAX_BLOCKS);
+    __type(key, struct explain_block_key);
+    __type(value, struct explain_block);
+} blocks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 32768);
+    __type(key, struct explain_old_key);
+    __type(value, __s64);
+} old_frees SEC(".maps");
+
+/* What glibc takes for a request. Other allocators are near enough. */
+static __always_inline __u64 with_overhead(__u64 bytes)
+{
+    return bytes < 24 ? 32 : (bytes + 23) & ~15ULL;
+}
+
+static __always_inline void count_old_frees(__u64 slot, __u64 bytes, __s64 count)
+{
+    struct explain_old_key key = {bytes, slot};
+    __s64 *total = bpf_map_lookup_elem(&old_frees, &key);
+
+    if (total)
+        __sync_fetch_and_add(total, count);
+    else if (bpf_map_update_elem(&old_frees, &key, &count, BPF_NOEXIST))
+        __sync_fetch_and_add(&blocks_dropped, 1);
+}
+
+static __always_inline void forget_block(const struct explain_block_key *key,
+                                         const struct explain_block *block)
+{
+    __u64 hash = block->trace.native;
+    struct trace_state *state = bpf_map_lookup_elem(&traces, &hash);
+
+    if (state)
+        __sync_fetch_and_add(&state->live_blocks, -1);
+    bpf_map_delete_elem(&blocks, key);
+}
+
+static __always_inline void put_block(const struct explain_block_key *key,
+                                      const struct explain_block *block)
+{
+    if (bpf_map_update_elem(&blocks, key, block, BPF_ANY))
+        __sync_fetch_and_add(&blocks_dropped, 1);
+}
+
+static __always_inline int expect_block(int slot, const struct pending_call *call)
+{
+    __u32 tid = (__u32)bpf_get_current_pid_tgid();
+
+    if (slot < 0)
+        return 0;
+    __sync_fetch_and_add(&slot_at(slot)->allocations, 1);
+    if (slot_at(slot)->phase != EXPLAIN_RECORDING)
+        return 0;
+
+    struct pending_call *known = bpf_map_lookup_elem(&pending_calls, &tid);
+
+    if (known)
+        *known = *call;
+    else
+        bpf_map_update_elem(&pending_calls, &tid, call, BPF_ANY);
+    return 0;
+}
+
+static __always_inline int expect_new_block(__u64 bytes, __u64 result_address)
+{
+    struct pending_call call = {with_overhead(bytes), result_address, 0, 0, 0};
+
+    return expect_block(current_slot(), &call);
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_malloc, __u64 bytes)
+{
+    return expect_new_block(bytes, 0);
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_calloc, __u64 count, __u64 bytes)
+{
+    return expect_new_block(count * bytes, 0);
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_aligned_alloc, __u64 alignment, __u64 bytes)
+{
+    return expect_new_block(bytes, 0);
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_posix_memalign, __u64 result_address, __u64 alignment, __u64 bytes)
+{
+    return expect_new_block(bytes, result_address);
+}
+
+/* A block keeps its history through realloc, so that a buffer that keeps growing is seen to. */
+SEC("uprobe")
+int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
+{
+    struct pending_call call = {with_overhead(bytes), 0, 0, 0, 0};
+    int slot = current_slot();
+
+    if (slot < 0)
+        return 0;
+
+    struct explain_block_key key = {address, slot};
+    struct explain_block *block = bpf_map_lookup_elem(&blocks, &key);
+    bool recording = slot_at(slot)->phase == EXPLAIN_RECORDING;
+
+    if (block && block->state == EXPLAIN_BLOCK_LIVE) {
+        call.inherited_bytes = block->inherited_bytes;
+        call.first_ms = block->first_ms;
+        call.is_resize = true;
+        if (!recording && call.bytes >= block->bytes &&
+            block->last_ms - block->first_ms > LASTING_MS)
+            block->state = EXPLAIN_BLOCK_OUTGROWN;
+        else
+            forget_block(&key, block);
+    } else if (address) {
+        call.inherited_bytes = call.bytes;
+    }
+    if (recording)
+        return expect_block(slot, &call);
+    __sync_fetch_and_add(&slot_at(slot)->frees, 1);
+    return 0;
+}
+
+SEC("uretprobe")
+int BPF_KRETPROBE(leave_allocator, __u64 result)
+{
+    __u32 tid = (__u32)bpf_get_current_pid_tgid();
+    struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &tid);
+    int slot = call && call->bytes ? current_slot() : -1;
+
+    if (!call || slot < 0)
+        return 0;
+
+    struct explain_block block = {.bytes = call->bytes, .inherited_bytes = call->inherited_bytes};
+    struct explain_block_key key = {result, slot};
+
+    call->bytes = 0;
+    if (call->result_address)
+        key.address = (int)result ? 0 : read_word(call->result_address);
+    if (!key.address)
+        return 0;
+    block.last_ms = now_ms();
+    block.first_ms = call->is_resize ? call->first_ms : block.last_ms;
+    if (!slot_at(slot)->has_chunk_headers) {
+        const struct explain_block *earlier = bpf_map_lookup_elem(&blocks, &key);
+
+        if (earlier && earlier->state == EXPLAIN_BLOCK_OLD)
+            count_old_frees(slot, block.bytes, 1);
+    }
+
+    struct trace_state *state =
+        take_trace(&block.trace, slot, PT_REGS_IP(ctx) - 1, PT_REGS_SP(ctx));
+
+    put_block(&key, &block);
+    if (!state)
+        return 0;
+    if (state->live_blocks <= 0)
+        state->live_since_ms = block.first_ms;
+    __sync_fetch_and_add(&state->live_blocks, 1);
+    /* Python frames name the line already. Native ones are dear, and wait until blocks last. */
+    if (!block.trace.python || block.last_ms - state->live_since_ms > LASTING_MS)
+        send_native_stack(state, &block.trace, slot, ctx, PT_REGS_SP(ctx));
+    return 0;
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_free, __u64 address)
+{
+    int slot = current_slot();
+
+    if (slot < 0)
+        return 0;
+    __sync_fetch_and_add(&slot_at(slot)->frees, 1);
+
+    struct explain_block_key key = {address, slot};
+    const struct explain_block *block = bpf_map_lookup_elem(&blocks, &key);
+
+    if (block && block->state == EXPLAIN_BLOCK_LIVE)
+        forget_block(&key, block);
+    if (block || !address || slot_at(slot)->phase != EXPLAIN_RECORDING)
+        return 0;
+    if (slot_at(slot)->has_chunk_headers) {
+        count_old_frees(slot, read_word(address - 8) & ~7ULL, 1);
+    } else {
+        struct explain_block old = {.state = EXPLAIN_BLOCK_OLD};
+
+        put_block(&key, &old);
+    }
+    return 0;
+}
+
+/*
+ * An allocator's own operator new gets no return probe, because an exception cannot pass one. Its
+ * blocks are unknown when they are freed, and this keeps them from counting as old.
+ */
+SEC("uprobe")
+int BPF_KPROBE(enter_operator_new, __u64 bytes)
+{
+    int slot = current_slot();
+
+    if (slot < 0)
+        return 0;
+    __sync_fetch_and_add(&slot_at(slot)->operator_news, 1);
+    if (slot_at(slot)->phase == EXPLAIN_RECORDING)
+        count_old_frees(slot, with_overhead(bytes), -1);
+    return 0;
+}

@@ -1,0 +1,223 @@
+/* memcreep explain: runs the helper, shows progress, and writes the answer out. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "host/proc.h"
+#include "output/explanation.h"
+#include "output/folded.h"
+#include "output/json.h"
+#include "output/pprof.h"
+#include "output/terminal.h"
+
+#define MIN_SECONDS      1
+#define MAX_SECONDS      (24 * 3600)
+#define GRACE_SECONDS    120 /* For the helper to name stacks, after the run */
+#define MAX_ANSWER_BYTES (256 * MIB)
+#define PROGRESS_MS      200
+#define BAR_CELLS        24
+
+struct settings {
+    pid_t pid;
+    double seconds;
+    bool passive, json;
+};
+
+/* A file that the answer also goes to. */
+struct extra_output {
+    const char *path;
+    int (*write)(FILE *out, const struct explanation *explanation);
+    FILE *file;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = true;
+}
+
+static void show_progress(const struct settings *settings, double elapsed)
+{
+    int done = (int)(BAR_CELLS * MIN(elapsed / settings->seconds, 1));
+
+    if (interrupted || elapsed >= settings->seconds)
+        fputs("\rNaming the stacks and the holders\033[K", stderr);
+    else
+        fprintf(stderr, "\rWatching pid %d [%.*s%*s] %.0f of %.0f s; Ctrl-C ends early\033[K",
+                settings->pid, done, "########################", BAR_CELLS - done, "", elapsed,
+                settings->seconds);
+}
+
+/* Reads until the helper closes its end. Returns 0 or a negative errno. */
+static int collect(const struct child *helper, const struct settings *settings, FILE *answer)
+{
+    bool interactive = terminal_of(stderr).interactive;
+    struct pollfd readable = {helper->socket, POLLIN, 0};
+    double start = clock_boot_seconds();
+    char chunk[65536];
+    int err = 0;
+
+    for (ssize_t length = 1; length > 0 && !err;) {
+        double elapsed = clock_boot_seconds() - start;
+
+        if (interactive)
+            show_progress(settings, elapsed);
+        if (interrupted)
+            shutdown(helper->socket, SHUT_WR);
+        if (poll(&readable, 1, PROGRESS_MS) <= 0) {
+            err = elapsed > settings->seconds + GRACE_SECONDS ? -ETIMEDOUT : 0;
+            continue;
+        }
+        length = read(helper->socket, chunk, sizeof(chunk));
+        if (length > 0 &&
+            (ftell(answer) > MAX_ANSWER_BYTES || !fwrite(chunk, (size_t)length, 1, answer)))
+            err = -EFBIG;
+    }
+    if (interactive)
+        fputs("\r\033[K", stderr);
+    return err;
+}
+
+/* The helper's answer, or NULL after saying what went wrong. */
+static json_t *ask_helper(const struct settings *settings)
+{
+    char pid[16], seconds[32], *text = NULL;
+    const char *const args[] = {"explain-helper",
+                                "--pid",
+                                text_format(pid, sizeof(pid), "%d", settings->pid),
+                                "--duration",
+                                text_format(seconds, sizeof(seconds), "%.3f", settings->seconds),
+                                settings->passive ? "--passive" : NULL,
+                                NULL};
+    size_t size = 0;
+    FILE *answer = open_memstream(&text, &size);
+    struct child helper;
+    int status = 0, err = answer ? child_start(&helper, args) : -ENOMEM;
+
+    if (!err) {
+        err = collect(&helper, settings, answer);
+        if (err)
+            kill(helper.pid, SIGKILL);
+        close(helper.socket);
+        /* One that is stuck in the target's file system may not even die. */
+        waitpid(helper.pid, &status, err ? WNOHANG : 0);
+    }
+    if (answer)
+        fclose(answer);
+
+    json_t *json = err ? NULL : json_loadb(text, size, 0, NULL);
+
+    if (!json)
+        log_error("the helper that reads process %d failed (%s); the process itself is unharmed",
+                  settings->pid,
+                  err                   ? strerror(-err)
+                  : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                                        : "no answer");
+    free(text);
+    return json;
+}
+
+static bool succeeded(int err, const char *path)
+{
+    if (err)
+        log_error("cannot write %s: %s", path, strerror(-err));
+    return !err;
+}
+
+/* A file keeps its old content until there is an answer to replace it. */
+static bool write_extra(struct extra_output *extra, const struct explanation *explanation)
+{
+    if (!extra->file)
+        return true;
+    if (ftruncate(fileno(extra->file), 0) && errno != EINVAL)
+        return succeeded(-errno, extra->path);
+    return succeeded(extra->write(extra->file, explanation), extra->path);
+}
+
+static bool explain_and_write(const struct settings *settings, struct extra_output *extras,
+                              size_t count)
+{
+    json_t *json = ask_helper(settings);
+    const char *problem = json_string_value(json_object_get(json, "problem"));
+    struct explanation *explanation = explanation_from_json(json);
+    bool written = explanation != NULL;
+
+    if (problem)
+        log_error("%s", problem);
+    if (explanation && settings->json) {
+        written = succeeded(json_print_line(stdout, json_incref(json)), "the answer");
+    } else if (explanation) {
+        explanation_print(stdout, explanation);
+        written = succeeded(fflush(stdout) ? -errno : 0, "the answer");
+    }
+    for (size_t i = 0; explanation && i < count; i++)
+        written &= write_extra(&extras[i], explanation);
+    explanation_free(explanation);
+    json_decref(json);
+    return written;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct settings settings = {.seconds = 30};
+    struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
+    const struct command_option options[] = {
+        {"duration", OPTION_DURATION, &settings.seconds, "D",
+         "Watch for this long: 15 steps or more (default 30s)"},
+        {"passive", OPTION_FLAG, &settings.passive, NULL,
+         "Use no allocator probes: cheaper, but less sure"},
+        {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
+        {"folded", OPTION_TEXT, &extras[0].path, "FILE", "Also write stacks for a flame graph"},
+        {"pprof", OPTION_TEXT, &extras[1].path, "FILE", "Also write a pprof profile"},
+    };
+    struct operands operands;
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
+    char problem[256];
+    bool ok = true;
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (operands.count != 1 || parse_pid(operands.words[0], &settings.pid))
+        return command_misused(command, "give the ID of one process");
+    if (settings.seconds < MIN_SECONDS || settings.seconds > MAX_SECONDS)
+        return command_misused(command, "--duration must be from 1s to 24h");
+    if (proc_check_target(settings.pid, problem, sizeof(problem))) {
+        log_error("%s", problem);
+        return STATUS_FAILED;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(extras) && ok; i++)
+        if (extras[i].path && !(extras[i].file = fopen(extras[i].path, "ae")))
+            ok = succeeded(-errno, extras[i].path);
+    /* A second Ctrl-C ends us, and the helper with us. */
+    sigaction(
+        SIGINT,
+        &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART},
+        NULL);
+    ok = ok && explain_and_write(&settings, extras, ARRAY_SIZE(extras));
+    for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
+        if (extras[i].file)
+            fclose(extras[i].file);
+    return ok ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .summary = "Name the line whose memory stays, and the variable that holds it",
+    .operands = "PID",
+    .examples = "  sudo memcreep explain 4182\n"
+                "  sudo memcreep explain --duration 2m --pprof leak.pb.gz 4182\n"
+                "  sudo memcreep explain --passive --json 4182 | jq '.sites[0]'\n",
+    .run = run,
+};

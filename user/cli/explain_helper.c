@@ -1,0 +1,51 @@
+/* The child in which `explain` reads its target. It answers with one line of JSON. */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "explain/explain.h"
+#include "output/explanation.h"
+#include "output/json.h"
+
+static void prepare(void)
+{
+    struct rlimit files;
+
+    /* The parent says when to stop. If we were suspended, the probes would stay past their budget.
+     */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTSTP, SIG_IGN);
+    /* A core file would hold the target's memory. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct explain_options settings = {.stop_fd = STDIN_FILENO};
+    const struct command_option options[] = {
+        {"pid", OPTION_PID, &settings.pid, "PID", "The process"},
+        {"duration", OPTION_DURATION, &settings.seconds, "D", "For how long"},
+        {"passive", OPTION_FLAG, &settings.passive, NULL, "No allocator probes"},
+    };
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);
+    char problem[256];
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (!settings.pid || settings.seconds <= 0)
+        return command_misused(command, "this is run by memcreep explain");
+    prepare();
+
+    struct explanation *explanation = explain(&settings, problem, sizeof(problem));
+    json_t *answer = explanation ? explanation_to_json(explanation)
+                                 : json_pack("{so}", "problem", json_text(problem));
+
+    explanation_free(explanation);
+    return json_print_line(stdout, answer) ? STATUS_FAILED : STATUS_DONE;
+}
+
+const struct command explain_helper_command = {.name = "explain-helper", .run = run};

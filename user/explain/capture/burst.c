@@ -1,0 +1,154 @@
+#include "explain/capture/burst.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "explain/capture/uprobes.h"
+#include "host/proc.h"
+
+/* The shares of the run that each half may take from the target. */
+#define RECORD_BUDGET 0.04
+#define WATCH_BUDGET  0.025
+
+/* What a hit costs the target. An allocation takes a trap on entry and one on return. */
+#define ALLOCATION_SECONDS 6e-6
+#define FREE_SECONDS       1.6e-6
+
+#define POLL_SECONDS 0.005
+
+struct burst {
+    struct burst_plan plan;
+    struct burst_result result;
+    struct uprobes recording, watching;
+    atomic_bool cancelled;
+    pthread_t thread;
+};
+
+static int attach(struct burst *burst)
+{
+    const struct burst_plan *plan = &burst->plan;
+    /* The hottest come first, which is also the order in which they are taken off. */
+    static const enum hook order[HOOK_COUNT] = {
+        HOOK_MALLOC, HOOK_RETURN,        HOOK_OPERATOR_NEW, HOOK_POSIX_MEMALIGN,
+        HOOK_CALLOC, HOOK_ALIGNED_ALLOC, HOOK_FREE,         HOOK_REALLOC};
+    int err = 0;
+
+    for (size_t i = 0; i < HOOK_COUNT; i++) {
+        for (size_t j = 0; j < plan->allocators->count && !err; j++) {
+            const struct allocator *allocator = &plan->allocators->list[j];
+            struct uprobe_request request = {
+                .program = sensors_program(plan->sensors, order[i]),
+                .multi_link = sensors_status(plan->sensors).multi_links,
+                .on_return = order[i] == HOOK_RETURN,
+                .pid = plan->pid,
+                .file_fd = allocator->fd,
+                .offsets = allocator->hooks[order[i]].offsets,
+                .count = allocator->hooks[order[i]].count,
+            };
+
+            err = uprobes_attach(order[i] < HOOK_REALLOC ? &burst->recording : &burst->watching,
+                                 &request);
+        }
+    }
+    return err;
+}
+
+static double cost_seconds(const volatile struct explain_slot *slot)
+{
+    return (double)slot->allocations * ALLOCATION_SECONDS +
+           (double)(slot->frees + slot->operator_news) * FREE_SECONDS;
+}
+
+static double footprint_of(pid_t pid)
+{
+    struct proc_status status;
+
+    return proc_read_status(pid, &status) ? NAN : footprint_bytes(&status.memory);
+}
+
+/* Returns false if it was cancelled first. */
+static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
+{
+    struct sensors *sensors = burst->plan.sensors;
+    const volatile struct explain_slot *slot = sensors_slot(sensors, burst->plan.slot);
+    const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
+    double limit = cost_seconds(slot) + budget_seconds, end = sensors_seconds(sensors) + seconds;
+    uint64_t dropped = sensors_status(sensors).blocks_dropped;
+
+    while (!burst->cancelled) {
+        bool is_full =
+            slot->phase == EXPLAIN_RECORDING && sensors_status(sensors).blocks_dropped > dropped;
+
+        if (is_full || cost_seconds(slot) >= limit || sensors_seconds(sensors) >= end)
+            return true;
+        nanosleep(&pause, NULL);
+    }
+    return false;
+}
+
+static void record_and_watch(struct burst *burst)
+{
+    const struct burst_plan *plan = &burst->plan;
+    volatile struct explain_slot *slot = sensors_slot(plan->sensors, plan->slot);
+    struct burst_result *result = &burst->result;
+    double footprint = footprint_of(plan->pid), cost = cost_seconds(slot);
+
+    slot->has_chunk_headers = plan->allocators->only_glibc;
+    result->began_seconds = sensors_seconds(plan->sensors);
+    slot->phase = EXPLAIN_RECORDING;
+    wait_within(burst, RECORD_BUDGET * plan->run_seconds, plan->record_seconds);
+    slot->phase = EXPLAIN_WATCHING_FREES;
+
+    double switched = sensors_seconds(plan->sensors);
+
+    result->recorded_seconds = switched - result->began_seconds;
+    result->lost_seconds = cost_seconds(slot) - cost;
+    result->gained_bytes = footprint_of(plan->pid) - footprint;
+    uprobes_detach(&burst->recording);
+    result->conclusive = wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY) ||
+                         sensors_seconds(plan->sensors) - switched >= result->recorded_seconds / 2;
+}
+
+static void *run(void *context)
+{
+    struct burst *burst = context;
+
+    burst->result.err = attach(burst);
+    if (!burst->result.err)
+        record_and_watch(burst);
+    uprobes_detach(&burst->recording);
+    uprobes_detach(&burst->watching);
+    return NULL;
+}
+
+struct burst *burst_start(const struct burst_plan *plan)
+{
+    struct burst *burst = calloc(1, sizeof(*burst));
+
+    if (!burst)
+        return NULL;
+    burst->plan = *plan;
+    if (pthread_create(&burst->thread, NULL, run, burst) == 0)
+        return burst;
+    free(burst);
+    return NULL;
+}
+
+void burst_cancel(struct burst *burst)
+{
+    burst->cancelled = true;
+}
+
+struct burst_result burst_finish(struct burst *burst)
+{
+    burst_cancel(burst);
+    pthread_join(burst->thread, NULL);
+
+    struct burst_result result = burst->result;
+
+    free(burst);
+    return result;
+}

@@ -1,0 +1,38 @@
+/*
+ * One burst of allocator probes on one process: it records allocations, and then watches only
+ * frees. A thread that parses nothing keeps it within budget, whatever the rest of us is stuck on.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "explain/capture/allocators.h"
+
+struct burst_plan {
+    struct sensors *sensors;
+    const struct allocators *allocators; /* Borrowed until burst_finish() */
+    pid_t pid;
+    int slot;
+    double run_seconds;    /* The budgets are shares of this */
+    double record_seconds; /* At most */
+};
+
+/* Times are on the sensors' clock. */
+struct burst_result {
+    int err;
+    double began_seconds, recorded_seconds;
+    double lost_seconds; /* What the recording cost the target, by its count of hits */
+    double gained_bytes; /* The rise in footprint while recording */
+    bool conclusive;     /* Frees were watched for long enough to know what stays */
+};
+
+struct burst;
+
+/* NULL if no thread can be had. */
+struct burst *burst_start(const struct burst_plan *plan);
+
+/* Takes the probes off if they are still there, and frees the burst. */
+struct burst_result burst_finish(struct burst *burst);
+
+/* Makes it end soon, without waiting. */
+void burst_cancel(struct burst *burst);

@@ -1,0 +1,310 @@
+#include "explain/capture/capture.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "explain/capture/family.h"
+#include "explain/capture/uprobes.h"
+#include "probe/support.h"
+
+#define DRAIN_MS             20
+#define SAMPLE_SECONDS       0.2
+#define MAX_SAMPLES          2000
+#define SAMPLES_PER_SCAN     5
+#define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
+#define STARTUP_SECONDS      5.0  /* A burst before this would see only imports */
+#define MAX_BURSTS           16
+#define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
+#define CLOCK_TICKS_A_SECOND 100.0
+
+static void take_record(void *context, const struct explain_header *record)
+{
+    struct capture *capture = context;
+    struct process *process = capture->by_slot[record->slot % EXPLAIN_MAX_PROCESSES];
+
+    if (process)
+        process_take_record(process, record);
+}
+
+static double elapsed_seconds(const struct capture *capture)
+{
+    return sensors_seconds(capture->sensors) - capture->began_seconds;
+}
+
+static double age_seconds(const struct process_reading *reading)
+{
+    return clock_boot_seconds() - (double)reading->id.start_ticks / CLOCK_TICKS_A_SECOND;
+}
+
+static bool is_known(void *context, const struct process_reading *reading)
+{
+    const struct capture *capture = context;
+
+    ARRAY_EACH(process, &capture->processes)
+        if (process_pid(*process) == reading->id.pid &&
+            (*process)->target.reading.id.start_ticks == reading->id.start_ticks)
+            return true;
+    return false;
+}
+
+static bool is_followed(const struct capture *capture, pid_t pid)
+{
+    ARRAY_EACH(process, &capture->processes)
+        if (process_pid(*process) == pid && !(*process)->ended)
+            return true;
+    return false;
+}
+
+static int adopt(struct capture *capture, const struct process_reading *reading)
+{
+    struct process *process, **place;
+    int err = process_open(&process, reading);
+
+    if (err)
+        return err;
+    place = ARRAY_ADD(&capture->processes, MAX_PROCESSES);
+    if (place) {
+        *place = process;
+        return 0;
+    }
+    process_close(process);
+    return -ENOSPC;
+}
+
+static void note_left_out(struct capture *capture, int err)
+{
+    if (err && err != -ESRCH && err != -ENOENT)
+        sentences_add(&capture->notes, "Some processes were left out (%s).",
+                      err == -ENOSPC ? "there are too many" : strerror(-err));
+}
+
+/* Returns an error only for the root, and only the first time. */
+static int scan(struct capture *capture)
+{
+    bool is_first = !capture->processes.count;
+    struct family family;
+    int err = family_list(&family, is_first ? capture->options.pid : 0, is_known, capture);
+
+    ARRAY_EACH(reading, &family.members) {
+        bool is_root = is_first && reading == family.members.items;
+
+        if (err || is_followed(capture, reading->id.pid) ||
+            (!is_root && age_seconds(reading) < SETTLED_SECONDS))
+            continue;
+        if (is_root)
+            err = adopt(capture, reading);
+        else
+            note_left_out(capture, adopt(capture, reading));
+    }
+    free(family.members.items);
+    return is_first ? err : 0;
+}
+
+static const char *reason_for_no_burst(const struct capture *capture, const struct process *process)
+{
+    if (process->allocators.is_go)
+        return "a return probe can kill a Go program";
+    if (process->target.has_seccomp_filter && !capture->returns_pass_seccomp)
+        return "on this kernel, its seccomp filter could kill it for a return probe";
+    if (!process->allocators.count)
+        return "no glibc, jemalloc or tcmalloc was found in it";
+    return NULL;
+}
+
+static void consider_burst(struct capture *capture, struct process *process)
+{
+    double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
+    size_t limit = sensors_status(capture->sensors).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
+    const char *reason = reason_for_no_burst(capture, process);
+
+    if (capture->options.passive || process->burst_considered || elapsed > seconds / 3 ||
+        (process->python.runtime.layout && elapsed < seconds / 6 &&
+         age_seconds(&process->target.reading) < STARTUP_SECONDS))
+        return;
+    process->burst_considered = true;
+    if (reason) {
+        sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
+                      process_pid(process), reason);
+    } else if (capture->burst_count++ >= limit) {
+        sentences_add(&capture->notes,
+                      "Only %zu processes got allocator probes. To look closer at another, give "
+                      "its ID.",
+                      limit);
+    } else {
+        process->burst = burst_start(
+            &(struct burst_plan){capture->sensors, &process->allocators, process_pid(process),
+                                 process->slot, seconds, MIN(seconds / 3, seconds / 2 - elapsed)});
+    }
+}
+
+static void begin_following(struct capture *capture, struct process *process)
+{
+    int err = process_inspect(process, capture->sensors);
+
+    note_left_out(capture, err);
+    process->ended = err != 0;
+    if (process->slot < 0)
+        return;
+    capture->by_slot[process->slot] = process;
+    if (process->python.runtime.layout && elapsed_seconds(capture) < capture->options.seconds / 3)
+        watcher_add(capture->watcher, &process->target, &process->python.runtime);
+    else if (process->interpreter != INTERPRETER_NONE && !process->python.runtime.layout)
+        sentences_add(&capture->notes,
+                      "Pid %d runs a Python whose frames cannot be read, so its stacks are native. "
+                      "CPython 3.%d to 3.%d with the GIL are known.",
+                      process_pid(process), PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+}
+
+/* Returns how many processes are running. */
+static size_t sample_all(struct capture *capture)
+{
+    size_t running = 0;
+
+    ARRAY_EACH(place, &capture->processes) {
+        struct process *process = *place;
+
+        process_sample(process, capture->sensors);
+        if (!process->ended && process->slot < 0 &&
+            age_seconds(&process->target.reading) >= SETTLED_SECONDS)
+            begin_following(capture, process);
+        if (!process->ended && process->slot >= 0)
+            consider_burst(capture, process);
+        running += !process->ended;
+    }
+    return running;
+}
+
+static void refresh_all(struct capture *capture)
+{
+    ARRAY_EACH(process, &capture->processes)
+        if (!(*process)->ended && (*process)->slot >= 0)
+            process_refresh(*process, capture->sensors);
+}
+
+/* Returns false if nothing is left to follow. */
+static bool take_sample(struct capture *capture, unsigned int number)
+{
+    size_t count = capture->processes.count;
+    bool running = sample_all(capture) > 0;
+
+    /* What a scan finds, such as the program after an exec, has until the next sample to settle. */
+    if (!running || number % SAMPLES_PER_SCAN == 1)
+        scan(capture);
+    /* Reading the regions holds up the target's own mmap calls, so it is done ever less often. */
+    if (number >= SAMPLES_PER_SCAN && (number & (number - 1)) == 0)
+        refresh_all(capture);
+    return running || capture->processes.count > count;
+}
+
+static void follow(struct capture *capture)
+{
+    double seconds = capture->options.seconds;
+    double interval = MAX(MIN(SAMPLE_SECONDS, seconds / 20), seconds / MAX_SAMPLES), next = 0;
+    struct pollfd stop = {capture->options.stop_fd, POLLIN, 0};
+
+    for (unsigned int number = 0; elapsed_seconds(capture) < seconds;) {
+        if (elapsed_seconds(capture) >= next) {
+            next = elapsed_seconds(capture) + interval;
+            if (!take_sample(capture, number++)) {
+                sentences_add(&capture->notes, "The job ended after %.1f s.",
+                              elapsed_seconds(capture));
+                capture->cut_short = true;
+                return;
+            }
+        }
+        if (poll(&stop, 1, DRAIN_MS) > 0) {
+            sentences_add(&capture->notes, "Stopped after %.1f s.", elapsed_seconds(capture));
+            capture->cut_short = true;
+            return;
+        }
+        sensors_drain(capture->sensors);
+    }
+}
+
+static void keep_block(void *context, uint64_t slot, const struct explain_block *block)
+{
+    struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
+    struct explain_block *kept = process ? ARRAY_ADD(&process->blocks, EXPLAIN_MAX_BLOCKS) : NULL;
+
+    if (kept)
+        *kept = *block;
+}
+
+static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t count)
+{
+    struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
+    struct old_free *kept = process ? ARRAY_ADD(&process->old_frees, EXPLAIN_MAX_BLOCKS) : NULL;
+
+    if (kept)
+        *kept = (struct old_free){bytes, (double)count};
+}
+
+static void finish(struct capture *capture)
+{
+    ARRAY_EACH(process, &capture->processes) {
+        process_sample(*process, capture->sensors);
+        if ((*process)->burst)
+            burst_cancel((*process)->burst);
+    }
+    capture->ended_seconds = sensors_seconds(capture->sensors);
+    ARRAY_EACH(place, &capture->processes) {
+        struct process *process = *place;
+
+        if (!process->burst)
+            continue;
+        process->burst_result = burst_finish(process->burst);
+        process->burst = NULL;
+        process->operator_news = sensors_slot(capture->sensors, process->slot)->operator_news;
+        if (process->burst_result.err && !process->ended)
+            sentences_add(&capture->notes, "Allocator probes could not be attached (%s).",
+                          strerror(-process->burst_result.err));
+    }
+    sensors_stop(capture->sensors);
+    refresh_all(capture);
+    sensors_read_blocks(capture->sensors,
+                        &(struct block_visitor){keep_block, keep_old_frees, capture});
+}
+
+int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
+                size_t size)
+{
+    capture->options = *options;
+    capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
+
+    int err = sensors_open(&capture->sensors,
+                           &(struct sensors_options){options->passive, take_record, capture});
+
+    if (err) {
+        bpf_support_explain_failure(problem, size, err);
+        return err;
+    }
+    capture->began_seconds = sensors_seconds(capture->sensors);
+    err = scan(capture);
+    if (!err && !(capture->watcher = watcher_start(options->seconds)))
+        err = -ENOMEM;
+    if (err) {
+        text_format(problem, size, "cannot look into process %d: %s%s", options->pid,
+                    strerror(-err),
+                    err == -EACCES || err == -EPERM ? "; that takes CAP_SYS_PTRACE" : "");
+        return err;
+    }
+    follow(capture);
+    finish(capture);
+    return 0;
+}
+
+void capture_release(struct capture *capture)
+{
+    watcher_free(capture->watcher);
+    ARRAY_EACH(process, &capture->processes)
+        process_close(*process);
+    free(capture->processes.items);
+    sensors_close(capture->sensors);
+    sentences_release(&capture->notes);
+}

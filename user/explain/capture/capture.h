@@ -1,0 +1,27 @@
+/* Gathers evidence on a process and its descendants, for as long as it is asked to. */
+#pragma once
+
+#include "explain/capture/process.h"
+#include "explain/explain.h"
+#include "explain/holders/watcher.h"
+
+struct capture {
+    struct explain_options options;
+    struct sensors *sensors;
+    struct watcher *watcher;
+    ARRAY_OF(struct process *) processes; /* The root is first */
+    struct process *by_slot[EXPLAIN_MAX_PROCESSES];
+    bool returns_pass_seccomp;
+    size_t burst_count;
+    double began_seconds, ended_seconds; /* On the sensors' clock */
+    bool cut_short;
+    struct sentences notes;
+};
+
+/*
+ * `capture` starts zeroed, and is released whatever this returns. On failure `problem` says why.
+ * Afterwards no probe is attached.
+ */
+int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
+                size_t size);
+void capture_release(struct capture *capture);

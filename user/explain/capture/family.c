@@ -1,0 +1,59 @@
+#include "explain/capture/family.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host/proc.h"
+
+#define MAX_LISTED (1 << 20)
+
+static void add_reading(void *context, const struct process_reading *reading)
+{
+    struct family *everyone = context;
+    bool is_us = reading->id.pid == getpid() || reading->id.pid == getppid();
+    struct process_reading *added = is_us ? NULL : ARRAY_ADD(&everyone->members, MAX_LISTED);
+
+    if (added)
+        *added = *reading;
+}
+
+static void swap(struct process_reading *a, struct process_reading *b)
+{
+    struct process_reading first = *a;
+
+    *a = *b;
+    *b = first;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    const struct process_reading *left = a, *right = b;
+
+    return ORDER(right->memory.anon_bytes, left->memory.anon_bytes);
+}
+
+int family_list(struct family *family, pid_t root,
+                bool (*is_known)(void *context, const struct process_reading *reading),
+                void *context)
+{
+    *family = (struct family){0};
+
+    int err = proc_list(add_reading, family);
+    struct process_reading *all = family->members.items;
+    size_t total = err ? 0 : family->members.count, count = 0;
+
+    /* Members move to the front, and each in turn brings its children. */
+    for (size_t i = 0; i < total; i++)
+        if (all[i].id.pid == root || is_known(context, &all[i]))
+            swap(&all[count++], &all[i]);
+    for (size_t parent = 0; parent < count; parent++)
+        for (size_t i = count; i < total; i++)
+            if (all[i].parent_pid == all[parent].id.pid)
+                swap(&all[count++], &all[i]);
+    family->members.count = count;
+    if (!count)
+        return err ? err : -ESRCH;
+    array_sort(all + 1, count - 1, sizeof(*all), compare_sizes);
+    return 0;
+}

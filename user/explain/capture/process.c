@@ -1,0 +1,145 @@
+#include "explain/capture/process.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host/proc.h"
+
+#define CACHE_BYTES     MIB
+#define MAX_INSPECTIONS 4
+#define MAX_FOOTPRINTS  20000
+#define MAX_FAULTS      (1 << 22)
+
+int process_open(struct process **out, const struct process_reading *reading)
+{
+    struct process *process = calloc(1, sizeof(*process));
+    int err = process ? target_open(&process->target, reading) : -ENOMEM;
+
+    if (err) {
+        free(process);
+        return err;
+    }
+    process->slot = -1;
+    process->stacks = stacks_new(&process->target);
+    process->python.memory =
+        memory_new(process->target.memory_fd, &process->target.regions, CACHE_BYTES);
+    if (!process->stacks || !process->python.memory) {
+        process_close(process);
+        return -ENOMEM;
+    }
+    *out = process;
+    return 0;
+}
+
+void process_close(struct process *process)
+{
+    if (process->burst)
+        burst_finish(process->burst);
+    python_forget(&process->python);
+    memory_free(process->python.memory);
+    allocators_release(&process->allocators);
+    stacks_free(process->stacks);
+    mappings_release(&process->mappings);
+    gpu_mappings_release(&process->gpu);
+    target_close(&process->target);
+    free(process->footprints.items);
+    free(process->faults.items);
+    free(process->blocks.items);
+    free(process->old_frees.items);
+    free(process);
+}
+
+void process_refresh(struct process *process, struct sensors *sensors)
+{
+    if (target_read_regions(&process->target, &process->target.regions))
+        return;
+    stacks_regions_changed(process->stacks);
+    ARRAY_EACH(region, &process->target.regions.list)
+        if (region->executable && region->inode)
+            sensors_mark_code(sensors, region->start, region->end);
+}
+
+int process_inspect(struct process *process, struct sensors *sensors)
+{
+    process_refresh(process, sensors);
+    python_forget(&process->python);
+    process->interpreter =
+        interpreter_find(&process->target, process->python.memory, &process->python.runtime);
+    if (process->interpreter == INTERPRETER_STARTING && ++process->inspections < MAX_INSPECTIONS)
+        return 0;
+
+    int slot = sensors_add_process(sensors, process_pid(process), &process->python.runtime);
+
+    if (slot < 0)
+        return slot;
+    allocators_find(&process->allocators, &process->target);
+    process->slot = slot;
+    process->began_seconds = process->latest_seconds = sensors_seconds(sensors);
+    return 0;
+}
+
+void process_sample(struct process *process, struct sensors *sensors)
+{
+    struct proc_status status;
+
+    if (process->ended)
+        return;
+    if (proc_read_status(process->target.reading.tid, &status) ||
+        !target_is_running(&process->target)) {
+        process->ended = true;
+        sensors_remove_process(sensors, process_pid(process));
+        if (process->burst)
+            burst_cancel(process->burst);
+        return;
+    }
+    process->latest_seconds = sensors_seconds(sensors);
+
+    double bytes = footprint_bytes(&status.memory);
+    struct level *level = isnan(bytes) ? NULL : ARRAY_ADD(&process->footprints, MAX_FOOTPRINTS);
+
+    if (level)
+        *level = (struct level){process->latest_seconds, bytes};
+}
+
+static void take_event(struct process *process, const struct explain_event *event)
+{
+    const struct explain_header *header = &event->header;
+    uint64_t end = event->address + event->length;
+    struct fault *fault;
+
+    switch (header->kind) {
+    case EXPLAIN_FAULT:
+        fault = ARRAY_ADD(&process->faults, MAX_FAULTS);
+        if (fault)
+            *fault = (struct fault){event->address & -(uint64_t)getpagesize(), header->trace,
+                                    header->ms, event->flags & EXPLAIN_FAULT_PRESENT};
+        break;
+    case EXPLAIN_MMAP:
+        mappings_add(&process->mappings,
+                     &(struct mapping){event->address, end, header->trace, header->ms,
+                                       (uint32_t)event->flags, false});
+        break;
+    case EXPLAIN_MUNMAP:
+        mappings_remove(&process->mappings, event->address, end, header->ms);
+        break;
+    case EXPLAIN_MREMAP:
+        mappings_remap(&process->mappings, event);
+        break;
+    default:
+        gpu_mappings_apply(&process->gpu, event);
+    }
+}
+
+void process_take_record(struct process *process, const struct explain_header *record)
+{
+    if (record->kind == EXPLAIN_PYTHON_STACK) {
+        python_forget(&process->python);
+        stacks_add_python(process->stacks, &process->python, (const void *)record);
+    } else if (record->kind == EXPLAIN_NATIVE_STACK) {
+        stacks_add_native(process->stacks, (const void *)record);
+    } else {
+        take_event(process, (const void *)record);
+    }
+}

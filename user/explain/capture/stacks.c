@@ -1,0 +1,320 @@
+#include "explain/capture/stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "explain/native/modules.h"
+#include "explain/native/symbols.h"
+#include "explain/native/unwind.h"
+#include "explain/python/code.h"
+
+#define MAX_FRAMES  200000
+#define MAX_ENTRIES 500000
+#define MAX_INLINED 16
+
+struct known_frame {
+    struct frame frame;
+    int closeness; /* To being the user's own code */
+    UT_hash_handle hh;
+    char key[];
+};
+
+enum entry_kind { PYTHON_STACK, NATIVE_STACK, PYTHON_POSITION, NATIVE_ADDRESS };
+
+struct entry_key {
+    uint64_t kind, value, detail;
+};
+
+union item {
+    const struct known_frame *frame;
+    uint64_t pc; /* In a NATIVE_STACK */
+};
+
+struct entry {
+    struct entry_key key;
+    UT_hash_handle hh;
+    size_t count;
+    union item items[];
+};
+
+struct stacks {
+    const struct target *target;
+    Dwfl *dwfl;
+    bool regions_reported;
+    struct unwinder unwinder;
+    struct known_frame *frames;
+    struct entry *entries;
+};
+
+struct stacks *stacks_new(const struct target *target)
+{
+    struct stacks *stacks = calloc(1, sizeof(*stacks));
+
+    if (stacks) {
+        stacks->target = target;
+        stacks->dwfl = modules_new();
+    }
+    if (!stacks || stacks->dwfl)
+        return stacks;
+    free(stacks);
+    return NULL;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+
+    struct known_frame *frame = stacks->frames, *next_frame;
+    struct entry *entry = stacks->entries, *next_entry;
+
+    HASH_CLEAR(hh, stacks->frames);
+    HASH_CLEAR(hh, stacks->entries);
+    for (; frame; frame = next_frame) {
+        next_frame = frame->hh.next;
+        frame_release(&frame->frame);
+        free(frame);
+    }
+    for (; entry; entry = next_entry) {
+        next_entry = entry->hh.next;
+        free(entry);
+    }
+    modules_free(stacks->dwfl);
+    free(stacks);
+}
+
+void stacks_regions_changed(struct stacks *stacks)
+{
+    stacks->regions_reported = false;
+}
+
+static Dwfl *current_modules(struct stacks *stacks)
+{
+    if (!stacks->regions_reported)
+        modules_report(stacks->dwfl, stacks->target);
+    stacks->regions_reported = true;
+    return stacks->dwfl;
+}
+
+/* Any Python frame comes before any native one. */
+static int closeness_of(const struct frame *frame)
+{
+    if (!frame->module && !frame->file)
+        return 0;
+    /* Code from -c, exec() or a dataclass has no file to open. */
+    if (!frame->module && path_is_users_own(frame->file))
+        return *frame->file == '<' ? 7 : 8;
+    if (!frame->module)
+        return path_is_python_package(frame->file) ? 6 : 5;
+    if (path_is_users_own(frame->module))
+        return !frame->file ? 3 : path_is_users_own(frame->file) ? 4 : 2;
+
+    const char *name = path_base_name(frame->module);
+
+    return !text_starts_with(name, "libc.") && !text_starts_with(name, "libstdc++") &&
+           !strstr(name, "malloc");
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+static const struct known_frame *intern(struct stacks *stacks, const struct frame *frame)
+{
+    struct known_frame *known;
+    char key[4096];
+
+    text_format(key, sizeof(key), "%d\n%s\n%s\n%s", frame->line, or_empty(frame->function),
+                or_empty(frame->file), or_empty(frame->module));
+    HASH_FIND_STR(stacks->frames, key, known);
+    if (known || HASH_COUNT(stacks->frames) >= MAX_FRAMES)
+        return known;
+
+    size_t size = strlen(key) + 1;
+
+    known = malloc(sizeof(*known) + size);
+    if (known) {
+        known->frame = frame_copy(frame);
+        known->closeness = closeness_of(frame);
+        memcpy(known->key, key, size);
+        HASH_ADD_STR(stacks->frames, key, known);
+    }
+    return known;
+}
+
+static const struct entry *find_entry(struct stacks *stacks, struct entry_key key)
+{
+    struct entry *entry;
+
+    HASH_FIND(hh, stacks->entries, &key, sizeof(key), entry);
+    return entry;
+}
+
+static const struct entry *add_entry(struct stacks *stacks, struct entry_key key, const void *items,
+                                     size_t count)
+{
+    struct entry *entry = HASH_COUNT(stacks->entries) < MAX_ENTRIES
+                              ? malloc(sizeof(*entry) + count * sizeof(union item))
+                              : NULL;
+
+    if (entry) {
+        entry->key = key;
+        entry->count = count;
+        memcpy(entry->items, items, count * sizeof(union item));
+        HASH_ADD(hh, stacks->entries, key, sizeof(key), entry);
+    }
+    return entry;
+}
+
+static const struct known_frame *python_frame(struct stacks *stacks, struct python *python,
+                                              const struct explain_python_frame *raw)
+{
+    struct entry_key key = {PYTHON_POSITION, raw->code, raw->position};
+    const struct entry *entry = find_entry(stacks, key);
+    struct python_place place;
+
+    if (entry)
+        return entry->items[0].frame;
+    /* From 3.14 the pointer's low bits are a tag. */
+    if (!python_code_place(python, raw->code & ~7ULL, raw->position, &place))
+        return NULL;
+
+    union item item = {
+        intern(stacks, &(struct frame){place.function, place.file, place.line, NULL})};
+
+    add_entry(stacks, key, &item, 1);
+    return item.frame;
+}
+
+void stacks_add_python(struct stacks *stacks, struct python *python,
+                       const struct explain_python_stack *record)
+{
+    struct entry_key key = {PYTHON_STACK, record->header.trace.python, 0};
+    union item items[EXPLAIN_MAX_PYTHON_DEPTH];
+    size_t count = 0;
+
+    if (!python->runtime.layout || find_entry(stacks, key))
+        return;
+    for (size_t i = 0; i < MIN(record->depth, ARRAY_SIZE(items)); i++)
+        if ((items[count].frame = python_frame(stacks, python, &record->frames[i])))
+            count++;
+    add_entry(stacks, key, items, count);
+}
+
+void stacks_add_native(struct stacks *stacks, const struct explain_native_stack *record)
+{
+    struct entry_key key = {NATIVE_STACK, record->header.trace.native, 0};
+
+    if (find_entry(stacks, key))
+        return;
+    unwind(&stacks->unwinder, current_modules(stacks), record);
+    add_entry(stacks, key, stacks->unwinder.pcs, stacks->unwinder.depth);
+}
+
+struct inlined {
+    struct stacks *stacks;
+    union item items[MAX_INLINED];
+    size_t count;
+};
+
+static void add_inlined(void *context, const struct frame *frame)
+{
+    struct inlined *inlined = context;
+    const struct known_frame *known = intern(inlined->stacks, frame);
+
+    /* The outermost frames are the ones to keep. */
+    if (known && inlined->count == MAX_INLINED)
+        memmove(inlined->items, inlined->items + 1, --inlined->count * sizeof(union item));
+    if (known)
+        inlined->items[inlined->count++].frame = known;
+}
+
+static const struct entry *frames_at(struct stacks *stacks, uint64_t pc)
+{
+    struct entry_key key = {NATIVE_ADDRESS, pc, 0};
+    const struct entry *entry = find_entry(stacks, key);
+    struct inlined inlined = {.stacks = stacks};
+
+    if (entry)
+        return entry;
+    symbols_describe(current_modules(stacks), pc, add_inlined, &inlined);
+    return add_entry(stacks, key, inlined.items, inlined.count);
+}
+
+static const struct entry *python_stack(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct entry *entry =
+        find_entry(stacks, (struct entry_key){PYTHON_STACK, trace->python, 0});
+
+    return entry && entry->count ? entry : NULL;
+}
+
+static size_t native_frames(struct stacks *stacks, const struct explain_trace *trace,
+                            bool until_python, union item *out, size_t size)
+{
+    const struct entry *stack =
+        find_entry(stacks, (struct entry_key){NATIVE_STACK, trace->native, 0});
+    size_t count = 0;
+
+    for (size_t i = 0; i < (stack ? stack->count : 1); i++) {
+        const struct entry *found = frames_at(stacks, stack ? stack->items[i].pc : trace->pc);
+
+        for (size_t j = 0; found && j < found->count && count < size; j++) {
+            const char *function = or_empty(found->items[j].frame->frame.function);
+
+            if (until_python && text_starts_with(function, "_PyEval_EvalFrame"))
+                return count;
+            out[count++] = found->items[j];
+        }
+    }
+    return count;
+}
+
+size_t stacks_frames(struct stacks *stacks, const struct explain_trace *trace,
+                     const struct frame *frames[STACKS_MAX_FRAMES])
+{
+    const struct entry *python = python_stack(stacks, trace);
+    union item native[STACKS_MAX_FRAMES - EXPLAIN_MAX_PYTHON_DEPTH];
+    size_t count = native_frames(stacks, trace, python != NULL, native, ARRAY_SIZE(native));
+
+    for (size_t i = 0; i < count; i++)
+        frames[i] = &native[i].frame->frame;
+    for (size_t i = 0; python && i < python->count; i++)
+        frames[count++] = &python->items[i].frame->frame;
+    return count;
+}
+
+static size_t closest(const union item *items, size_t count)
+{
+    size_t best = 0;
+
+    for (size_t i = 1; i < count; i++)
+        if (items[i].frame->closeness > items[best].frame->closeness)
+            best = i;
+    return best;
+}
+
+const struct frame *stacks_headline(struct stacks *stacks, const struct explain_trace *trace)
+{
+    static const struct frame unknown;
+    const struct entry *python = python_stack(stacks, trace);
+    union item native[STACKS_MAX_FRAMES - EXPLAIN_MAX_PYTHON_DEPTH];
+
+    if (python)
+        return &python->items[closest(python->items, python->count)].frame->frame;
+
+    size_t count = native_frames(stacks, trace, false, native, ARRAY_SIZE(native));
+
+    return count ? &native[closest(native, count)].frame->frame : &unknown;
+}
+
+bool stacks_is_import(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct entry *python = python_stack(stacks, trace);
+    size_t at = python ? closest(python->items, python->count) : 0;
+
+    return at &&
+           strcmp(or_empty(python->items[at - 1].frame->frame.function), "_find_and_load") == 0;
+}

@@ -1,0 +1,183 @@
+#include "explain/explain.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "explain/capture/capture.h"
+#include "explain/rank/hints.h"
+#include "explain/rank/holders.h"
+#include "explain/rank/sites.h"
+
+#define FLAT_BYTES_PER_SECOND (1.0 * KIB)
+#define LATE_SECONDS          1.0
+
+static bool is_fork_of(const struct process *child, const struct process *parent)
+{
+    return child->target.reading.forked && child->target.reading.parent_pid == process_pid(parent);
+}
+
+static bool shares_pages(const struct capture *capture, const struct process *process)
+{
+    /* The root's parent is not followed, so it is taken to be there. */
+    if (process == capture->processes.items[0] && process->target.reading.forked)
+        return true;
+    ARRAY_EACH(other, &capture->processes)
+        if (!(*other)->ended && (is_fork_of(*other, process) || is_fork_of(process, *other)))
+            return true;
+    return false;
+}
+
+static void add_sites(struct explanation *explanation, struct capture *capture,
+                      struct hint_evidence *hints)
+{
+    double growth = 0, most_overruled = 0;
+    bool is_flat = true;
+
+    ARRAY_EACH(place, &capture->processes) {
+        struct process *process = *place;
+
+        /* A worker that has ended took its memory with it. */
+        if (process->slot < 0 || (process->ended && !capture->cut_short))
+            continue;
+
+        struct evidence_context context = {sensors_status(capture->sensors).fault_shift,
+                                           shares_pages(capture, process)};
+        struct findings findings = evidence_weigh(process, &context);
+
+        sites_add(explanation, process, &findings);
+        free(findings.list.items);
+        explanation->process_count++;
+        explanation->burst_seconds =
+            MAX(explanation->burst_seconds, process->burst_result.recorded_seconds);
+        growth += findings.copied_bytes_per_second;
+        growth += slope_is_clear(findings.slope) ? findings.slope.middle : 0;
+        is_flat &= findings.slope.high < FLAT_BYTES_PER_SECOND;
+        hints->overruled_bytes_per_second += findings.overruled_bytes_per_second;
+        if (findings.overruled_bytes_per_second > most_overruled) {
+            most_overruled = findings.overruled_bytes_per_second;
+            hints->overruled_at = findings.overruled_at;
+        }
+    }
+    sites_rank(explanation);
+    explanation->growth_bytes_per_second = growth >= FLAT_BYTES_PER_SECOND ? growth
+                                           : is_flat                       ? 0
+                                                                           : NAN;
+}
+
+static double explained_share(const struct explanation *explanation)
+{
+    double rate = 0;
+
+    if (!(explanation->growth_bytes_per_second > 0))
+        return NAN;
+    for (size_t i = 0; i < explanation->site_count; i++)
+        if (explanation->sites[i].memory != SITE_DEVICE)
+            rate += explanation->sites[i].bytes_per_second;
+    return MIN(rate / explanation->growth_bytes_per_second, 1);
+}
+
+static void add_holders(struct explanation *explanation, struct capture *capture)
+{
+    struct process_heap heaps[WATCHER_MAX_HEAPS];
+    bool partial = false;
+    size_t count = 0;
+
+    watcher_finish(capture->watcher, capture->cut_short);
+    ARRAY_EACH(place, &capture->processes) {
+        const struct process *process = *place;
+        struct heap_findings *findings = watcher_findings(capture->watcher, &process->target);
+
+        if (!process->python.runtime.layout || process->ended || capture->cut_short)
+            continue;
+        partial |= !findings || !findings->finished || findings->partial;
+        if (findings && findings->finished)
+            heaps[count++] = (struct process_heap){process_pid(process), findings};
+        if (findings && findings->out_of_time)
+            sentences_add(&capture->notes, "The search for holders in pid %d reached its time cap.",
+                          process_pid(process));
+    }
+    holders_choose(explanation, heaps, count);
+    explanation->holder_search = partial ? HOLDERS_PARTIAL
+                                 : count ? HOLDERS_COMPLETE
+                                         : HOLDERS_NOT_SOUGHT;
+    if (partial && explanation->holder_count)
+        sentences_add(&capture->notes, "The search for holders was partial: there may be others.");
+}
+
+static size_t count_new_processes(const struct capture *capture)
+{
+    long change = 0;
+
+    ARRAY_EACH(process, &capture->processes)
+        if ((*process)->slot >= 0)
+            change += ((*process)->began_seconds > capture->began_seconds + LATE_SECONDS) -
+                      (*process)->ended;
+    return (size_t)MAX(change, 0);
+}
+
+static void note_gaps(struct capture *capture)
+{
+    struct sensors_status status = sensors_status(capture->sensors);
+    uint64_t dropped = status.events_dropped + status.stacks_dropped;
+
+    ARRAY_EACH(process, &capture->processes) {
+        dropped += (*process)->mappings.dropped + (*process)->gpu.mappings.dropped;
+        if ((*process)->operator_news)
+            sentences_add(&capture->notes,
+                          "With jemalloc or tcmalloc, C++ operator new has passive evidence only: "
+                          "a return probe there would break exceptions.");
+    }
+    if (dropped)
+        sentences_add(&capture->notes, "%lu events or stacks were dropped, so rates may be off.",
+                      dropped);
+    if (!status.sees_faults)
+        sentences_add(&capture->notes,
+                      "This kernel has no page fault tracepoint, so Python's small "
+                      "objects and copy-on-write go unseen.");
+}
+
+static void note_first_touches(struct explanation *explanation)
+{
+    if (explanation->site_count && explanation->sites->evidence == EVIDENCE_FIRST_TOUCHED &&
+        explanation->sites->memory == SITE_MALLOC)
+        sentences_add(&explanation->notes,
+                      "The line that first touches a page of the heap is often a temporary's, and "
+                      "not the one whose memory stays there.");
+}
+
+static void fill_in(struct explanation *explanation, struct capture *capture)
+{
+    struct hint_evidence hints = {.new_processes = count_new_processes(capture)};
+
+    explanation->pid = capture->options.pid;
+    explanation->comm = strdup(capture->processes.items[0]->target.reading.comm);
+    explanation->seconds = capture->ended_seconds - capture->began_seconds;
+    explanation->cut_short = capture->cut_short;
+    add_sites(explanation, capture, &hints);
+    explanation->explained_share = explained_share(explanation);
+    add_holders(explanation, capture);
+    hints_add(explanation, &hints);
+    sites_trim(explanation);
+    note_gaps(capture);
+    explanation->notes = capture->notes;
+    capture->notes = (struct sentences){0};
+    note_first_touches(explanation);
+}
+
+struct explanation *explain(const struct explain_options *options, char *problem, size_t size)
+{
+    struct explanation *explanation = NULL;
+    struct capture capture = {0};
+
+    if (capture_run(&capture, options, problem, size) == 0) {
+        explanation = calloc(1, sizeof(*explanation));
+        if (explanation)
+            fill_in(explanation, &capture);
+        else
+            text_copy(problem, size, "out of memory");
+    }
+    capture_release(&capture);
+    return explanation;
+}

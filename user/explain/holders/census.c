@@ -1,0 +1,167 @@
+#include "explain/holders/census.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+#define FLAG_BITS    3ULL
+#define MAX_ATTEMPTS 4
+#define TRAIL_LENGTH 1024
+#define MAX_SPANS    16384
+#define SPAN_SHIFT   18
+#define SPAN_CELLS   (1 << (SPAN_SHIFT - 5)) /* Objects in the lists are 32 bytes apart or more */
+
+enum direction { FORWARDS, BACKWARDS }; /* The order of the two links */
+
+/* Which nodes have been seen, at a bit each, for one stretch of memory. */
+struct span {
+    uint64_t number;
+    uint8_t seen[SPAN_CELLS / 8];
+    UT_hash_handle hh;
+};
+
+struct census {
+    struct python *python;
+    struct allowance *allowance;
+    census_visit *visit;
+    void *context;
+    uint64_t heads[4];
+    struct span *spans, *last_span;
+    uint64_t count;
+};
+
+static bool mark_seen(struct census *census, uint64_t node)
+{
+    uint64_t number = node >> SPAN_SHIFT, cell = (node >> 5) % SPAN_CELLS;
+    struct span *span = census->last_span;
+
+    if (!span || span->number != number)
+        HASH_FIND(hh, census->spans, &number, sizeof(number), span);
+    if (!span) {
+        span = HASH_COUNT(census->spans) < MAX_SPANS ? calloc(1, sizeof(*span)) : NULL;
+        if (!span) {
+            census->allowance->spent = true;
+            return false;
+        }
+        span->number = number;
+        HASH_ADD(hh, census->spans, number, sizeof(number), span);
+    }
+    census->last_span = span;
+
+    bool is_new = !(span->seen[cell / 8] >> cell % 8 & 1);
+
+    span->seen[cell / 8] |= (uint8_t)(1 << cell % 8);
+    return is_new;
+}
+
+static uint64_t link_of(struct census *census, uint64_t node, enum direction direction)
+{
+    return python_word(census->python, node + 8ULL * direction) & ~FLAG_BITS;
+}
+
+static bool is_head(const struct census *census, uint64_t node)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(census->heads); i++)
+        if (node == census->heads[i])
+            return true;
+    return false;
+}
+
+/*
+ * The neighbour of a node, or 0. It should link back. Where it does not, the cached pages may be of
+ * different ages, or a collection may be using the backward links as counters.
+ */
+static uint64_t step(struct census *census, uint64_t node, enum direction direction)
+{
+    uint64_t next = link_of(census, node, direction);
+
+    if (next && link_of(census, next, !direction) == node)
+        return next;
+    memory_forget_page(census->python->memory, node);
+    next = link_of(census, node, direction);
+    memory_forget_page(census->python->memory, next);
+    if (is_head(census, next) ||
+        (link_of(census, next, FORWARDS) && python_type_of(census->python, next + GC_HEAD_BYTES)))
+        return next;
+    return 0;
+}
+
+/* Returns whether it came round to a head. A list may be merged into another meanwhile. */
+static bool walk(struct census *census, uint64_t head, enum direction direction)
+{
+    uint64_t trail[TRAIL_LENGTH], node = head, repeats = 0;
+    size_t top = 0, depth = 0;
+
+    while (!allowance_spent(census->allowance)) {
+        uint64_t next = step(census, node, direction);
+
+        if (is_head(census, next))
+            return true;
+        /* The node was freed under us: go on from the latest one that is still in a list. */
+        if (!next) {
+            if (!depth-- || ++repeats > 2 * census->count + TRAIL_LENGTH)
+                return false;
+            node = trail[--top % TRAIL_LENGTH];
+            memory_forget_page(census->python->memory, node);
+            continue;
+        }
+        trail[top++ % TRAIL_LENGTH] = node;
+        depth = MIN(depth + 1, TRAIL_LENGTH);
+        node = next;
+        if (!mark_seen(census, node)) {
+            if (++repeats > 2 * census->count + TRAIL_LENGTH)
+                return false;
+            continue;
+        }
+
+        struct python_type *type = python_type_of(census->python, node + GC_HEAD_BYTES);
+
+        census->count++;
+        if (type)
+            census->visit(census->context, node + GC_HEAD_BYTES, type);
+    }
+    return false;
+}
+
+static bool walk_list(struct census *census, uint64_t head)
+{
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        if (walk(census, head, attempt % 2 ? BACKWARDS : FORWARDS))
+            return true;
+        memory_forget(census->python->memory);
+    }
+    return false;
+}
+
+bool census_take(struct python *python, struct allowance *allowance, census_visit *visit,
+                 void *context)
+{
+    uint64_t youngest = python->runtime.gc + GC_GENERATIONS;
+    struct census census = {
+        .python = python,
+        .allowance = allowance,
+        .visit = visit,
+        .context = context,
+        .heads = {youngest, youngest + GC_GENERATION_BYTES, youngest + 2 * GC_GENERATION_BYTES,
+                  python->runtime.gc + python->runtime.layout->gc_permanent},
+    };
+    bool complete = true;
+
+    /* Objects move from young to old, so this order loses none. The youngest are few and brief. */
+    walk_list(&census, census.heads[0]);
+    for (size_t i = 1; i < ARRAY_SIZE(census.heads); i++) {
+        memory_forget_page(python->memory, census.heads[i]);
+        complete &= walk_list(&census, census.heads[i]);
+    }
+
+    struct span *span = census.spans;
+
+    HASH_CLEAR(hh, census.spans);
+    while (span) {
+        struct span *next = span->hh.next;
+
+        free(span);
+        span = next;
+    }
+    return complete && !allowance->spent;
+}

@@ -1,0 +1,159 @@
+#include "explain/native/modules.h"
+
+#include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define DEBUG_FOLDER    "/usr/lib/debug"
+#define MAX_BUILD_ID    64
+#define MAX_NEW_MODULES 4096
+
+static int find_elf(Dwfl_Module *dwfl_module, void **data, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf)
+{
+    const struct module *module = *data;
+    const struct region *region = module ? regions_find(&module->target->regions, base) : NULL;
+
+    (void)dwfl_module, (void)name, (void)elf;
+    /* Given a name and no descriptor, libdw would open the file itself. */
+    *file_name = NULL;
+
+    int fd = region ? target_open_mapped(module->target, region) : -1;
+
+    return MAX(fd, -1);
+}
+
+static int open_by_build_id(const struct target *target, const unsigned char *id, ssize_t length)
+{
+    char path[PATH_MAX] = DEBUG_FOLDER "/.build-id/";
+
+    if (length < 2 || length > MAX_BUILD_ID)
+        return -1;
+    for (ssize_t i = 0; i < length; i++)
+        text_append(path, sizeof(path), i == 1 ? "/%02x" : "%02x", id[i]);
+    return target_open_file(target, text_append(path, sizeof(path), ".debug"));
+}
+
+static int open_by_link(const struct target *target, const char *module_path, const char *link)
+{
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
+    int folder_length = (int)(path_base_name(module_path) - module_path), fd = -1;
+    char path[PATH_MAX];
+
+    if (*link == '/')
+        return target_open_file(target, link);
+    for (size_t i = 0; i < ARRAY_SIZE(places) && fd < 0; i++) {
+        text_format(path, sizeof(path), "%s%.*s%s%s", places[i][0], folder_length, module_path,
+                    places[i][1], link);
+        if (strcmp(path, module_path) != 0)
+            fd = target_open_file(target, path);
+    }
+    return fd;
+}
+
+static bool is_elf(int fd)
+{
+    char magic[SELFMAG];
+
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* libdw asks for the module's debug file, and then with no checksum for the file that it shares. */
+static int find_debuginfo(Dwfl_Module *dwfl_module, void **data, const char *name, Dwarf_Addr base,
+                          const char *file_name, const char *link, GElf_Word checksum,
+                          char **debug_file_name)
+{
+    struct module *module = *data;
+    bool is_shared = link && !checksum;
+    const unsigned char *id = NULL;
+    GElf_Addr id_address;
+    int fd = -1;
+
+    (void)base, (void)file_name;
+    *debug_file_name = NULL;
+    if (!module)
+        return -1;
+    if (!is_shared) {
+        int length = dwfl_module_build_id(dwfl_module, &id, &id_address);
+
+        fd = open_by_build_id(module->target, id, length);
+    }
+    if (fd < 0 && link)
+        fd = open_by_link(module->target, name, link);
+    module->has_shared_dwarf |= is_shared && fd >= 0 && is_elf(fd);
+    return MAX(fd, -1);
+}
+
+Dwfl *modules_new(void)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
+                                             .find_debuginfo = find_debuginfo};
+
+    return dwfl_begin(&callbacks);
+}
+
+static int release_module(Dwfl_Module *dwfl_module, void **data, const char *name, Dwarf_Addr base,
+                          void *context)
+{
+    struct module *module = *data;
+
+    (void)dwfl_module, (void)name, (void)base, (void)context;
+    if (module)
+        free(module->symbols.items);
+    free(module);
+    return DWARF_CB_OK;
+}
+
+void modules_free(Dwfl *dwfl)
+{
+    if (dwfl)
+        dwfl_getmodules(dwfl, release_module, NULL, 0);
+    dwfl_end(dwfl);
+}
+
+void modules_report(Dwfl *dwfl, const struct target *target)
+{
+    uint64_t covered = 0;
+    size_t count = 0;
+
+    dwfl_report_begin_add(dwfl);
+    ARRAY_EACH(region, &target->regions.list) {
+        uint64_t end = region->start < covered ? 0 : regions_module_end(&target->regions, region);
+        Dwfl_Module *added = end && count++ < MAX_NEW_MODULES
+                                 ? dwfl_report_module(dwfl, region->path, region->start, end)
+                                 : NULL;
+        void **data;
+
+        covered = MAX(covered, end);
+        if (!added || !dwfl_module_info(added, &data, NULL, NULL, NULL, NULL, NULL, NULL) || *data)
+            continue;
+        *data = calloc(1, sizeof(struct module));
+        if (*data)
+            ((struct module *)*data)->target = target;
+    }
+    dwfl_report_end(dwfl, NULL, NULL);
+}
+
+struct module *module_of(Dwfl_Module *module)
+{
+    void **data;
+
+    return dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL) ? *data : NULL;
+}
+
+Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias)
+{
+    Dwarf *dwarf = dwfl_module_getdwarf(module, bias);
+    const char *shared_name;
+    const void *shared_id;
+
+    /* libdw would look for a missing shared file itself, in our root and with our rights. */
+    if (dwarf && dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &shared_id) != 0 &&
+        !(module_of(module) && module_of(module)->has_shared_dwarf))
+        return NULL;
+    return dwarf;
+}

@@ -1,0 +1,203 @@
+#include "explain/native/symbols.h"
+
+#include <dwarf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "explain/native/modules.h"
+
+#define MAX_SYMBOLS       (1 << 21)
+#define MAX_MANGLED_BYTES 1024
+#define MAX_NAME_BYTES    256
+
+char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
+
+struct describer {
+    void (*emit)(void *context, const struct frame *frame);
+    void *context;
+    struct frame frame;
+    const char *folder; /* Where the compiler ran */
+};
+
+static int compare_symbols(const void *a, const void *b)
+{
+    const struct symbol *left = a, *right = b;
+    int order = ORDER(left->start, right->start);
+
+    /* Of several names for one function, the last is used: the shortest is the public one. */
+    return order ? order : ORDER(strlen(right->name), strlen(left->name));
+}
+
+/* libdw's own search reads the whole table for each address. */
+static void read_symbols(Dwfl_Module *dwfl_module, struct module *module)
+{
+    int count = dwfl_module_getsymtab(dwfl_module);
+
+    module->symbols_read = true;
+    for (int i = 1; i < count; i++) {
+        GElf_Sym entry;
+        GElf_Addr address;
+        const char *name =
+            dwfl_module_getsym_info(dwfl_module, i, &entry, &address, NULL, NULL, NULL);
+
+        if (!name || GELF_ST_TYPE(entry.st_info) != STT_FUNC || !entry.st_size)
+            continue;
+
+        struct symbol *symbol = ARRAY_ADD(&module->symbols, MAX_SYMBOLS);
+
+        if (symbol)
+            *symbol = (struct symbol){address, address + entry.st_size, name};
+    }
+    ARRAY_SORT(&module->symbols, compare_symbols);
+}
+
+static const char *symbol_at(Dwfl_Module *dwfl_module, uint64_t pc)
+{
+    struct module *module = module_of(dwfl_module);
+
+    if (!module)
+        return NULL;
+    if (!module->symbols_read)
+        read_symbols(dwfl_module, module);
+
+    size_t low = 0, high = module->symbols.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (module->symbols.items[middle].start <= pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && pc < module->symbols.items[low - 1].end ? module->symbols.items[low - 1].name
+                                                          : NULL;
+}
+
+/* Without the symbol's version, or the parameters of a C++ function. */
+static char *readable_name(char out[MAX_NAME_BYTES], const char *name)
+{
+    char mangled[MAX_MANGLED_BYTES];
+    int status;
+
+    text_copy(mangled, sizeof(mangled), name);
+    mangled[strcspn(mangled, "@")] = '\0';
+
+    char *plain =
+        text_starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, &status) : NULL;
+    char *at = plain ? strrchr(plain, ')') : NULL;
+
+    for (int depth = 0; at && at > plain; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (!depth) {
+            *at = '\0';
+            break;
+        }
+    }
+    text_copy(out, MAX_NAME_BYTES, plain ? plain : mangled);
+    free(plain);
+    return out;
+}
+
+static void emit_frame(struct describer *describer, const char *function, const char *file,
+                       int line)
+{
+    char name[MAX_NAME_BYTES], path[PATH_MAX];
+    struct frame *frame = &describer->frame;
+
+    if (file && *file != '/' && describer->folder && *describer->folder == '/')
+        text_format(path, sizeof(path), "%s/%s", describer->folder, file);
+    else if (file)
+        text_copy(path, sizeof(path), file);
+    frame->function = function ? readable_name(name, function) : NULL;
+    frame->file = file ? path : NULL;
+    frame->line = MAX(line, 0);
+    describer->emit(describer->context, frame);
+    frame->function = frame->file = NULL;
+}
+
+static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit)
+{
+    Dwarf_Off offset = 0, next;
+    size_t header_bytes;
+
+    if (dwarf_addrdie(dwarf, address, unit))
+        return true;
+    /* Clang writes no table of address ranges. */
+    for (; !dwarf_nextcu(dwarf, offset, &next, &header_bytes, NULL, NULL, NULL); offset = next)
+        if (dwarf_offdie(dwarf, offset + header_bytes, unit) && dwarf_haspc(unit, address) > 0)
+            return true;
+    return false;
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned int name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned int name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+    return value;
+}
+
+/* Emits the functions inlined at `address`, and leaves the place of the outermost call. */
+static void emit_inlined(struct describer *describer, Dwarf_Die *unit, Dwarf_Addr address,
+                         const char **file, int *line)
+{
+    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    Dwarf_Files *files;
+    int count = 0;
+
+    if (!dwarf_getsrcfiles(unit, &files, NULL) && dwarf_getscopes(unit, address, &innermost) > 0)
+        count = dwarf_getscopes_die(innermost, &scopes);
+    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+            continue;
+
+        const char *name = text_attribute(&scopes[i], DW_AT_linkage_name);
+
+        emit_frame(describer, name ? name : text_attribute(&scopes[i], DW_AT_name), *file, *line);
+        *file = dwarf_filesrc(files, number_attribute(&scopes[i], DW_AT_call_file), NULL, NULL);
+        *line = (int)(number_attribute(&scopes[i], DW_AT_call_line) & INT_MAX);
+    }
+    free(innermost);
+    free(scopes);
+}
+
+void symbols_describe(Dwfl *dwfl, uint64_t pc, void (*emit)(void *context, const struct frame *),
+                      void *context)
+{
+    struct describer describer = {.emit = emit, .context = context};
+    Dwfl_Module *module = dwfl_addrmodule(dwfl, pc);
+    Dwarf_Addr bias, start, end;
+    const char *file = NULL;
+    Dwarf_Die unit;
+    int line = 0;
+
+    if (!module)
+        return;
+    describer.frame.module =
+        (char *)dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
+    if (pc < start || pc >= end)
+        return;
+
+    Dwarf *dwarf = module_dwarf(module, &bias);
+
+    if (dwarf && find_unit(dwarf, pc - bias, &unit)) {
+        Dwarf_Line *row = dwarf_getsrc_die(&unit, pc - bias);
+
+        describer.folder = text_attribute(&unit, DW_AT_comp_dir);
+        file = dwarf_linesrc(row, NULL, NULL);
+        dwarf_lineno(row, &line);
+        emit_inlined(&describer, &unit, pc - bias, &file, &line);
+    }
+    emit_frame(&describer, symbol_at(module, pc), file, line);
+}

@@ -1,0 +1,102 @@
+#include "explain/python/interpreter.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "explain/target/image.h"
+
+#define DEBUG_COOKIE "xdebugpy"
+
+static int minor_version(const struct image *image, struct memory *memory)
+{
+    /* Before Py_Version, each release is known by a function that it brought. */
+    static const char *const newest_functions[] = {"PyConfig_Clear", "PyCMethod_New", "Py_NewRef"};
+    uint64_t symbol = image_symbol(image, "Py_Version");
+    int minor = 0;
+
+    if (symbol) {
+        uint64_t version = memory_word(memory, symbol + image->bias);
+
+        return version >> 24 == 3 ? (int)(version >> 16 & 0xff) : 0;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(newest_functions); i++)
+        if (image_symbol(image, newest_functions[i]))
+            minor = PYTHON_OLDEST_MINOR + (int)i;
+    return minor;
+}
+
+static enum interpreter_status read_runtime(struct memory *memory, uint64_t address,
+                                            const struct python_layout *layout,
+                                            struct python_runtime *runtime)
+{
+    struct python_layout offsets = *layout;
+
+    if (layout->debug_interpreters) {
+        char cookie[sizeof(DEBUG_COOKIE) - 1];
+
+        memory_read(memory, address, cookie, sizeof(cookie));
+        if (memcmp(cookie, DEBUG_COOKIE, sizeof(cookie)) != 0 ||
+            memory_word(memory, address + DEBUG_FREE_THREADED))
+            return INTERPRETER_UNKNOWN;
+        offsets.runtime_interpreters = memory_u32(memory, address + layout->debug_interpreters);
+        offsets.interpreter_threads = memory_u32(memory, address + layout->debug_threads);
+        offsets.interpreter_modules = memory_u32(memory, address + layout->debug_modules);
+        offsets.interpreter_gc = memory_u32(memory, address + layout->debug_gc);
+    }
+
+    /* The main interpreter follows the newest. */
+    uint64_t interpreter = memory_word(memory, address + offsets.runtime_interpreters + 8);
+    struct python python = {
+        .runtime = {layout, interpreter + offsets.interpreter_threads,
+                    interpreter + offsets.interpreter_modules,
+                    (layout->minor == 8 ? address : interpreter) + offsets.interpreter_gc},
+        .memory = memory,
+    };
+    bool has_modules =
+        python_is(&python, python_word(&python, python.runtime.modules), PYTHON_DICT);
+
+    python_forget(&python);
+    if (!interpreter || !has_modules)
+        return INTERPRETER_STARTING;
+    *runtime = python.runtime;
+    return INTERPRETER_FOUND;
+}
+
+static enum interpreter_status look_in(const struct target *target, const struct region *region,
+                                       struct memory *memory, struct python_runtime *runtime)
+{
+    const char *name = path_base_name(region->path);
+    bool looks_like_python = strstr(name, "python") || strstr(name, "pypy");
+    enum interpreter_status status = looks_like_python ? INTERPRETER_UNKNOWN : INTERPRETER_NONE;
+    struct image image;
+
+    if (image_open(&image, target, region))
+        return status;
+
+    uint64_t symbol = image_symbol(&image, "_PyRuntime");
+
+    if (symbol) {
+        const struct python_layout *layout = python_layout_of(minor_version(&image, memory));
+
+        status = layout ? read_runtime(memory, symbol + image.bias, layout, runtime)
+                        : INTERPRETER_UNKNOWN;
+    }
+    image_close(&image);
+    return status;
+}
+
+enum interpreter_status interpreter_find(const struct target *target, struct memory *memory,
+                                         struct python_runtime *runtime)
+{
+    const struct region *executable = target_executable(target);
+    enum interpreter_status status =
+        executable ? look_in(target, executable, memory, runtime) : INTERPRETER_NONE;
+
+    ARRAY_EACH(region, &target->regions.list)
+        if (status != INTERPRETER_FOUND &&
+            text_starts_with(path_base_name(region->path), "libpython") &&
+            strcmp(path_base_name(region->path), "libpython3.so") != 0 &&
+            regions_module_end(&target->regions, region))
+            status = look_in(target, region, memory, runtime);
+    return status;
+}

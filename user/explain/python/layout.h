@@ -1,0 +1,65 @@
+/* Where CPython keeps what we read, in each version, on a 64-bit machine with the GIL. */
+#pragma once
+
+#include <stdint.h>
+
+#define PYTHON_OLDEST_MINOR 8
+#define PYTHON_NEWEST_MINOR 14
+
+/* Offsets in bytes. `make test-pythons` checks them against each version's own headers. */
+struct python_layout {
+    int minor;
+    /* From 3.13 these four move between releases, and the runtime says where they are. */
+    uint32_t runtime_interpreters, interpreter_threads, interpreter_modules;
+    uint32_t interpreter_gc; /* In 3.8 the collector's state is in the runtime */
+    uint32_t gc_permanent;
+    uint32_t thread_id, thread_frame;
+    int32_t cframe_frame; /* Negative where thread_frame points straight at the frame */
+    uint32_t frame_previous, frame_code, frame_position, frame_globals, frame_locals;
+    uint32_t generator_frame; /* A pointer before 3.11, and then the frame itself */
+    uint32_t code_file, code_name, code_first_line, code_lines, code_argument_count;
+    uint32_t code_variables; /* Before 3.11, free and then cell variables' names follow */
+    uint32_t code_instructions;
+    uint32_t function_code, function_defaults, function_closure;
+    uint32_t ascii_data, compact_data, tuple_items, type_cached_keys, values_items;
+    /* Where _Py_DebugOffsets has the interpreter's offsets. */
+    uint32_t debug_interpreters, debug_threads, debug_modules, debug_gc;
+};
+
+/* What is the same in every version. */
+enum {
+    OBJECT_TYPE = 8,
+    OBJECT_SIZE = 16, /* Also a dict's item count */
+    LIST_ITEMS = 24,
+    BYTES_DATA = 32,
+    STRING_STATE = 32,
+    DICT_KEYS = 32,
+    DICT_VALUES = 40,
+    SET_USED = 24,
+    SET_MASK = 32,
+    SET_TABLE = 40,
+    DEQUE_LEFT_BLOCK = 24,
+    DEQUE_RIGHT_BLOCK = 32,
+    DEQUE_LEFT_INDEX = 40,
+    DEQUE_RIGHT_INDEX = 48,
+    DEQUE_MAX_LENGTH = 64,
+    DEQUE_BLOCK_ITEMS = 64,
+    CELL_VALUE = 16,
+    MODULE_DICT = 16,
+    TYPE_NAME = 24,
+    TYPE_BASIC_SIZE = 32,
+    TYPE_ITEM_SIZE = 40,
+    TYPE_FLAGS = 168,
+    TYPE_MEMBERS = 240,
+    TYPE_BASE = 256,
+    TYPE_DICT = 264,
+    TYPE_DICT_OFFSET = 288,
+    THREAD_NEXT = 8,
+    GC_HEAD_BYTES = 16,
+    GC_GENERATIONS = 24,
+    GC_GENERATION_BYTES = 24,
+    DEBUG_FREE_THREADED = 16,
+};
+
+/* NULL for a version that we do not know. */
+const struct python_layout *python_layout_of(int minor);

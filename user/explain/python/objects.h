@@ -1,0 +1,103 @@
+/*
+ * Reads CPython's objects from outside. An address may be stale or hostile: every function checks
+ * what it reads, does a bounded amount of work, and fails by returning nothing.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <uthash.h>
+
+#include "explain/python/layout.h"
+#include "explain/target/memory.h"
+
+#define PYTHON_MAX_SLOTS  24
+#define PYTHON_NAME_BYTES 128
+#define PYTHON_PATH_BYTES 1024
+
+/* The addresses in one interpreter that everything else is reached from. */
+struct python_runtime {
+    const struct python_layout *layout; /* NULL if there is no interpreter that we know */
+    uint64_t threads;                   /* Of the pointer to the first thread state */
+    uint64_t modules;                   /* Of the pointer to sys.modules */
+    uint64_t gc;
+};
+
+/* A subclass has the kind of its base. */
+enum python_kind {
+    PYTHON_OTHER,
+    PYTHON_NUMBER, /* Or None */
+    PYTHON_STRING,
+    PYTHON_BYTES,
+    PYTHON_CODE,
+    PYTHON_LIST,
+    PYTHON_DICT,
+    PYTHON_SET,
+    PYTHON_DEQUE,
+    PYTHON_TUPLE,
+    PYTHON_TYPE,
+    PYTHON_MODULE,
+    PYTHON_FUNCTION,
+    PYTHON_CELL,
+    PYTHON_GENERATOR,
+    PYTHON_LRU_CACHE,
+};
+
+enum {
+    PYTHON_INLINE_VALUES = 1 << 2,
+    PYTHON_MANAGED_DICT = 1 << 4,
+    PYTHON_HEAP_TYPE = 1 << 9,
+    PYTHON_HAS_GC = 1 << 14,
+};
+
+struct python_type {
+    uint64_t address;
+    char name[PYTHON_NAME_BYTES];
+    enum python_kind kind;
+    bool is_extension; /* It may own memory that Python knows nothing of */
+    bool is_array;     /* A tensor or the like, which surely does */
+    uint64_t flags, basic_bytes, item_bytes;
+    int64_t dict_offset;
+    struct {
+        uint64_t name; /* A C string */
+        uint32_t offset;
+    } slots[PYTHON_MAX_SLOTS];
+    size_t slot_count;
+    uint64_t instances; /* For a census to count in */
+    UT_hash_handle hh;
+};
+
+/* Zero `types` to begin with. They are remembered until python_forget(). */
+struct python {
+    struct python_runtime runtime;
+    struct memory *memory;
+    struct python_type *types;
+};
+
+/* Drops all that was read, so that what follows sees the process as it is now. */
+void python_forget(struct python *python);
+
+static inline uint64_t python_word(struct python *python, uint64_t address)
+{
+    return memory_word(python->memory, address);
+}
+
+/* NULL unless `object` looks like a live object. */
+struct python_type *python_type_of(struct python *python, uint64_t object);
+bool python_is(struct python *python, uint64_t object, enum python_kind kind);
+
+/* Of a list, dict, set, deque or tuple; otherwise negative. */
+int64_t python_length(struct python *python, uint64_t object, const struct python_type *type);
+
+/* 0 if there is no such item. */
+uint64_t python_tuple_item(struct python *python, uint64_t tuple, int64_t index);
+
+/* As UTF-8, cut to fit. For names and paths of code only: other strings are the user's data. */
+bool python_string(struct python *python, uint64_t object, char *out, size_t size);
+
+/* Like that, but only for an identifier that is interned, as those in source code are. */
+bool python_identifier(struct python *python, uint64_t object, char *out, size_t size);
+
+/* A type's or a slot's name. */
+bool python_c_name(struct python *python, uint64_t address, char *out, size_t size);

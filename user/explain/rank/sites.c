@@ -1,0 +1,179 @@
+#include "explain/rank/sites.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_SITES       4096
+#define MAX_STACKS      1024 /* Of one site, for the hints to look through */
+#define MAX_KEPT_SITES  64
+#define MAX_KEPT_STACKS 24
+
+/* A stack whose frames are still the table's. */
+struct tally {
+    struct explain_trace trace;
+    uint64_t frames_hash;
+    double bytes_per_second;
+};
+
+static int compare_sites_of(const struct finding *left, const struct finding *right)
+{
+    int order = ORDER((uintptr_t)left->headline, (uintptr_t)right->headline);
+
+    return order ? order : ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE);
+}
+
+static int compare_findings(const void *a, const void *b)
+{
+    const struct finding *left = a, *right = b;
+    int order = compare_sites_of(left, right);
+
+    return order ? order : ORDER(left->trace.native, right->trace.native);
+}
+
+static int compare_tally_frames(const void *a, const void *b)
+{
+    return ORDER(((const struct tally *)a)->frames_hash, ((const struct tally *)b)->frames_hash);
+}
+
+static int compare_tally_rates(const void *a, const void *b)
+{
+    return ORDER(((const struct tally *)b)->bytes_per_second,
+                 ((const struct tally *)a)->bytes_per_second);
+}
+
+static uint64_t hash_frames(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct frame *frames[STACKS_MAX_FRAMES];
+    size_t depth = stacks_frames(stacks, trace, frames);
+    uint64_t hash = 0;
+
+    for (size_t i = 0; i < depth; i++)
+        hash = (hash ^ hash >> 31 ^ (uintptr_t)frames[i]) * 0x9e3779b97f4a7c15ULL;
+    return hash;
+}
+
+/* One tally for each distinct stack, largest first. Returns how many. */
+static size_t tally_stacks(struct stacks *stacks, const struct finding *findings, size_t count,
+                           struct tally *tallies)
+{
+    size_t traces = 0, distinct = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!i || findings[i].trace.native != findings[i - 1].trace.native)
+            tallies[traces++] =
+                (struct tally){findings[i].trace, hash_frames(stacks, &findings[i].trace), 0};
+        tallies[traces - 1].bytes_per_second += findings[i].bytes_per_second;
+    }
+    qsort(tallies, traces, sizeof(*tallies), compare_tally_frames);
+    for (size_t i = 0; i < traces; i++) {
+        if (distinct && tallies[distinct - 1].frames_hash == tallies[i].frames_hash)
+            tallies[distinct - 1].bytes_per_second += tallies[i].bytes_per_second;
+        else
+            tallies[distinct++] = tallies[i];
+    }
+    qsort(tallies, distinct, sizeof(*tallies), compare_tally_rates);
+    return distinct;
+}
+
+static struct stack copy_stack(const struct frame *const *frames, size_t depth, double rate)
+{
+    struct stack stack = {rate, calloc(depth + 1, sizeof(struct frame)), 0};
+
+    for (; stack.frames && stack.depth < depth; stack.depth++)
+        stack.frames[stack.depth] = frame_copy(frames[stack.depth]);
+    return stack;
+}
+
+static void add_stacks(struct site *site, struct stacks *stacks, const struct finding *findings,
+                       size_t count)
+{
+    struct tally *tallies = calloc(count, sizeof(*tallies));
+    size_t distinct = tallies ? tally_stacks(stacks, findings, count, tallies) : 0;
+    const struct frame *frames[STACKS_MAX_FRAMES];
+
+    distinct = MIN(distinct, MAX_STACKS);
+    site->stacks = calloc(distinct + 1, sizeof(*site->stacks));
+    for (size_t i = 0; site->stacks && i < distinct; i++) {
+        size_t depth = stacks_frames(stacks, &tallies[i].trace, frames);
+
+        site->stacks[site->stack_count++] = copy_stack(frames, depth, tallies[i].bytes_per_second);
+    }
+    free(tallies);
+}
+
+static void fill_site(struct site *site, struct process *process, const struct finding *findings,
+                      size_t count)
+{
+    double by_memory[SITE_MEMORY_COUNT] = {0};
+
+    site->pid = process_pid(process);
+    site->evidence = EVIDENCE_FIRST_TOUCHED;
+    site->where = frame_copy(findings->headline);
+    site->source = target_source_line(&process->target, site->where.file, site->where.line);
+    for (size_t i = 0; i < count; i++) {
+        site->bytes_per_second += findings[i].bytes_per_second;
+        by_memory[findings[i].memory] += findings[i].bytes_per_second;
+        if (by_memory[findings[i].memory] > by_memory[site->memory])
+            site->memory = findings[i].memory;
+        if (findings[i].evidence == EVIDENCE_ALLOCATED)
+            site->evidence = EVIDENCE_ALLOCATED;
+    }
+    add_stacks(site, process->stacks, findings, count);
+}
+
+void sites_add(struct explanation *explanation, struct process *process, struct findings *findings)
+{
+    const struct finding *list = findings->list.items;
+
+    ARRAY_SORT(&findings->list, compare_findings);
+    for (size_t first = 0, end = 0; first < findings->list.count; first = end) {
+        struct site *site =
+            array_add(&explanation->sites, &explanation->site_count, sizeof(*site), MAX_SITES);
+
+        while (end < findings->list.count && compare_sites_of(&list[first], &list[end]) == 0)
+            end++;
+        if (site)
+            fill_site(site, process, list + first, end - first);
+    }
+}
+
+static int compare_site_rates(const void *a, const void *b)
+{
+    return ORDER(((const struct site *)b)->bytes_per_second,
+                 ((const struct site *)a)->bytes_per_second);
+}
+
+void sites_rank(struct explanation *explanation)
+{
+    double total = 0;
+
+    array_sort(explanation->sites, explanation->site_count, sizeof(struct site),
+               compare_site_rates);
+    for (size_t i = 0; i < explanation->site_count; i++)
+        total += explanation->sites[i].bytes_per_second;
+    for (size_t i = 0; i < explanation->site_count; i++)
+        explanation->sites[i].share = explanation->sites[i].bytes_per_second / total;
+}
+
+/* What is cut becomes one stack of the site's line alone, so that the rates still add up. */
+static void trim_stacks(struct site *site)
+{
+    const struct frame *where = &site->where;
+    double rest = site->bytes_per_second;
+
+    if (site->stack_count <= MAX_KEPT_STACKS)
+        return;
+    while (site->stack_count >= MAX_KEPT_STACKS)
+        stack_release(&site->stacks[--site->stack_count]);
+    for (size_t i = 0; i < site->stack_count; i++)
+        rest -= site->stacks[i].bytes_per_second;
+    site->stacks[site->stack_count++] = copy_stack(&where, 1, rest);
+}
+
+void sites_trim(struct explanation *explanation)
+{
+    while (explanation->site_count > MAX_KEPT_SITES)
+        site_release(&explanation->sites[--explanation->site_count]);
+    for (size_t i = 0; i < explanation->site_count; i++)
+        trim_stacks(&explanation->sites[i]);
+}

@@ -1,0 +1,34 @@
+#include "explain/rank/slope.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MAX_POINTS 48
+#define MIN_POINTS 6
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return ORDER(*(const double *)a, *(const double *)b);
+}
+
+struct slope slope_of(const struct level *levels, size_t count)
+{
+    size_t points = MIN(count, MAX_POINTS), pairs = 0;
+    double slopes[MAX_POINTS * MAX_POINTS / 2];
+    struct level floors[MAX_POINTS];
+
+    if (points < MIN_POINTS)
+        return (struct slope){NAN, NAN, NAN};
+    for (size_t i = 0; i < points; i++) {
+        floors[i] = levels[i * count / points];
+        for (size_t j = i * count / points; j < (i + 1) * count / points; j++)
+            if (levels[j].bytes < floors[i].bytes)
+                floors[i] = levels[j];
+    }
+    for (size_t i = 0; i < points; i++)
+        for (size_t j = i + points / 3; j < points; j++)
+            slopes[pairs++] = (floors[j].bytes - floors[i].bytes) /
+                              MAX(floors[j].seconds - floors[i].seconds, 1e-3);
+    qsort(slopes, pairs, sizeof(*slopes), compare_numbers);
+    return (struct slope){slopes[pairs / 4], slopes[pairs / 2], slopes[pairs * 3 / 4]};
+}

@@ -1,0 +1,20 @@
+/* How fast a footprint rose over one short run, and whether that stands clear of its noise. Pure.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "explain/capture/process.h"
+
+/* The quartiles of the slopes between readings that lie far apart. NAN with too few readings. */
+struct slope {
+    double low, middle, high; /* Bytes per second */
+};
+
+struct slope slope_of(const struct level *levels, size_t count);
+
+static inline bool slope_is_clear(struct slope slope)
+{
+    return slope.low > 0 && slope.low > slope.middle / 4;
+}

@@ -1,0 +1,24 @@
+/* An executable or library that a target has mapped, for looking up its symbols. */
+#pragma once
+
+#include <gelf.h>
+
+#include "explain/target/target.h"
+
+struct image {
+    int fd;
+    Elf *elf;
+    uint64_t bias; /* Added to a symbol's value, it gives the address in the target */
+};
+
+/* `first` is the lowest of its regions. Fails unless it is ELF for this machine. */
+int image_open(struct image *image, const struct target *target, const struct region *first);
+void image_close(struct image *image);
+
+/* The value of a function or variable that it defines, or 0. */
+uint64_t image_symbol(const struct image *image, const char *name);
+
+/* Where in the file the code at that value is, or 0. */
+uint64_t image_code_offset(const struct image *image, uint64_t value);
+
+bool image_has_section(const struct image *image, const char *name);

@@ -1,0 +1,148 @@
+#include "explain/target/regions.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define MAX_REGIONS (1 << 20)
+
+/* "START-END MODE OFFSET DEVICE INODE PATH" */
+static bool parse_line(char *line, struct region *region)
+{
+    char *at;
+
+    line[strcspn(line, "\n")] = '\0';
+    region->start = strtoull(line, &at, 16);
+    if (*at != '-')
+        return false;
+    region->end = strtoull(at + 1, &at, 16);
+    if (strnlen(at, 6) < 6)
+        return false;
+    region->writable = at[2] == 'w';
+    region->executable = at[3] == 'x';
+    region->shared = at[4] == 's';
+    region->offset = strtoull(at + 5, &at, 16);
+    at += strspn(at, " ");
+    region->inode = strtoull(at + strcspn(at, " "), &at, 10);
+    region->path = strdup(at + strspn(at, " "));
+    return region->path != NULL;
+}
+
+int regions_parse(struct regions *regions, FILE *maps)
+{
+    struct regions fresh = {0};
+    struct region *region;
+    char *line = NULL;
+    size_t size = 0;
+
+    while (getline(&line, &size, maps) > 0 && (region = ARRAY_ADD(&fresh.list, MAX_REGIONS)))
+        if (!parse_line(line, region))
+            fresh.list.count--;
+    free(line);
+    if (!fresh.list.count) {
+        regions_release(&fresh);
+        return -ESRCH;
+    }
+    regions_release(regions);
+    *regions = fresh;
+    return 0;
+}
+
+void regions_release(struct regions *regions)
+{
+    for (size_t i = 0; i < regions->list.count; i++)
+        free(regions->list.items[i].path);
+    free(regions->list.items);
+    *regions = (struct regions){0};
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    const struct region *region = item;
+    uint64_t address = *(const uint64_t *)key;
+
+    return address < region->start ? -1 : address >= region->end;
+}
+
+const struct region *regions_find(const struct regions *regions, uint64_t address)
+{
+    if (!regions->list.count)
+        return NULL;
+    return bsearch(&address, regions->list.items, regions->list.count, sizeof(struct region),
+                   compare_address);
+}
+
+uint64_t regions_module_end(const struct regions *regions, const struct region *first)
+{
+    const struct region *after = regions->list.items + regions->list.count;
+    bool has_code = false;
+    uint64_t end = 0;
+
+    if (first->offset || !first->inode || first->shared)
+        return 0;
+    /* A small library's later segments can lie in the file's first page too. */
+    if (first > regions->list.items && first[-1].inode == first->inode && !first[-1].offset &&
+        first[-1].end == first->start)
+        return 0;
+    for (const struct region *next = first; next < after; next++) {
+        if (next->inode && next->inode != first->inode)
+            break;
+        if (!next->inode)
+            continue;
+        has_code |= next->executable;
+        end = next->end;
+    }
+    return has_code ? end : 0;
+}
+
+bool region_is_shared_memory(const struct region *region)
+{
+    static const char *const prefixes[] = {"/dev/shm/", "/run/shm/",   "/memfd:",       "/SYSV",
+                                           "/dev/zero", "[anon_shmem", "/anon_hugepage"};
+
+    for (size_t i = 0; region->shared && i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(region->path, prefixes[i]))
+            return true;
+    return false;
+}
+
+const char *path_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool path_is_python_package(const char *path)
+{
+    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
+}
+
+bool path_is_users_own(const char *path)
+{
+    static const char *const others[] = {
+        "*/lib/python3.*",
+        "*/lib64/python3.*",
+        "*/bin/python*",
+        "/usr/lib*",
+        "/lib/*",
+        "/lib64/*",
+        "/usr/include/*",
+        "*/include/c++/*",
+        "/usr/local/cuda*",
+        "*/libpython3*",
+        "*/libstdc++.so*",
+        "*/libc.so*",
+        "*/lib?*malloc*.so*",
+        "/rustc/*",
+        "<frozen *",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        if (fnmatch(others[i], path, 0) == 0)
+            return false;
+    return *path && !path_is_python_package(path);
+}

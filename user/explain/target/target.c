@@ -1,0 +1,251 @@
+#include "explain/target/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/fields.h"
+#include "host/proc.h"
+
+#define MAX_SOURCE_BYTES  (8 * MIB)
+#define MAX_SHOWN_BYTES   160
+#define MAX_COUNTED_PAGES (1 << 22)
+
+#define PAGE_PRESENT        (1ULL << 63)
+#define PAGE_SWAPPED        (1ULL << 62)
+#define PAGE_FILE_OR_SHARED (1ULL << 61)
+
+static int read_owner(struct target *target)
+{
+    struct owner *owner = &target->owner;
+    char text[65536], *end;
+    ssize_t length = file_read(text, sizeof(text), "/proc/self/fd/%d/status", target->proc_fd);
+
+    if (length < 0)
+        return (int)length;
+
+    double uid = field_number(text, "Uid:"), gid = field_number(text, "Gid:");
+    const char *groups = field_text(text, "Groups:");
+
+    if (!(uid <= UINT_MAX && gid <= UINT_MAX))
+        return -EINVAL;
+    owner->uid = (uid_t)uid;
+    owner->gid = (gid_t)gid;
+    for (; groups && owner->group_count < TARGET_MAX_GROUPS; groups = end) {
+        gid_t group = (gid_t)strtoul(groups, &end, 10);
+
+        if (end == groups)
+            break;
+        owner->groups[owner->group_count++] = group;
+    }
+    target->has_seccomp_filter = field_number_or_zero(text, "Seccomp:") != 0;
+    return 0;
+}
+
+static int open_entry(int *fd, int folder, const char *name, int flags)
+{
+    *fd = openat(folder, name, flags | O_CLOEXEC);
+    return *fd < 0 ? -errno : 0;
+}
+
+int target_open(struct target *target, const struct process_reading *reading)
+{
+    char path[32];
+
+    *target = (struct target){*reading, .root_fd = -1, .memory_fd = -1, .pagemap_fd = -1};
+    text_format(path, sizeof(path), "/proc/%d", reading->tid);
+
+    int err = open_entry(&target->proc_fd, AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+    err = err ? err : open_entry(&target->memory_fd, target->proc_fd, "mem", O_RDONLY);
+    err = err ? err : open_entry(&target->root_fd, target->proc_fd, "root", O_PATH | O_DIRECTORY);
+    err = err ? err : open_entry(&target->pagemap_fd, target->proc_fd, "pagemap", O_RDONLY);
+    err = err ? err : read_owner(target);
+    err = err ? err : target_read_regions(target, &target->regions);
+    if (err)
+        target_close(target);
+    return err;
+}
+
+void target_close(struct target *target)
+{
+    int *fds[] = {&target->proc_fd, &target->root_fd, &target->memory_fd, &target->pagemap_fd};
+
+    for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+        if (*fds[i] >= 0)
+            close(*fds[i]);
+        *fds[i] = -1;
+    }
+    regions_release(&target->regions);
+}
+
+bool target_is_running(const struct target *target)
+{
+    struct proc_stat stat;
+    uint64_t entry;
+
+    return pread(target->pagemap_fd, &entry, sizeof(entry), 0) == sizeof(entry) &&
+           !proc_read_stat(target->reading.id.pid, &stat) &&
+           stat.start_ticks == target->reading.id.start_ticks &&
+           (stat.state == 'Z' || stat.stack_address == target->reading.id.exec_id);
+}
+
+int target_read_regions(const struct target *target, struct regions *regions)
+{
+    int fd = openat(target->proc_fd, "maps", O_RDONLY | O_CLOEXEC);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    int err = maps ? 0 : -errno;
+
+    if (maps) {
+        err = target_is_running(target) ? regions_parse(regions, maps) : -ESRCH;
+        fclose(maps);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return err;
+}
+
+/* For the calling thread only, which is why this is the bare system call. */
+static bool assume_rights(const struct owner *owner)
+{
+    pid_t parent = getppid();
+    int death_signal = 0;
+
+    prctl(PR_GET_PDEATHSIG, &death_signal);
+
+    bool has_groups = syscall(SYS_setgroups, owner->group_count, owner->groups) == 0;
+
+    setfsgid(owner->gid);
+    setfsuid(owner->uid);
+    /* The kernel drops the signal at every change of rights. */
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    if (death_signal && getppid() != parent)
+        raise(death_signal);
+    return (has_groups || owner->uid == geteuid()) && (uid_t)setfsuid((uid_t)-1) == owner->uid;
+}
+
+/* A handle opens nothing, so a device or a FIFO is refused before it can act. Closes `handle`. */
+static int reopen_regular(int handle)
+{
+    struct stat status;
+    char path[32];
+    int fd = -EINVAL;
+
+    if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+        text_format(path, sizeof(path), "/proc/self/fd/%d", handle);
+        fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        fd = fd < 0 ? -errno : fd;
+    }
+    close(handle);
+    return fd;
+}
+
+/* Opens `path`, or else `handle`, which it closes. */
+static int open_as_owner(const struct target *target, const char *path, int handle)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct owner ours = {.uid = geteuid(), .gid = getegid()};
+    int count = getgroups(TARGET_MAX_GROUPS, ours.groups), fd = -EPERM;
+
+    ours.group_count = (size_t)MAX(count, 0);
+    if (assume_rights(&target->owner)) {
+        if (path)
+            handle = (int)syscall(SYS_openat2, target->root_fd, path, &how, sizeof(how));
+        fd = handle < 0 ? -errno : reopen_regular(handle);
+    } else if (handle >= 0) {
+        close(handle);
+    }
+    assume_rights(&ours);
+    return fd;
+}
+
+int target_open_file(const struct target *target, const char *path)
+{
+    char whole[2 * PATH_MAX] = "";
+
+    if (*path != '/' && readlinkat(target->proc_fd, "cwd", whole, PATH_MAX) < 0)
+        return -errno;
+    return open_as_owner(target, text_append(whole, sizeof(whole), "/%s", path), -1);
+}
+
+int target_open_mapped(const struct target *target, const struct region *region)
+{
+    int fd = *region->path == '/' ? target_open_file(target, region->path) : -ENOENT;
+    struct stat status;
+    char name[64];
+
+    if (fd >= 0 && !fstat(fd, &status) && status.st_ino == region->inode)
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    /* The file has been deleted or replaced, as by an upgrade. */
+    text_format(name, sizeof(name), "map_files/%lx-%lx", region->start, region->end);
+    fd = openat(target->proc_fd, name, O_PATH | O_CLOEXEC);
+    return fd < 0 ? -errno : open_as_owner(target, NULL, fd);
+}
+
+const struct region *target_executable(const struct target *target)
+{
+    char path[PATH_MAX] = "";
+
+    if (readlinkat(target->proc_fd, "exe", path, sizeof(path) - 1) > 0)
+        ARRAY_EACH(region, &target->regions.list)
+            if (strcmp(region->path, path) == 0)
+                return region;
+    return NULL;
+}
+
+char *target_source_line(const struct target *target, const char *path, int line)
+{
+    int fd = path && line > 0 ? target_open_file(target, path) : -1;
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    char text[MAX_SHOWN_BYTES + 1];
+    size_t length = 0;
+    int byte;
+
+    if (!file) {
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    for (long at = 0; at < MAX_SOURCE_BYTES && line > 0 && (byte = getc(file)) != EOF; at++) {
+        if (byte == '\n')
+            line--;
+        else if (line == 1 && length < MAX_SHOWN_BYTES && (byte > ' ' || (length && byte != '\r')))
+            text[length++] = (char)(byte == '\t' ? ' ' : byte);
+    }
+    fclose(file);
+    return length ? strndup(text, length) : NULL;
+}
+
+uint64_t target_resident_bytes(const struct target *target, uint64_t start, uint64_t end,
+                               bool shared)
+{
+    uint64_t page_bytes = (uint64_t)getpagesize(), entries[512], resident = 0;
+    uint64_t page = start / page_bytes;
+    uint64_t end_page = MIN((end + page_bytes - 1) / page_bytes, page + MAX_COUNTED_PAGES);
+
+    while (page < end_page) {
+        ssize_t length = pread(target->pagemap_fd, entries,
+                               MIN(ARRAY_SIZE(entries), end_page - page) * 8, (off_t)page * 8);
+
+        if (length < 8)
+            break;
+        for (ssize_t i = 0; i < length / 8; i++, page++)
+            resident += entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) &&
+                        (shared || !(entries[i] & PAGE_FILE_OR_SHARED));
+    }
+    return resident * page_bytes;
+}

@@ -1,0 +1,53 @@
+/*
+ * A handle on one program in one process. Its memory and its files belong to someone who may be
+ * hostile, so files are opened inside its root, with its owner's rights, and only if regular.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "explain/target/regions.h"
+#include "model/reading.h"
+
+#define TARGET_MAX_GROUPS 256
+
+struct owner {
+    uid_t uid;
+    gid_t gid;
+    gid_t groups[TARGET_MAX_GROUPS];
+    size_t group_count;
+};
+
+struct target {
+    struct process_reading reading; /* As when it was opened */
+    struct owner owner;
+    bool has_seccomp_filter;
+    /* These stay with the program: after exec or exit, memory and pagemap read as empty. */
+    int proc_fd, root_fd, memory_fd, pagemap_fd;
+    struct regions regions; /* The latest that could be read */
+};
+
+/* Failures are negative errno values. */
+int target_open(struct target *target, const struct process_reading *reading);
+void target_close(struct target *target);
+
+/* False once it has exited or called exec. */
+bool target_is_running(const struct target *target);
+
+/* Safe from any thread, given regions of that thread's own. */
+int target_read_regions(const struct target *target, struct regions *regions);
+
+/* These return a read-only descriptor. A relative path starts at the working directory. */
+int target_open_file(const struct target *target, const char *path);
+int target_open_mapped(const struct target *target, const struct region *region);
+
+/* The region that the program's own executable begins with, or NULL. */
+const struct region *target_executable(const struct target *target);
+
+/* A line of a source file without its indentation, which the caller frees; or NULL. */
+char *target_source_line(const struct target *target, const char *path, int line);
+
+/* How much of a range is in memory or in swap, leaving out pages of files unless `shared`. */
+uint64_t target_resident_bytes(const struct target *target, uint64_t start, uint64_t end,
+                               bool shared);
