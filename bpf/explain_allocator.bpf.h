@@ -12,13 +12,14 @@
 /* Between an allocator's entry and its return. */
 struct pending_call {
     __u64 bytes; /* 0 if there is no call */
+    __u64 sp;
     __u64 result_address;
     __u64 inherited_bytes;
     __u32 first_ms;
     __u32 is_resize;
 };
 
-/* By thread. Where one entry point calls another, the inner call stands for both. */
+/* By thread. Where one entry point calls another, the outer call stands for both. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
@@ -87,16 +88,16 @@ static __always_inline int expect_block(int slot, const struct pending_call *cal
 
     struct pending_call *known = bpf_map_lookup_elem(&pending_calls, &tid);
 
-    if (known)
-        *known = *call;
-    else
+    if (!known)
         bpf_map_update_elem(&pending_calls, &tid, call, BPF_ANY);
+    else if (!known->bytes || call->sp >= known->sp)
+        *known = *call;
     return 0;
 }
 
-static __always_inline int expect_new_block(__u64 bytes, __u64 result_address)
+static __always_inline int expect_new_block(struct pt_regs *regs, __u64 bytes, __u64 result_address)
 {
-    struct pending_call call = {with_overhead(bytes), result_address, 0, 0, 0};
+    struct pending_call call = {with_overhead(bytes), PT_REGS_SP(regs), result_address, 0, 0, 0};
 
     return expect_block(current_slot(), &call);
 }
@@ -104,32 +105,32 @@ static __always_inline int expect_new_block(__u64 bytes, __u64 result_address)
 SEC("uprobe")
 int BPF_KPROBE(enter_malloc, __u64 bytes)
 {
-    return expect_new_block(bytes, 0);
+    return expect_new_block(ctx, bytes, 0);
 }
 
 SEC("uprobe")
 int BPF_KPROBE(enter_calloc, __u64 count, __u64 bytes)
 {
-    return expect_new_block(count * bytes, 0);
+    return expect_new_block(ctx, count * bytes, 0);
 }
 
 SEC("uprobe")
 int BPF_KPROBE(enter_aligned_alloc, __u64 alignment, __u64 bytes)
 {
-    return expect_new_block(bytes, 0);
+    return expect_new_block(ctx, bytes, 0);
 }
 
 SEC("uprobe")
 int BPF_KPROBE(enter_posix_memalign, __u64 result_address, __u64 alignment, __u64 bytes)
 {
-    return expect_new_block(bytes, result_address);
+    return expect_new_block(ctx, bytes, result_address);
 }
 
 /* A block keeps its history through realloc, so that a buffer that keeps growing is seen to. */
 SEC("uprobe")
 int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
 {
-    struct pending_call call = {with_overhead(bytes), 0, 0, 0, 0};
+    struct pending_call call = {with_overhead(bytes), PT_REGS_SP(ctx), 0, 0, 0, 0};
     int slot = current_slot();
 
     if (slot < 0)
@@ -162,7 +163,7 @@ int BPF_KRETPROBE(leave_allocator, __u64 result)
 {
     __u32 tid = (__u32)bpf_get_current_pid_tgid();
     struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &tid);
-    int slot = call && call->bytes ? current_slot() : -1;
+    int slot = call && call->bytes && PT_REGS_SP(ctx) >= call->sp ? current_slot() : -1;
 
     if (!call || slot < 0)
         return 0;

@@ -74,6 +74,17 @@ static char *describe_frame(char *out, size_t size, const struct frame *frame, b
     return out;
 }
 
+/* Whether one file's folder is the other's or lies within it, as in one project. */
+static bool is_near(const char *a, const char *b)
+{
+    if (!a || !b)
+        return false;
+
+    size_t length = (size_t)MIN(base_name(a) - a, base_name(b) - b);
+
+    return length ? strncmp(a, b, length) == 0 : *a != '/' && *b != '/';
+}
+
 static void print_callers(FILE *out, const struct site *site)
 {
     const struct stack *stack = site->stacks;
@@ -84,12 +95,13 @@ static void print_callers(FILE *out, const struct site *site)
         return;
     while (at < stack->depth && !same_frame(&stack->frames[at], &site->where))
         at++;
-    for (size_t i = at + 1; i < MIN(stack->depth, at + 1 + SHOWN_CALLERS); i++) {
+    for (size_t i = at + 1, shown = 0; i < stack->depth && shown < SHOWN_CALLERS; i++) {
         const struct frame *frame = &stack->frames[i];
 
-        if (frame->file && same_text(frame->module, site->where.module))
-            print_entry(out, "", "called from %s",
-                        describe_frame(text, sizeof(text), frame, false));
+        if (!is_near(frame->file, site->where.file))
+            continue;
+        print_entry(out, "", "called from %s", describe_frame(text, sizeof(text), frame, false));
+        shown++;
     }
 }
 
@@ -128,7 +140,7 @@ static size_t print_site(FILE *out, const struct explanation *explanation, size_
     print_entry(out, site->evidence == EVIDENCE_ALLOCATED ? "allocated at" : "first touched", "%s",
                 describe_frame(text, sizeof(text), &site->where, true));
     if (site->source)
-        print_entry(out, "", "| %s", site->source);
+        fprintf(out, "%*s| %s\n", LABEL_COLUMNS, "", text_escape(text, sizeof(text), site->source));
     print_callers(out, site);
     print_entry(out, "", "%s (%.0f%%) %s%s", format_rate(rate).text, 100 * share,
                 memory_words[site->memory], who);

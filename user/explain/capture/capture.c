@@ -17,7 +17,8 @@
 #define MAX_SAMPLES          2000
 #define SAMPLES_PER_SCAN     5
 #define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
-#define STARTUP_SECONDS      5.0  /* A burst before this would see only imports */
+#define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
+#define LOOK_AROUND          0.01 /* The share of the run before a burst, to see whether it imports */
 #define MAX_BURSTS           16
 #define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
@@ -117,17 +118,30 @@ static const char *reason_for_no_burst(const struct capture *capture, const stru
     return NULL;
 }
 
+/* A burst would see only imports, and spend its budget on them. */
+static bool is_starting(const struct capture *capture, const struct process *process)
+{
+    double since = sensors_seconds(capture->sensors) - process->import_seconds;
+
+    return process->python.runtime.layout &&
+           (age_seconds(&process->target.reading) < STARTUP_SECONDS ||
+            (process->import_seconds > 0 && since < STARTUP_SECONDS));
+}
+
 static void consider_burst(struct capture *capture, struct process *process)
 {
     double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
     size_t limit = sensors_status(capture->sensors).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
     const char *reason = reason_for_no_burst(capture, process);
 
-    if (capture->options.passive || process->burst_considered || elapsed > seconds / 3 ||
-        (process->python.runtime.layout && elapsed < seconds / 6 &&
-         age_seconds(&process->target.reading) < STARTUP_SECONDS))
+    if (capture->options.passive || process->burst_considered ||
+        process->began_seconds - capture->began_seconds > seconds / 3 ||
+        elapsed < LOOK_AROUND * seconds || (elapsed < seconds / 4 && is_starting(capture, process)))
         return;
     process->burst_considered = true;
+    if (process->import_seconds > 0 && is_starting(capture, process))
+        sentences_add(&capture->notes,
+                      "The job was still importing modules. Try again once it is at work.");
     if (reason) {
         sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
                       process_pid(process), reason);
@@ -137,9 +151,9 @@ static void consider_burst(struct capture *capture, struct process *process)
                       "its ID.",
                       limit);
     } else {
-        process->burst = burst_start(
-            &(struct burst_plan){capture->sensors, &process->allocators, process_pid(process),
-                                 process->slot, seconds, MIN(seconds / 3, seconds / 2 - elapsed)});
+        process->burst = burst_start(&(struct burst_plan){
+            capture->sensors, &process->allocators, process_pid(process), process->slot, seconds,
+            MIN(seconds / 3, (seconds - elapsed) * 0.4)});
     }
 }
 

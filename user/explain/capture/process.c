@@ -111,6 +111,8 @@ static void take_event(struct process *process, const struct explain_event *even
 
     switch (header->kind) {
     case EXPLAIN_FAULT:
+        if (stacks_is_import(process->stacks, &header->trace))
+            process->import_seconds = header->ms / 1e3;
         fault = ARRAY_ADD(&process->faults, MAX_FAULTS);
         if (fault)
             *fault = (struct fault){event->address & -(uint64_t)getpagesize(), header->trace,

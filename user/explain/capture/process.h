@@ -29,6 +29,7 @@ struct process {
     int inspections;
     bool ended;
     double began_seconds, latest_seconds;
+    double import_seconds; /* When it last took a page to import a module; 0 if never */
     enum interpreter_status interpreter;
     struct python python;
     struct allocators allocators;

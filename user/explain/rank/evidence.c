@@ -11,6 +11,8 @@
 
 #define MIN_BLOCK_RATE (1.0 * KIB)
 #define MIN_PAGE_RATE  (8.0 * KIB)
+#define MIN_COPY_RATE                                                                              \
+    (64.0 * KIB)                 /* For minutes after a fork, the interpreter's caches copy less */
 #define MAPPING_WINDOW (2.0 / 3) /* Of the run: the rest shows whether they stay */
 #define FAULT_WINDOW   0.9
 #define MAX_LOST_SHARE 0.9
@@ -177,7 +179,10 @@ static bool has_headline(const struct findings *findings, size_t count,
 static void weigh_mappings(struct weighing *weighing, const struct mappings *mappings, bool for_gpu)
 {
     struct survival survival = {
-        MAPPING_WINDOW * weighing->run_seconds, 3, MIN_BLOCK_RATE, 0, {0}, {0}};
+        .window_seconds = MAPPING_WINDOW * weighing->run_seconds,
+        .min_slices = 3,
+        .min_bytes_per_second = MIN_BLOCK_RATE,
+    };
     size_t block_findings = weighing->findings.list.count;
     const void *place = NULL;
     bool seen_by_allocator = false;
@@ -323,7 +328,11 @@ static void weigh_faults(struct weighing *weighing)
 
     for (size_t i = 0; i < PAGE_USE_COUNT; i++)
         survivals[i] = (struct survival){
-            FAULT_WINDOW * weighing->run_seconds, 4, MIN_PAGE_RATE, 0.1, {0}, {0}};
+            .window_seconds = FAULT_WINDOW * weighing->run_seconds,
+            .min_slices = 4,
+            .min_bytes_per_second = i == PAGE_COPIED ? MIN_COPY_RATE : MIN_PAGE_RATE,
+            .min_late_share = 0.1,
+        };
     sort_faults(weighing, survivals);
     for (size_t i = 0; i < PAGE_USE_COUNT; i++) {
         struct survival *survival = &survivals[order[i]];

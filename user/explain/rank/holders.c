@@ -32,8 +32,7 @@ static double score_of(const struct grown_container *container, double staying, 
         return MAX(unclaimed / 2, rate);
     if (staying > 0)
         return rate >= MIN_SHARE * staying ? rate : 0;
-    return rate >= (items->only_numbers || !container->own ? MIN_NUMBERS_RATE : MIN_RATE) ? rate
-                                                                                          : 0;
+    return container->own && rate >= (items->only_numbers ? MIN_NUMBERS_RATE : MIN_RATE) ? rate : 0;
 }
 
 static int compare_candidates(const void *a, const void *b)

@@ -1,0 +1,199 @@
+"""`explain` on C and C++ programs: every way of allocating, each allocator, and doing no harm."""
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from explaining import LIBRARIES, assert_first_site, explain, marked_line, start_ready, summary
+from support import KIB, MEMCREEP, MIB, memcreep, needs_root, wait_for, workload
+
+pytestmark = needs_root
+
+ALLOCATORS = {"glibc": "", "jemalloc": LIBRARIES / "libjemalloc.so.2",
+              "tcmalloc": LIBRARIES / "libtcmalloc_minimal.so.4"}
+
+
+def using(allocator):
+    return {"env": {"LD_PRELOAD": str(ALLOCATORS[allocator])}}
+
+
+def leaking(spawn, *args, **options):
+    return start_ready(spawn, *workload("native_leak", *args), **options)
+
+
+@pytest.mark.parametrize("leak, churn", [(MIB, MIB), (64, 64), (4 * KIB, 64 * KIB)])
+def test_the_leak_is_first_where_the_churn_touches_every_page(spawn, leak, churn):
+    answer = explain(leaking(spawn, "malloc", leak, churn), 3)
+    site = assert_first_site(answer, "native_leak.c", "malloc")
+    assert (site["evidence"], site["function"], site["share"]) == ("allocated", "leak", 1)
+    assert [frame["function"] for frame in site["stack"]][:3] == ["leak", "run", "main"]
+    most = (leak + 16) * (8 if leak < KIB else 1) * 50
+    assert most / 10 < site["bytes_per_second"] < most * 1.3
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize("how", ["malloc", "calloc", "aligned_alloc", "posix_memalign"])
+def test_the_malloc_family(spawn, allocator, how):
+    answer = explain(leaking(spawn, how, 8 * KIB, 8 * KIB, **using(allocator)), 2)
+    assert assert_first_site(answer, "native_leak.c", how)["evidence"] == "allocated"
+    assert len(answer["sites"]) == 1
+
+
+@pytest.mark.parametrize("how, evidence", [
+    ("realloc", "allocated"), ("thread", "allocated"), ("seccomp", None), ("mmap", "allocated"),
+    ("mremap", "allocated"), ("touch", "first_touched")])
+def test_other_ways_to_grow(spawn, how, evidence):
+    job = leaking(spawn, how, 16 * KIB, 4 * KIB)
+    answer = explain(job, 3)
+    assert job.poll() is None
+    if not any("seccomp" in note for note in answer["notes"]):
+        assert evidence in (None, assert_first_site(answer, "native_leak.c", how)["evidence"])
+
+
+def test_callers_of_one_wrapper_are_told_apart(spawn):
+    site = explain(leaking(spawn, "wrapped", 4 * KIB, 4 * KIB), 2)["sites"][0]
+    for stack in [site] + site["other_stacks"]:
+        assert stack["stack"][1]["line"] == marked_line("native_leak.c", "wrapped")
+
+
+@pytest.mark.parametrize("allocator, how", [*((name, "malloc") for name in ALLOCATORS),
+                                            ("glibc", "mmap")])
+def test_a_full_ring_is_no_leak(spawn, allocator, how):
+    """Its blocks outlive the run, but as many old ones are freed."""
+    answer = explain(leaking(spawn, how, 16 * KIB, 4 * KIB, 1000, **using(allocator)), 3)
+    assert answer["sites"] == [], summary(answer)
+
+
+def test_without_uprobe_multi(spawn):
+    answer = explain(leaking(spawn, "thread", 4 * KIB, 4 * KIB), 4,
+                     env={**os.environ, "MEMCREEP_SKIP_HOOKS": "uprobe_multi"})
+    assert_first_site(answer, "native_leak.c", "thread")
+
+
+def test_passive_uses_no_allocator_probes_and_owns_up(spawn):
+    answer = explain(leaking(spawn, "malloc", 64 * KIB, 4 * KIB), 3, "--passive")
+    assert answer["burst_seconds"] == 0
+    assert assert_first_site(answer, "native_leak.c", "touch")["evidence"] == "first_touched"
+    assert any("temporary" in note for note in answer["notes"])
+
+
+def test_go_gets_no_return_probes(spawn, tmp_path):
+    (tmp_path / "info").write_bytes(b"go")
+    subprocess.run(["objcopy", "--add-section", f".go.buildinfo={tmp_path}/info",
+                    *workload("native_leak"), tmp_path / "program"], check=True)
+    answer = explain(start_ready(spawn, tmp_path / "program", "mmap", 16 * KIB, 64), 2)
+    assert answer["burst_seconds"] == 0 and "Go program" in answer["notes"][0]
+    assert_first_site(answer, "native_leak.c", "mmap")
+
+
+def finish(job):
+    assert job.communicate("", timeout=60)[0] == "correct\n" and job.returncode == 0
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_exceptions_pass_the_probes(spawn, allocator):
+    job = start_ready(spawn, *workload("throwing"), stdin=subprocess.PIPE, **using(allocator))
+    answer = explain(job, 3)
+    finish(job)
+    assert answer["burst_seconds"] > 0
+    if allocator == "glibc":
+        site = assert_first_site(answer, "throwing.cpp", "record")
+        assert site["function"] == "training::Journal::record"
+        assert site["stack"][0]["function"] == "operator new"
+    else:
+        assert any("operator new" in note for note in answer["notes"])
+
+
+def probed_pages(pid):
+    """How many pages of libc's code in the process differ from the file."""
+    with open(f"/proc/{pid}/maps") as maps:
+        span, _, offset, _, _, path = next(line.split() for line in maps
+                                           if "libc.so" in line and " r-xp " in line)
+    start, end = (int(address, 16) for address in span.split("-"))
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
+        live = os.pread(memory.fileno(), end - start, start)
+        stored = os.pread(file.fileno(), end - start, int(offset, 16))
+    return sum(live[at:at + 4096] != stored[at:at + 4096] for at in range(0, len(live), 4096))
+
+
+@pytest.mark.parametrize("victim", ["memcreep", "helper"])
+def test_a_kill_in_mid_burst_leaves_nothing_behind(spawn, victim):
+    job = start_ready(spawn, *workload("throwing"), stdin=subprocess.PIPE)
+    run = spawn(MEMCREEP, "explain", "--duration", "5m", job.pid, stderr=subprocess.PIPE)
+    wait_for(lambda: probed_pages(job.pid), "the probes")
+    time.sleep(0.5)
+    helper = int(pathlib.Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text())
+    os.kill(run.pid if victim == "memcreep" else helper, signal.SIGKILL)
+    wait_for(lambda: not probed_pages(job.pid), "the probes to go")
+    finish(job)
+    if victim == "helper":
+        assert "helper" in run.communicate(timeout=60)[1] and run.returncode == 1
+
+
+def test_an_interrupt_gives_the_answer_so_far(spawn):
+    job = leaking(spawn, "mmap", 16 * KIB, 64)
+    run = spawn(MEMCREEP, "explain", "--duration", "5m", "--passive", job.pid,
+                stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    time.sleep(6)
+    os.killpg(run.pid, signal.SIGINT)
+    text, errors = run.communicate(timeout=60)
+    assert (run.returncode, errors) == (0, "")
+    assert "Stopped after" in text and "site: mmap" in text
+
+
+def test_a_target_that_exits(spawn):
+    job = leaking(spawn, "malloc", 4 * KIB, 64)
+    run = spawn(MEMCREEP, "explain", "--duration", "5m", job.pid, stdout=subprocess.PIPE)
+    wait_for(lambda: probed_pages(job.pid), "the probes")
+    job.kill()
+    text = run.communicate(timeout=60)[0]
+    assert run.returncode == 0 and "The job ended" in text and "too little time" in text
+
+
+def test_a_target_that_calls_exec(spawn):
+    command = " ".join(workload("native_leak", "mmap", 16 * KIB, 64))
+    job = spawn("sh", "-c", f"read line; exec {command}", stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL)
+    run = spawn(MEMCREEP, "explain", "--duration", "8s", job.pid, stdout=subprocess.PIPE)
+    wait_for(lambda: probed_pages(job.pid), "the probes")
+    job.stdin.close()
+    assert "site: mmap" in run.communicate(timeout=60)[0]
+
+
+def test_a_deleted_program_in_a_container(spawn, tmp_path):
+    """The program is on a file system that only its own mount namespace has, and is PID 1."""
+    script = (f"mount -t tmpfs none {tmp_path} && cp {workload('native_leak')[0]} {tmp_path}/a && "
+              f"exec {tmp_path}/a malloc 4096 4096")
+    job = start_ready(spawn, "unshare", "--mount", "--pid", "--fork", "sh", "-c", script)
+    inner = int(pathlib.Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+    assert not (tmp_path / "a").exists()
+    assert assert_first_site(explain(job, 2), "native_leak.c", "malloc")["pid"] == inner
+    os.unlink(f"/proc/{inner}/root{tmp_path}/a")
+    assert_first_site(explain(job, 2), "native_leak.c", "malloc")
+
+
+def test_memcreep_in_a_pid_namespace():
+    command = " ".join(workload("native_leak", "malloc", 4096, 4096))
+    script = f"{command} >/dev/null & {MEMCREEP} explain --duration 3s $!"
+    done = subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script],
+                          capture_output=True, text=True, timeout=120)
+    assert "site: malloc" in done.stdout, done.stderr
+
+
+def test_a_stripped_program_is_named_by_its_file(spawn, tmp_path):
+    program = shutil.copy(workload("native_leak")[0], tmp_path / "stripped")
+    subprocess.run(["strip", program], check=True)
+    site = explain(start_ready(spawn, program, "malloc", 4096, 64), 2)["sites"][0]
+    assert (site["module"], site["line"]) == (str(program), None)
+
+
+def test_bad_usage(tmp_path):
+    assert "one process" in memcreep("explain", status=2).stderr
+    assert "one process" in memcreep("explain", "12x", status=2).stderr
+    assert "--duration" in memcreep("explain", "--duration", "5ms", 1, status=2).stderr
+    assert "no process" in memcreep("explain", 2**31 - 1, status=1).stderr
+    assert "cannot write" in memcreep("explain", "--pprof", tmp_path / "no/such", os.getpid(),
+                                      status=1).stderr

@@ -1,0 +1,52 @@
+"""Stacks, holders and structure offsets on each CPython. `make test-pythons` installs them."""
+import os
+import pathlib
+import subprocess
+
+import pytest
+from explaining import check_holders, check_stacks
+from support import ROOT, needs_root
+
+pytestmark = [needs_root, pytest.mark.pythons]
+
+FOLDERS = [pathlib.Path(folder) for folder in os.environ.get("MEMCREEP_PYTHONS", "").split()]
+
+
+@pytest.fixture(params=FOLDERS or [None], ids=lambda folder: folder and folder.name)
+def folder(request):
+    assert request.param, "run these with make test-pythons"
+    return request.param
+
+
+def compile_against(folder, *args):
+    headers = next(folder.glob("include/python3.*"))
+    subprocess.run(["cc", "-w", "-I", headers, "-I", headers / "internal", "-I", ROOT / "user",
+                    *args], check=True)
+
+
+def test_stacks(spawn, folder):
+    check_stacks(spawn, folder / "bin/python3")
+
+
+def test_holders(spawn, folder):
+    check_holders(spawn, folder / "bin/python3")
+
+
+def test_frozen_holders_and_stacks_in_libpython(spawn, folder, tmp_path):
+    (tmp_path / "main.c").write_text(
+        "#include <Python.h>\n"
+        "int main(int argc, char **argv) {\n"
+        f'    setenv("PYTHONHOME", "{folder}", 1);\n'
+        "    return Py_BytesMain(argc, argv);\n"
+        "}\n")
+    compile_against(folder, tmp_path / "main.c", next(folder.glob("lib/libpython3.*.so")),
+                    f"-Wl,-rpath,{folder}/lib", "-o", tmp_path / "embedding")
+    check_stacks(spawn, tmp_path / "embedding")
+    check_holders(spawn, tmp_path / "embedding", "freeze")
+
+
+def test_offsets_agree_with_the_headers(folder, tmp_path):
+    compile_against(folder, "-x", "c", ROOT / "tests/e2e/python_layout.inc",
+                    ROOT / "user/explain/python/layout.c", "-o", tmp_path / "check")
+    done = subprocess.run([tmp_path / "check"], capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("", 0)

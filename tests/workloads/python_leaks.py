@@ -1,0 +1,148 @@
+"""Leaks in plain Python, one for each way in which memory can be held. It needs no packages, so it
+runs on every CPython. Give the names of the leaks to run; it prints "ready" when they have begun.
+"""
+import collections
+import ctypes
+import functools
+import gc
+import os
+import random
+import sys
+import threading
+import time
+
+SECRET = "the_users_own_data"
+
+
+def payload():
+    return bytes(4000)  # site: payload
+
+
+class Recorder:
+    def __init__(self):
+        self.name = "recorder"
+        self.outputs = []
+
+
+class Trainer:
+    def __init__(self):
+        self.epoch = 0
+        self.callbacks = [Recorder()]
+
+
+class Registry:
+    instances = []
+
+
+class Slotted:
+    __slots__ = ("first", "queue")
+
+    def __init__(self):
+        self.queue = collections.deque()
+
+
+def make_logger():
+    seen = []
+
+    def log():
+        seen.append(payload())
+    return log
+
+
+@functools.lru_cache(maxsize=None)
+def decode(index):
+    return payload()
+
+
+def remember(value, memo=[]):
+    memo.append(value)
+
+
+def read_ahead():
+    staged = {}
+    while True:
+        staged[len(staged)] = payload()
+        yield
+
+
+def in_thread():
+    backlog = []
+    while True:
+        backlog.append(bytes(4000))  # site: thread
+        time.sleep(0.02)
+
+
+def in_worker():
+    batches = []
+    while True:
+        batches.append(bytes(4000))  # site: worker
+        time.sleep(0.02)
+
+
+def small_objects(step):
+    numbers.extend([step + i / 7 for i in range(400)])  # site: small
+
+
+def in_c_library(step):
+    libc.malloc(40000)  # site: library
+    losses.append(step / 7)
+
+
+def churn(step):
+    """Containers of every size come and go, in cycles, and the collector runs all the time."""
+    for _ in range(20):
+        node = {"items": [[i] for i in range(random.randrange(200))]}
+        node["self"] = node
+        recent.append(node)
+    if step % 50 == 0:
+        gc.collect()
+
+
+trainer, slotted, log, reader = Trainer(), Slotted(), make_logger(), read_ahead()
+untracked, members, numbers, losses, history = {}, set(), [], [], []
+by_name = {"train": [], "".join(SECRET): []}
+recent, ring = collections.deque(maxlen=300), collections.deque(maxlen=100)
+hidden = threading.local()
+hidden.rows = [None] * 20
+libc = ctypes.CDLL(None)
+
+LEAKS = {
+    "attribute": lambda step: trainer.callbacks[0].outputs.append(payload()),
+    "closure": lambda step: log(),
+    "class": lambda step: Registry.instances.append(payload()),
+    "lru_cache": decode,
+    "slot": lambda step: slotted.queue.append(payload()),
+    "default": lambda step: remember(payload()),
+    "generator": lambda step: next(reader),
+    "untracked": lambda step: untracked.update({step: SECRET * 200 + str(step)}),
+    "set": lambda step: members.add(payload() + str(step).encode()),
+    "keys": lambda step: [rows.append(payload()) for rows in by_name.values()],
+    "nameless": lambda step: hidden.rows.append(payload()),
+    "history": lambda step: history.append(payload()),
+    "ring": lambda step: ring.append(payload()),
+    "small": small_objects,
+    "library": in_c_library,
+    "churn": churn,
+}
+
+
+def main(words):
+    ring.extend(payload() for _ in range(ring.maxlen))
+    ballast = [[] for word in words if word.isdigit() for _ in range(int(word))]
+    if "freeze" in words:
+        gc.freeze()
+    if "worker" in words and os.fork() == 0:
+        in_worker()
+    if "thread" in words:
+        threading.Thread(target=in_thread, daemon=True).start()
+    leaks = [LEAKS[word] for word in words if word in LEAKS]
+    for step in range(10**9):
+        for leak in leaks:
+            leak(step)
+        if step == 3:
+            print("ready", len(ballast), flush=True)
+        if "churn" not in words:
+            time.sleep(0.02)
+
+
+main(sys.argv[1:])

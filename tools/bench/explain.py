@@ -1,0 +1,134 @@
+#!/usr/bin/python3
+"""Measures the steps that a job running flat out loses to `memcreep explain`.
+
+Each workload runs with no pause between steps. Its speed before and after is the baseline, and the
+loss is counted over explain's whole run. Needs root and two cores: one for the job, one for us.
+"""
+import argparse
+import mmap
+import os
+import pathlib
+import shutil
+import signal
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from typing import NamedTuple, Optional
+
+WORKLOADS = pathlib.Path(__file__).resolve().parents[2] / "tests/workloads"
+# The mended twins do the same work, and can run flat out without filling the machine.
+NAMES = ["recompile", "graph_kept", "loader_keeps", "view_cache", "module_in_loop", "shm_kept",
+         "cow_workers", "slow_drip", "fragmentation"]
+
+# Runs a workload, with the pause after each step replaced by a count in a shared file.
+COUNTING = """
+import mmap, runpy, sys, time
+file = open(sys.argv[1], "r+b")
+steps = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
+def count(seconds):
+    steps[0] += 1
+time.sleep = count
+sys.argv = sys.argv[2:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+class Job:
+    def __init__(self, name: str, cpu: int) -> None:
+        with tempfile.NamedTemporaryFile() as file:
+            file.truncate(8)
+            self.counter = mmap.mmap(file.fileno(), 8)
+            self.process = subprocess.Popen(
+                ["taskset", "-c", str(cpu), sys.executable, "-c", COUNTING, file.name,
+                 str(WORKLOADS / f"{name}.py"), "--fixed", "--seconds", "3600"],
+                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True)
+            while self.steps() < 100:
+                if self.process.poll() is not None:
+                    sys.exit(f"{name} failed")
+                time.sleep(0.1)
+
+    def steps(self) -> int:
+        return int(struct.unpack("Q", self.counter[:8])[0])
+
+    def speed(self, seconds: float) -> float:
+        steps, start = self.steps(), time.monotonic()
+        time.sleep(seconds)
+        return (self.steps() - steps) / (time.monotonic() - start)
+
+    def end(self) -> None:
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+class Cost(NamedTuple):
+    lost: float
+    worst_second: float
+    afterwards: float
+
+
+def measure(job: Job, command: list[str], seconds: float, baseline: float) -> Optional[Cost]:
+    before = job.speed(baseline)
+    tool = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    marks = [(time.monotonic(), job.steps())]
+    while tool.poll() is None:
+        time.sleep(0.1)
+        marks.append((time.monotonic(), job.steps()))
+    if tool.returncode:
+        return None
+    after = job.speed(baseline)
+    usual = (before + after) / 2
+    # Steps lost while it loads and finishes count too, against the time that was asked for.
+    missing = usual * (marks[-1][0] - marks[0][0]) - (marks[-1][1] - marks[0][1])
+    slowest = min((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[10:]))
+    return Cost(missing / (usual * seconds), 1 - slowest / usual, 1 - after / before)
+
+
+def command_for(mode: str, args: argparse.Namespace, pid: int) -> list[str]:
+    if mode == "memleak":
+        return [shutil.which("memleak-bpfcc") or "memleak", "-p", str(pid), f"{args.seconds}", "1"]
+    return [args.memcreep, "explain", "--duration", str(args.seconds), str(pid),
+            *["--passive"] * (mode == "passive")]
+
+
+def print_row(name: str, mode: str, cost: Cost) -> None:
+    print(f"{name:16}{mode:9}" + "".join(f"{value:14.1%}" for value in cost), flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--memcreep", default="build/memcreep")
+    parser.add_argument("--seconds", type=int, default=30, help="explain's duration")
+    parser.add_argument("--baseline", type=float, default=5, help="seconds before and after")
+    parser.add_argument("--modes", nargs="+", default=["full", "passive"],
+                        choices=["full", "passive", "memleak"], help="memleak is BCC's")
+    parser.add_argument("--workloads", nargs="+", default=NAMES, choices=NAMES)
+    args = parser.parse_args()
+    *ours, theirs = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, ours or [theirs])
+
+    costs: dict[str, list[Cost]] = {mode: [] for mode in args.modes}
+    print(f"{'':25}{'steps lost':>14}{'worst second':>14}{'afterwards':>14}")
+    for name in args.workloads:
+        job = Job(name, theirs)
+        try:
+            for mode in args.modes:
+                cost = measure(job, command_for(mode, args, job.process.pid), args.seconds,
+                               args.baseline)
+                if cost is None:
+                    sys.exit(f"{mode} failed on {name}")
+                costs[mode].append(cost)
+                print_row(name, mode, cost)
+        finally:
+            job.end()
+    for mode, rows in costs.items():
+        print_row("median", mode, Cost(*(statistics.median(column) for column in zip(*rows))))
+        print_row("most", mode, Cost(*(max(column) for column in zip(*rows))))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
