@@ -3,8 +3,9 @@
 
 #include "bpf/state.bpf.h"
 
-/* x86's error code for a write to a page that is present: mostly copy-on-write. */
-#define FAULT_WRITE_PRESENT 3
+/* x86's error code. */
+#define FAULT_PRESENT 1
+#define FAULT_WRITE   2
 
 static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
 {
@@ -39,7 +40,14 @@ int BPF_PROG(on_page_fault, unsigned long address, struct pt_regs *regs, unsigne
     if (!cpu->pid)
         return 0;
     cpu->totals[PROBE_PAGE_FAULTS]++;
-    if ((error_code & FAULT_WRITE_PRESENT) == FAULT_WRITE_PRESENT)
+    /*
+     * A write to a page that is present copies it. So does a write to the zero page, which copies
+     * nothing inherited, but a read of a missing page always comes before that one.
+     */
+    error_code &= FAULT_PRESENT | FAULT_WRITE;
+    if (error_code == (FAULT_PRESENT | FAULT_WRITE))
         cpu->totals[PROBE_COPY_FAULTS]++;
+    else if (!error_code)
+        cpu->totals[PROBE_COPY_FAULTS]--;
     return 0;
 }

@@ -32,6 +32,15 @@ static __always_inline void count_munmap(struct process *process, struct pt_regs
     note_unmapped(process, SYSCALL_ARG1(regs), length);
 }
 
+static __always_inline void count_mremap(struct process *process, struct pt_regs *regs)
+{
+    __s64 added = (__s64)(whole_pages(SYSCALL_ARG3(regs)) - whole_pages(SYSCALL_ARG2(regs)));
+
+    count(process, PROBE_MREMAP_CALLS, 1);
+    if (added > 0)
+        count(process, PROBE_MREMAP_BYTES, added);
+}
+
 /* brk has no error code: it succeeded if the break is now where it was asked to be. */
 static __always_inline void count_brk(struct process *process, struct pt_regs *regs, __u64 brk)
 {
@@ -39,6 +48,8 @@ static __always_inline void count_brk(struct process *process, struct pt_regs *r
         return;
     count(process, PROBE_BRK_CALLS, 1);
     count(process, PROBE_BRK_BYTES, (__s64)(brk - process->brk));
+    if (brk > process->brk)
+        count(process, PROBE_BRK_GROWN_BYTES, (__s64)(brk - process->brk));
     process->brk = brk;
 }
 
@@ -53,7 +64,7 @@ static __always_inline int call_returned(long number, struct pt_regs *regs, long
     else if (number == NR_MUNMAP)
         count_munmap(process, regs);
     else if (number == NR_MREMAP)
-        count(process, PROBE_MREMAP_CALLS, 1);
+        count_mremap(process, regs);
     else
         count_brk(process, regs, (__u64)result);
     return 0;
@@ -103,7 +114,7 @@ static __always_inline void call_unlocked(struct process *process, struct pt_reg
         bool keeps_size = valid && (before == after || SYSCALL_ARG4(regs) & MREMAP_FIXED);
 
         if (write ? resized || keeps_size : after < before)
-            count(process, PROBE_MREMAP_CALLS, 1);
+            count_mremap(process, regs);
     } else if (number == NR_BRK && (write || mm->brk < process->brk)) {
         count_brk(process, regs, mm->brk);
     }

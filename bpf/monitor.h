@@ -10,8 +10,10 @@ enum probe_counter {
     PROBE_MUNMAP_CALLS,
     PROBE_MUNMAP_BYTES,
     PROBE_MREMAP_CALLS,
+    PROBE_MREMAP_BYTES,
     PROBE_BRK_CALLS,
     PROBE_BRK_BYTES,
+    PROBE_BRK_GROWN_BYTES,
     PROBE_PAGE_FAULTS,
     PROBE_UVM_IOCTLS,
     PROBE_COPY_FAULTS,
@@ -36,7 +38,7 @@ struct probe_cpu {
     __s64 faults_moved; /* The totals at the last move */
     __s64 copy_faults_moved;
     __s64 totals[PROBE_COUNTERS]; /* Over every process that has had an entry */
-    __u64 padding;
+    __u64 padding[7];
 };
 
 /* What the task iterator writes for each process. */

@@ -18,6 +18,11 @@ double clock_wall_seconds(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+double clock_thread_cpu_seconds(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 struct timespec timespec_from_seconds(double seconds)
 {
     if (!(seconds > 0))

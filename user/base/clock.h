@@ -11,6 +11,9 @@ double clock_boot_seconds(void);
 /* Since 1970, for showing to people only. */
 double clock_wall_seconds(void);
 
+/* What the calling thread has used. */
+double clock_thread_cpu_seconds(void);
+
 struct timespec timespec_from_seconds(double seconds);
 
 /* RFC 3339, in UTC. */

@@ -87,6 +87,24 @@ char *text_escape(char *out, size_t size, const char *text)
     return out;
 }
 
+void text_print_wrapped(FILE *out, const char *text, size_t columns)
+{
+    char safe[2048];
+    size_t column = 0;
+
+    for (char *rest = text_escape(safe, sizeof(safe), text), *word; (word = strsep(&rest, " "));) {
+        if (column) {
+            bool fits = column + 1 + strlen(word) <= columns;
+
+            fputc(fits ? ' ' : '\n', out);
+            column = fits ? column + 1 : 0;
+        }
+        fputs(word, out);
+        column += strlen(word);
+    }
+    fputc('\n', out);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 
@@ -16,6 +17,9 @@ char *text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3
  * direction override or an invalid sequence becomes \xNN. Escaping twice changes nothing more.
  */
 char *text_escape(char *out, size_t size, const char *text);
+
+/* Prints `text` escaped, broken at spaces into lines of at most `columns`, each one ended. */
+void text_print_wrapped(FILE *out, const char *text, size_t columns);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define JOB_ID_SIZE 128
 #define NAME_SIZE   64
@@ -44,6 +45,9 @@ bool same_job(const struct job_key *a, const struct job_key *b);
 /* The names in JSON, metrics and history. That of LIMIT_NONE is NULL. */
 const char *job_kind_name(enum job_kind kind);
 const char *limit_kind_name(enum limit_kind kind);
+
+/* "slurm job 77314", with long IDs shortened. Returns `out`. */
+char *job_in_words(char *out, size_t size, const struct job_key *key);
 
 /* Whichever leaves less room. */
 struct limit tighter_limit(struct limit a, struct limit b);

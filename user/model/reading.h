@@ -1,4 +1,4 @@
-/* What the sources say about a process or a GPU at one moment. NAN stands for unknown. */
+/* What the sources say about a process at one moment. NAN stands for unknown. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,11 +14,13 @@ enum counter {
     COUNTER_MUNMAP_CALLS,
     COUNTER_MUNMAP_BYTES,
     COUNTER_MREMAP_CALLS,
+    COUNTER_MREMAP_BYTES, /* Added by the calls that grew a mapping */
     COUNTER_BRK_CALLS,
     COUNTER_BRK_BYTES, /* Net, so it can fall */
+    COUNTER_BRK_GROWN_BYTES,
     COUNTER_PAGE_FAULTS,
     COUNTER_UVM_IOCTLS,
-    COUNTER_COPY_FAULTS, /* Writes to a page that was present: mostly copy-on-write */
+    COUNTER_COPY_FAULTS, /* Rises by at most the pages copied on write, and can fall */
     COUNTER_COUNT,
 };
 
@@ -73,12 +75,4 @@ struct oom_kill {
     struct process_id id;
     pid_t parent_pid;
     char comm[COMM_SIZE];
-};
-
-/* One process's, or one job's, share of one GPU. */
-struct device_use {
-    char device[DEVICE_SIZE];
-    double bytes;
-    double device_used_bytes; /* By everyone */
-    double device_total_bytes;
 };

@@ -167,7 +167,7 @@ static void add_pending_faults(const struct probes *probes, struct probe_record 
     for (; found < probes->pending + probes->pending_count && found->pid == key.pid; found++) {
         if (found->start_ns == record->start_ns) {
             record->counters[PROBE_PAGE_FAULTS] += found->faults;
-            record->counters[PROBE_COPY_FAULTS] += MAX(found->copy_faults, 0);
+            record->counters[PROBE_COPY_FAULTS] += found->copy_faults;
         }
     }
 }

@@ -1,0 +1,204 @@
+/* memcreep daemon: joins the monitor to the server, the textfile, the history and the explainer. */
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/notify.h"
+#include "base/signals.h"
+#include "cli/monitor_options.h"
+#include "explain/automatic.h"
+#include "output/http.h"
+#include "output/journal.h"
+#include "output/textfile.h"
+#include "store/reader.h"
+#include "store/writer.h"
+
+/* In intervals: a minute and five minutes by default. */
+#define SAMPLE_TICKS 12
+#define SAVE_TICKS   60
+
+struct settings {
+    struct monitor_options monitor;
+    struct http_options http;
+    struct history_options history;
+    const char *textfile;
+    const char *explain;
+    double explain_seconds;
+};
+
+struct daemon {
+    struct monitor *monitor;
+    struct http *http;
+    struct textfile *textfile;
+    struct history *history;
+    struct explainer *explainer;
+    struct journal journal;
+    double queue_drops;
+};
+
+static int parse(const struct command *command, int argc, char **argv, struct settings *s)
+{
+    const char *listen = "127.0.0.1:10174";
+    const struct command_option options[] = {
+        {"listen", OPTION_TEXT, &listen, "HOST:PORT", "Where to serve (127.0.0.1:10174)"},
+        {"tls-cert", OPTION_TEXT, &s->http.certificate_file, "FILE",
+         "Serve HTTPS with this PEM certificate"},
+        {"tls-key", OPTION_TEXT, &s->http.key_file, "FILE", "And this PEM key"},
+        {"token-file", OPTION_TEXT, &s->http.token_file, "FILE",
+         "Ask scrapers for the bearer token in this file"},
+        {"textfile", OPTION_TEXT, &s->textfile, "PATH", "Also write the metrics there, atomically"},
+        JUDGING_OPTIONS(s->monitor, "5s"),
+        ONLY_PID_OPTION(s->monitor),
+        {"state-dir", OPTION_TEXT, &s->history.folder, "DIR",
+         "Keep history here (" DEFAULT_STATE_DIR ")"},
+        {"history-age", OPTION_DURATION, &s->history.max_age_seconds, "D",
+         "Keep it this long (30d)"},
+        {"history-size", OPTION_SIZE, &s->history.max_bytes, "SIZE",
+         "And at most this much (256MiB)"},
+        {"explain", OPTION_TEXT, &s->explain, "MODE",
+         "Explain growing jobs: off, passive or full (off)"},
+        {"explain-duration", OPTION_DURATION, &s->explain_seconds, "D", "For this long each (30s)"},
+        {"max-series", OPTION_COUNT, &s->monitor.max_series, "N",
+         "Export at most N processes and N jobs (500)"},
+        {"max-processes", OPTION_COUNT, &s->monitor.max_processes, "N",
+         "Count events for at most N processes (32768)"},
+    };
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (listen_address_parse(listen, &s->http.address))
+        return command_misused(command, "--listen needs HOST:PORT or [IPv6]:PORT, not '%s'",
+                               listen);
+    if (!s->http.certificate_file != !s->http.key_file)
+        return command_misused(command, "--tls-cert and --tls-key go together");
+    if (strcmp(s->explain, "off") != 0 && strcmp(s->explain, "passive") != 0 &&
+        strcmp(s->explain, "full") != 0)
+        return command_misused(command, "--explain needs off, passive or full, not '%s'",
+                               s->explain);
+
+    double interval = s->monitor.interval_seconds;
+
+    s->monitor.save_seconds = SAVE_TICKS * interval;
+    s->history.sample_seconds = SAMPLE_TICKS * interval;
+    s->history.detector = s->monitor.detector;
+    s->http.stale_seconds = 3 * interval + 2;
+    return monitor_options_check(command, &s->monitor);
+}
+
+static void store_explanation(void *history, const struct episode *episode, const char *json)
+{
+    history_add_explanation(history, episode, json);
+}
+
+static bool start(struct daemon *daemon, const struct settings *settings)
+{
+    struct inheritance inheritance = {0};
+
+    if (!(daemon->http = http_new(&settings->http)))
+        return false;
+    if (settings->textfile && !(daemon->textfile = textfile_new(settings->textfile)))
+        return false;
+    daemon->history = history_new(&settings->history, &inheritance);
+    if (!(daemon->monitor = monitor_new(&settings->monitor, &inheritance)))
+        return false;
+
+    bool explains = strcmp(settings->explain, "off") != 0;
+
+    if (explains)
+        daemon->explainer = explainer_new(&(struct explainer_options){
+            .passive = strcmp(settings->explain, "passive") == 0,
+            .duration_seconds = settings->explain_seconds,
+            .on_answer = store_explanation,
+            .context = daemon->history,
+        });
+    if (daemon->history && (daemon->explainer || !explains))
+        return true;
+    log_error("out of memory or threads");
+    return false;
+}
+
+static void tick(struct daemon *daemon)
+{
+    struct snapshot *snapshot = monitor_tick(daemon->monitor);
+
+    if (!snapshot)
+        return;
+    snapshot->sources[SOURCE_HISTORY].state = history_state(daemon->history);
+    if (daemon->textfile)
+        snapshot->sources[SOURCE_TEXTFILE].state = textfile_state(daemon->textfile);
+    snapshot->dropped[DROP_QUEUE_FULL] += daemon->queue_drops;
+
+    http_publish(daemon->http, snapshot);
+    journal_note_health(&daemon->journal, snapshot);
+    journal_note_verdicts(snapshot);
+    daemon->queue_drops += !history_add_snapshot(daemon->history, snapshot);
+    if (daemon->textfile)
+        daemon->queue_drops += !textfile_publish(daemon->textfile, snapshot);
+    if (daemon->explainer)
+        explainer_consider(daemon->explainer, snapshot);
+    snapshot_unref(snapshot);
+    notify_service_manager("WATCHDOG=1");
+}
+
+static void serve(struct daemon *daemon, double interval_seconds, int signal_fd)
+{
+    struct pollfd stop = {signal_fd, POLLIN, 0};
+
+    tick(daemon);
+    log_info("serving %s/metrics", http_url(daemon->http));
+    /* The watchdog hears from us once a tick, so a long interval needs a longer watchdog. */
+    if (getenv("WATCHDOG_USEC") && interval_seconds > 15)
+        notify_service_manager("WATCHDOG_USEC=%.0f", 4e6 * interval_seconds);
+    notify_service_manager("READY=1");
+    while (monitor_wait(daemon->monitor, &stop, 1) == 0)
+        tick(daemon);
+    notify_service_manager("STOPPING=1");
+    explainer_free(daemon->explainer);
+    daemon->explainer = NULL;
+    monitor_save_at_next_tick(daemon->monitor);
+    tick(daemon);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct settings settings = {
+        .monitor = monitor_options_default(5, detector_unattended_defaults),
+        .history = {.folder = DEFAULT_STATE_DIR,
+                    .max_age_seconds = 30 * 86400,
+                    .max_bytes = 256 * MIB},
+        .explain = "off",
+        .explain_seconds = 30,
+    };
+    struct daemon daemon = {0};
+    int status = parse(command, argc, argv, &settings);
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    /* One heap for our few threads: each of its own would keep its own peak. */
+    mallopt(M_ARENA_MAX, 1);
+
+    int signal_fd = signals_open(0);
+    bool started = signal_fd >= 0 && start(&daemon, &settings);
+
+    if (signal_fd < 0)
+        log_error("cannot wait for signals: %s", strerror(-signal_fd));
+    if (started)
+        serve(&daemon, settings.monitor.interval_seconds, signal_fd);
+    explainer_free(daemon.explainer);
+    monitor_free(daemon.monitor);
+    history_free(daemon.history);
+    textfile_free(daemon.textfile);
+    http_free(daemon.http);
+    return started ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command daemon_command = {
+    .name = "daemon",
+    .summary = "Watch every process, serve /metrics and keep history",
+    .examples = "  sudo memcreep daemon\n"
+                "  sudo memcreep daemon --listen :10174 --token-file /etc/memcreep/token\n"
+                "  sudo memcreep daemon --only-pid 4182 --explain full --state-dir /tmp/history\n",
+    .run = run,
+};

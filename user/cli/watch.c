@@ -1,0 +1,213 @@
+/* memcreep watch: follows one process tree, with no daemon. */
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/signals.h"
+#include "cli/monitor_options.h"
+#include "host/launch.h"
+#include "monitor/recorder.h"
+#include "output/journal.h"
+#include "output/json.h"
+#include "output/watch_json.h"
+#include "output/watch_text.h"
+
+struct settings {
+    struct monitor_options monitor;
+    struct launch_options launch; /* argv is NULL for `watch PID` */
+    double duration_seconds;
+    bool json;
+    bool fail_on_growth;
+    const char *html;
+};
+
+enum { EXIT_FD, SIGNAL_FD, FD_COUNT };
+
+struct watch {
+    const struct settings *settings;
+    pid_t pid;
+    struct pollfd fds[FD_COUNT];
+    struct monitor *monitor;
+    struct recorder recorder;
+    struct journal journal;
+    struct watch_text text;
+    int write_error;
+};
+
+static int parse(const struct command *command, int argc, char **argv, struct settings *s)
+{
+    const struct command_option options[] = {
+        JUDGING_OPTIONS(s->monitor, "1s"),
+        {"duration", OPTION_DURATION, &s->duration_seconds, "D", "Stop watching after this long"},
+        {"limit", OPTION_SIZE, &s->monitor.limit_bytes, "SIZE",
+         "Forecast host memory against this limit"},
+        {"fail-on-growth", OPTION_FLAG, &s->fail_on_growth, NULL,
+         "Exit with 3 if the last verdict is growing"},
+        {"user", OPTION_TEXT, &s->launch.user, "NAME", "Who runs COMMAND (under sudo, its caller)"},
+        {"json", OPTION_FLAG, &s->json, NULL, "Print one JSON object a line"},
+        {"html", OPTION_TEXT, &s->html, "FILE", "Also write a page to attach to a bug report"},
+    };
+    struct operands operands;
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (operands.count && operands.after_dashes)
+        s->launch.argv = operands.words;
+    else if (operands.count != 1 || parse_pid(operands.words[0], &s->monitor.root_pid))
+        return command_misused(command, "give one PID, or -- and a command");
+    else if (s->launch.user)
+        return command_misused(command, "--user goes with a command, not a PID");
+    s->launch.stdout_to_stderr = s->json;
+    s->monitor.root_is_new = s->launch.argv;
+    s->monitor.one_job = s->monitor.with_trails = true;
+    return monitor_options_check(command, &s->monitor);
+}
+
+static bool has_exited(const struct watch *watch)
+{
+    return poll(&(struct pollfd){watch->fds[EXIT_FD].fd, POLLIN, 0}, 1, 0) > 0;
+}
+
+static void flush(struct watch *watch)
+{
+    if ((fflush(stdout) == EOF || ferror(stdout)) && !watch->write_error)
+        watch->write_error = errno ?: EIO;
+}
+
+/* Returns the time of the sample, or NAN if there is no point in taking another. */
+static double sample(struct watch *watch)
+{
+    struct snapshot *snapshot = monitor_tick(watch->monitor);
+
+    if (!snapshot)
+        return NAN;
+
+    double seconds = snapshot->seconds;
+
+    recorder_add(&watch->recorder, snapshot);
+    journal_note_health(&watch->journal, snapshot);
+    if (snapshot->job_count && watch->settings->json)
+        json_print_line(stdout, watch_json_sample(snapshot, watch->pid));
+    else if (snapshot->job_count)
+        watch_text_sample(&watch->text, snapshot);
+    snapshot_unref(snapshot);
+    flush(watch);
+    return watch->write_error ? NAN : seconds;
+}
+
+static void follow(struct watch *watch)
+{
+    const struct settings *settings = watch->settings;
+    /* The last sample is the one nearest to the end of the duration. */
+    double end_seconds = settings->duration_seconds - settings->monitor.interval_seconds / 2;
+
+    while (sample(watch) < end_seconds && monitor_wait(watch->monitor, watch->fds, FD_COUNT) == 0)
+        continue;
+}
+
+/* Returns the exit status that the watch itself has earned. */
+static int summarize(struct watch *watch)
+{
+    bool exited = has_exited(watch);
+    struct snapshot *last = exited ? monitor_tick(watch->monitor) : NULL; /* For the last events */
+
+    if (last)
+        recorder_add(&watch->recorder, last);
+    snapshot_unref(last);
+    if (!watch->recorder.recent[0]) {
+        log_error("out of memory");
+        return STATUS_FAILED;
+    }
+
+    struct summary summary = recorder_summary(&watch->recorder, watch->pid, exited);
+    bool growing = summary.job->subject.lead->verdict.trend.state == STATE_GROWING;
+
+    if (watch->settings->json)
+        json_print_line(stdout, watch_json_summary(&summary));
+    else
+        watch_text_summary(&watch->text, &summary);
+    flush(watch);
+    /* A reader that has had enough, such as head, is no failure. */
+    if (watch->write_error && watch->write_error != EPIPE) {
+        log_error("cannot write the output: %s", strerror(watch->write_error));
+        return STATUS_FAILED;
+    }
+    return growing && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
+}
+
+/* We stand in for the command, so it gets the signals that we do; a terminal has sent it its own.
+ */
+static int wait_for_command(struct watch *watch, struct launch *launch)
+{
+    while (!has_exited(watch) && poll(watch->fds, FD_COUNT, -1) != 0) {
+        struct signalfd_siginfo info = signals_take(watch->fds[SIGNAL_FD].fd);
+
+        if (info.ssi_signo && info.ssi_code != SI_KERNEL)
+            kill(launch->pid, (int)info.ssi_signo);
+    }
+    return launch_wait(launch);
+}
+
+static bool start(struct watch *watch)
+{
+    struct monitor_options options = watch->settings->monitor;
+    int exit_fd = (int)syscall(SYS_pidfd_open, watch->pid, 0);
+    int signal_fd = exit_fd < 0 ? -errno : signals_open(0);
+
+    if (signal_fd < 0) {
+        log_error("cannot follow process %d: %s", watch->pid, strerror(-signal_fd));
+        return false;
+    }
+    watch->fds[EXIT_FD] = (struct pollfd){exit_fd, POLLIN, 0};
+    watch->fds[SIGNAL_FD] = (struct pollfd){signal_fd, POLLIN, 0};
+    watch->text = (struct watch_text){.out = stdout, .pid = watch->pid};
+    options.root_pid = watch->pid;
+    watch->monitor = monitor_new(&options, NULL);
+    return watch->monitor;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    static char buffer[BUFSIZ];
+    struct settings settings = {.monitor =
+                                    monitor_options_default(1, detector_interactive_defaults),
+                                .duration_seconds = INFINITY};
+    struct launch launch = {0};
+    int status = parse(command, argc, argv, &settings);
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (settings.launch.argv && !launch_prepare(&launch, &settings.launch))
+        return STATUS_FAILED;
+    /* Each view is written whole, so that the command's output cannot land inside it. */
+    setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+
+    struct watch watch = {.settings = &settings, .pid = launch.pid ?: settings.monitor.root_pid};
+    bool started = start(&watch);
+
+    status = STATUS_FAILED;
+    if (started && (!launch.pid || launch_release(&launch))) {
+        follow(&watch);
+        status = summarize(&watch);
+    }
+    monitor_free(watch.monitor);
+    recorder_clear(&watch.recorder);
+    if (launch.pid)
+        return (started ? wait_for_command(&watch, &launch) : launch_wait(&launch)) ?: status;
+    return status;
+}
+
+const struct command watch_command = {
+    .name = "watch",
+    .summary = "Follow one process and its descendants",
+    .operands = "PID | -- COMMAND...",
+    .examples = "  sudo memcreep watch 4182\n"
+                "  sudo memcreep watch -- .venv/bin/python train.py\n"
+                "  memcreep watch --json --duration 10m --fail-on-growth 4182 >run.jsonl\n",
+    .run = run,
+};

@@ -1,0 +1,34 @@
+/* A stretch of growth in one job, or an OOM kill that came without one. */
+#pragma once
+
+#include "model/finding.h"
+#include "model/trail.h"
+
+enum outcome {
+    OUTCOME_ONGOING,
+    OUTCOME_STOPPED,
+    OUTCOME_EXITED,
+    OUTCOME_OOM_KILLED,
+    OUTCOME_COUNT
+};
+
+struct episode {
+    struct job_key job;
+    double detected_boot_seconds; /* With the job, this identifies it within one boot */
+    struct job_description description;
+    pid_t pid; /* The one that grows or was killed */
+    char comm[COMM_SIZE];
+    struct verdict verdict;   /* As it last stood while growing */
+    char device[DEVICE_SIZE]; /* Empty for the host */
+    enum limit_kind limit_kind;
+    double bytes;
+    struct finding_words words;
+    double since_wall_seconds;
+    double detected_wall_seconds;
+    double seen_wall_seconds;  /* When it was last seen growing */
+    double ended_wall_seconds; /* NAN while ongoing */
+    enum outcome outcome;
+    bool explained; /* The history has an explanation of it */
+};
+
+const char *outcome_name(enum outcome outcome);

@@ -1,0 +1,29 @@
+/* An episode as the history has it. */
+#pragma once
+
+#include "model/episode.h"
+
+#define RECORD_MAX_SERIES 9 /* The host and eight GPUs */
+
+struct record_series {
+    enum signal signal;
+    char device[DEVICE_SIZE];
+    struct trail trail; /* On the wall clock */
+};
+
+struct record {
+    long long id;
+    struct episode episode;
+    const char *explanation; /* As JSON, or NULL */
+    size_t series_count;     /* These are read only on request */
+    struct record_series series[RECORD_MAX_SERIES];
+};
+
+/* Zero, NULL or NAN matches all. */
+struct record_filter {
+    long long id;
+    const char *job; /* A job's ID, its name, or the first 8 or more characters of its ID */
+    pid_t pid;
+    double since_wall_seconds;
+    double until_wall_seconds;
+};

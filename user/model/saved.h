@@ -1,0 +1,26 @@
+/* Named pieces of the monitor's state, which let another run carry on. A NULL table is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <uthash.h>
+
+struct saved {
+    UT_hash_handle hh;
+    const char *key;
+    double boot_seconds; /* When it was saved */
+    size_t size;
+    char data[];
+};
+
+/* What an earlier run in this boot left. */
+struct inheritance {
+    struct saved *saved;
+    struct episode *episodes; /* Those that were ongoing */
+    size_t episode_count;
+};
+
+/* Copies the key and the data, unless the key is there already. Returns 0 or -ENOMEM. */
+int saved_put(struct saved **table, const char *key, double boot_seconds, const void *data,
+              size_t size);
+const struct saved *saved_get(struct saved *table, const char *key);
+void saved_clear(struct saved **table);

@@ -1,0 +1,135 @@
+/*
+ * Everything that the monitor knows at one tick. Once it is handed to another thread it does not
+ * change, and it lives until its last reference goes. NAN stands for unknown.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "model/episode.h"
+#include "model/saved.h"
+
+struct usage {
+    struct host_memory host;
+    double device_bytes;
+    double uvm_reserved_bytes;
+    double uvm_mapped_bytes;
+    double uvm_managed_bytes;
+    bool host_estimated; /* Sharing between a job's processes was not measured */
+    bool device_partial;
+    bool uvm_partial;
+};
+
+struct series_view {
+    struct verdict verdict;
+    enum state previous_state; /* At the tick before */
+    char device[DEVICE_SIZE];  /* Empty where no one GPU is meant */
+    double bytes;
+    enum limit_kind limit_kind;
+    double device_used_bytes;  /* By everyone; for SIGNAL_DEVICE only */
+    const struct trail *trail; /* NULL unless the monitor was asked for trails */
+};
+
+/* A process, a job or the node. Its first series is that of the host. */
+struct subject_view {
+    struct usage usage;
+    const struct series_view *series;
+    size_t series_count;
+    const struct series_view *lead; /* The one whose verdict stands for the whole */
+};
+
+struct job_view {
+    struct subject_view subject;
+    struct job_key key;
+    struct job_description description;
+    pid_t main_pid;
+    size_t process_count;
+    struct finding finding; /* While growing */
+};
+
+struct process_view {
+    struct subject_view subject;
+    struct process_id id;
+    char comm[COMM_SIZE];
+    struct job_key job;
+    struct counters counters;
+};
+
+struct episode_view {
+    struct episode episode;
+    bool news;                 /* It began or ended at this tick */
+    struct trail host_trail;   /* The job's last minutes; filled in for news only */
+    struct trail device_trail; /* The same for its fullest GPU */
+    char device[DEVICE_SIZE];
+};
+
+struct oom_count {
+    struct job_key job;
+    double kills;
+};
+
+enum source_id {
+    SOURCE_PROC,
+    SOURCE_BPF,
+    SOURCE_UVM,
+    SOURCE_NVML,
+    SOURCE_HISTORY,
+    SOURCE_TEXTFILE,
+    SOURCE_COUNT,
+};
+
+enum source_state {
+    SOURCE_UNUSED, /* This command has no use for it */
+    SOURCE_UP,
+    SOURCE_ABSENT, /* This node has no such thing */
+    SOURCE_DOWN,
+};
+
+struct source {
+    enum source_state state;
+    char detail[160];
+};
+
+enum drop {
+    DROP_PROCESS_MAP_FULL,
+    DROP_EVENT_RING_FULL,
+    DROP_PROBE_MISSED,
+    DROP_LEDGER_FULL,
+    DROP_SERIES_CAP,
+    DROP_QUEUE_FULL,
+    DROP_COUNT,
+};
+
+struct snapshot {
+    atomic_int references;
+    double seconds; /* On the monitor's clock, as are trails and since_seconds */
+    double boot_seconds;
+    double wall_seconds;
+    size_t processes_seen;
+    struct counters tree_counters; /* With a root PID: since the start, of exited processes too */
+    struct source sources[SOURCE_COUNT];
+    double dropped[DROP_COUNT];
+
+    struct job_view *jobs; /* The node is one of them */
+    size_t job_count;
+    struct process_view *processes;
+    size_t process_count;
+    struct episode_view *episodes; /* Those that go on, and those that just ended */
+    size_t episode_count;
+    struct oom_count *oom_counts;
+    size_t oom_job_count;
+    struct saved *saved;
+    bool saved_everything; /* So whatever was saved before can go */
+
+    struct series_view *series; /* The storage behind the subjects */
+    struct trail *trails;
+};
+
+/* Zeroed, with one reference; NULL when out of memory. */
+struct snapshot *snapshot_new(void);
+struct snapshot *snapshot_ref(struct snapshot *snapshot);
+void snapshot_unref(struct snapshot *snapshot);
+
+/* The names in JSON and metrics. */
+const char *source_name(enum source_id source);
+const char *drop_name(enum drop drop);

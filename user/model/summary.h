@@ -1,0 +1,28 @@
+/* How a watch ended. */
+#pragma once
+
+#include "model/snapshot.h"
+
+/* A rise between two samples that is too fast for any trend. */
+struct jump {
+    enum signal signal;
+    char device[DEVICE_SIZE];
+    double bytes; /* 0 if there was none */
+    double seconds;
+    double used_bytes; /* Afterwards; of a GPU, by everyone */
+    double limit_bytes;
+};
+
+/* The snapshots are borrowed. */
+struct summary {
+    pid_t pid;
+    const struct snapshot *last;    /* For the time, the events and the sources */
+    const struct snapshot *settled; /* The last before the target began to exit */
+    const struct job_view *job;     /* The tree in `settled` */
+    struct jump jump;               /* One in the last moments */
+    bool exited;
+    bool oom_killed;
+};
+
+/* The watched tree in a snapshot: one with nothing known, if it has gone. */
+const struct job_view *watched_job(const struct snapshot *snapshot);

@@ -1,0 +1,297 @@
+#include "monitor/episodes.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "monitor/dossier.h"
+
+#define MAX_KILLED_JOBS   256
+#define KILL_KEPT_SECONDS 3600 /* After the job has ended */
+/* Memory falls as a job exits. It has this many ticks to be gone before it is said to have stopped.
+ */
+#define EXIT_TICKS 4
+/* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
+#define AFTERMATH_TICKS 12
+
+struct entry {
+    struct entry *next;
+    struct episode_view view;
+    uint64_t growing_tick; /* The last at which it was */
+};
+
+struct killed_job {
+    struct oom_count count;
+    struct oom_kill victim;
+    bool fresh;
+    uint64_t recorded_tick;
+    double alive_seconds;
+};
+
+struct episodes {
+    struct entry *entries;
+    struct killed_job killed[MAX_KILLED_JOBS];
+    size_t killed_count;
+};
+
+static struct entry *add_entry(struct episodes *episodes)
+{
+    struct entry *entry = calloc(1, sizeof(*entry));
+
+    if (entry) {
+        entry->next = episodes->entries;
+        episodes->entries = entry;
+    }
+    return entry;
+}
+
+struct episodes *episodes_new(const struct episode *ongoing, size_t count)
+{
+    struct episodes *episodes = calloc(1, sizeof(*episodes));
+
+    for (size_t i = 0; episodes && i < count; i++) {
+        struct entry *entry = add_entry(episodes);
+
+        if (entry)
+            entry->view.episode = ongoing[i];
+    }
+    return episodes;
+}
+
+void episodes_free(struct episodes *episodes)
+{
+    while (episodes && episodes->entries) {
+        struct entry *entry = episodes->entries;
+
+        episodes->entries = entry->next;
+        free(entry);
+    }
+    free(episodes);
+}
+
+static struct killed_job *find_killed(struct episodes *episodes, const struct job_key *key)
+{
+    for (size_t i = 0; i < episodes->killed_count; i++)
+        if (same_job(&episodes->killed[i].count.job, key))
+            return &episodes->killed[i];
+    return NULL;
+}
+
+static void forget_killed(struct episodes *episodes, size_t index)
+{
+    episodes->killed_count--;
+    memmove(episodes->killed + index, episodes->killed + index + 1,
+            (episodes->killed_count - index) * sizeof(*episodes->killed));
+}
+
+void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
+                        const struct oom_kill *kill)
+{
+    struct job_key key = jobs_identify(jobs, &kill->id, kill->parent_pid);
+    struct killed_job *killed = find_killed(episodes, &key);
+
+    if (!killed) {
+        if (episodes->killed_count == MAX_KILLED_JOBS) {
+            jobs->tick->dropped[DROP_QUEUE_FULL] += episodes->killed[0].fresh;
+            forget_killed(episodes, 0);
+        }
+        killed = &episodes->killed[episodes->killed_count++];
+        *killed = (struct killed_job){.count.job = key};
+    }
+    /* The kernel may mark several threads of one process. */
+    if (same_process(&killed->victim.id, &kill->id))
+        return;
+    killed->count.kills++;
+    killed->victim = *kill;
+    killed->fresh = true;
+    killed->alive_seconds = jobs->tick->seconds;
+}
+
+static struct entry *find_ongoing(const struct episodes *episodes, const struct job_key *key)
+{
+    struct entry *entry = episodes->entries;
+
+    while (entry && !(entry->view.episode.outcome == OUTCOME_ONGOING &&
+                      same_job(&entry->view.episode.job, key)))
+        entry = entry->next;
+    return entry;
+}
+
+static const struct job *find_ended(const struct jobs *jobs, const struct job_key *key)
+{
+    const struct job *job = jobs->ended;
+
+    while (job && !same_job(&job->key, key))
+        job = job->next_ended;
+    return job;
+}
+
+static void copy_verdict(struct episode *episode, const struct dossier *dossier)
+{
+    const struct series_view *lead = &dossier->subject->lead->view;
+
+    episode->description = dossier->description;
+    episode->verdict = lead->verdict;
+    episode->limit_kind = lead->limit_kind;
+    episode->bytes = lead->bytes;
+    memcpy(episode->device, lead->device, DEVICE_SIZE);
+    if (lead->verdict.trend.state == STATE_GROWING) {
+        episode->pid = dossier->finding.pid;
+        memcpy(episode->comm, dossier->finding.comm, COMM_SIZE);
+        episode->words = finding_in_words(&dossier->finding);
+    }
+}
+
+/* `job` may be NULL, or not have been judged. */
+static void make_news(struct entry *entry, const struct job *job)
+{
+    const struct subject *subject = job && job->dossier ? job->dossier->subject : NULL;
+    const struct series *gpu = NULL;
+
+    entry->view.news = true;
+    for (const struct series *series = subject ? subject->series : NULL; series;
+         series = series->next) {
+        if (series->recent && series->view.verdict.signal == SIGNAL_HOST)
+            entry->view.host_trail = *series->recent;
+        else if (series->recent && gpu != subject->lead &&
+                 (!gpu || series == subject->lead || series->view.bytes > gpu->view.bytes))
+            gpu = series;
+    }
+    if (gpu) {
+        entry->view.device_trail = *gpu->recent;
+        memcpy(entry->view.device, gpu->view.device, DEVICE_SIZE);
+    }
+}
+
+static struct entry *begin(struct episodes *episodes, const struct tick *tick,
+                           const struct job_key *key, const struct job *job)
+{
+    struct entry *entry = add_entry(episodes);
+
+    if (!entry)
+        return NULL;
+
+    struct episode *episode = &entry->view.episode;
+
+    *episode = (struct episode){
+        .job = *key,
+        .detected_boot_seconds = tick->boot_seconds,
+        .verdict = verdict_from_trend(SIGNAL_HOST, trend_without_growth(STATE_UNKNOWN)),
+        .bytes = NAN,
+        .detected_wall_seconds = tick->wall_seconds,
+        .seen_wall_seconds = tick->wall_seconds,
+        .ended_wall_seconds = NAN,
+    };
+    if (job && job->dossier)
+        copy_verdict(episode, job->dossier);
+    episode->since_wall_seconds =
+        tick->wall_seconds - fmax(tick->seconds - episode->verdict.trend.since_seconds, 0);
+    make_news(entry, job);
+    return entry;
+}
+
+static void end(struct entry *entry, const struct job *job, enum outcome outcome,
+                double wall_seconds)
+{
+    entry->view.episode.outcome = outcome;
+    entry->view.episode.ended_wall_seconds = wall_seconds;
+    make_news(entry, job);
+}
+
+static bool in_aftermath(const struct killed_job *killed, const struct tick *tick)
+{
+    return killed && killed->recorded_tick &&
+           tick->number < killed->recorded_tick + AFTERMATH_TICKS;
+}
+
+static void record_kill(struct episodes *episodes, const struct jobs *jobs,
+                        struct killed_job *killed)
+{
+    const struct tick *tick = jobs->tick;
+    const struct job_key *key = &killed->count.job;
+    const struct job *job = find_ended(jobs, key) ?: jobs_find(jobs, key);
+    struct entry *entry = find_ongoing(episodes, key);
+
+    killed->fresh = false;
+    if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, tick, key, job))))
+        return;
+    killed->recorded_tick = tick->number;
+    entry->view.episode.pid = killed->victim.id.pid;
+    memcpy(entry->view.episode.comm, killed->victim.comm, COMM_SIZE);
+    end(entry, job, OUTCOME_OOM_KILLED, tick->wall_seconds);
+}
+
+static void follow_kills(struct episodes *episodes, const struct jobs *jobs)
+{
+    for (size_t i = episodes->killed_count; i-- > 0;) {
+        struct killed_job *killed = &episodes->killed[i];
+
+        if (killed->fresh)
+            record_kill(episodes, jobs, killed);
+        if (jobs_find(jobs, &killed->count.job))
+            killed->alive_seconds = jobs->tick->seconds;
+        else if (jobs->tick->seconds - killed->alive_seconds > KILL_KEPT_SECONDS)
+            forget_killed(episodes, i);
+    }
+}
+
+static void follow_episode(struct entry *entry, const struct jobs *jobs)
+{
+    const struct tick *tick = jobs->tick;
+    const struct job *ended = find_ended(jobs, &entry->view.episode.job);
+    const struct job *job = jobs_find(jobs, &entry->view.episode.job);
+
+    double seen_wall_seconds = entry->view.episode.seen_wall_seconds;
+
+    if (ended || !job) {
+        end(entry, ended, OUTCOME_EXITED, ended ? tick->wall_seconds : seen_wall_seconds);
+    } else if (job->dossier && subject_is_growing(job->dossier->subject)) {
+        copy_verdict(&entry->view.episode, job->dossier);
+        entry->growing_tick = tick->number;
+        entry->view.episode.seen_wall_seconds = tick->wall_seconds;
+    } else if (tick->number > entry->growing_tick + EXIT_TICKS) {
+        end(entry, job, OUTCOME_STOPPED, seen_wall_seconds);
+    }
+}
+
+void episodes_update(struct episodes *episodes, const struct jobs *jobs)
+{
+    follow_kills(episodes, jobs);
+    FOR_EACH_JOB(job, jobs)
+        if (job->dossier && subject_is_growing(job->dossier->subject) &&
+            !find_ongoing(episodes, &job->key) &&
+            !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
+            begin(episodes, jobs->tick, &job->key, job);
+    for (struct entry *entry = episodes->entries; entry; entry = entry->next)
+        if (entry->view.episode.outcome == OUTCOME_ONGOING)
+            follow_episode(entry, jobs);
+}
+
+int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
+{
+    size_t count = 0;
+
+    for (const struct entry *entry = episodes->entries; entry; entry = entry->next)
+        count++;
+    snapshot->episodes = calloc(count + 1, sizeof(*snapshot->episodes));
+    snapshot->oom_counts = calloc(episodes->killed_count + 1, sizeof(*snapshot->oom_counts));
+    if (!snapshot->episodes || !snapshot->oom_counts)
+        return -ENOMEM;
+    for (size_t i = 0; i < episodes->killed_count; i++)
+        snapshot->oom_counts[snapshot->oom_job_count++] = episodes->killed[i].count;
+    for (struct entry **link = &episodes->entries; *link;) {
+        struct entry *entry = *link;
+
+        snapshot->episodes[snapshot->episode_count++] = entry->view;
+        entry->view.news = false;
+        if (entry->view.episode.outcome == OUTCOME_ONGOING) {
+            link = &entry->next;
+        } else {
+            *link = entry->next;
+            free(entry);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* Turns jobs' verdicts and OOM kills into episodes, with a beginning and an outcome. */
+#pragma once
+
+#include "monitor/jobs.h"
+
+struct episodes;
+
+/* Carries on with the episodes that an earlier run left ongoing. */
+struct episodes *episodes_new(const struct episode *ongoing, size_t count);
+void episodes_free(struct episodes *episodes);
+
+/* Call at once, while the victim can still be traced to its job. */
+void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
+                        const struct oom_kill *kill);
+
+/* Call after judging, and before ended jobs are buried. */
+void episodes_update(struct episodes *episodes, const struct jobs *jobs);
+
+/* Fills in the snapshot's episodes and OOM counts. Returns 0 or -ENOMEM. */
+int episodes_publish(struct episodes *episodes, struct snapshot *snapshot);

@@ -1,0 +1,49 @@
+/*
+ * A job's host memory, with each shared page counted once and no page cache.
+ *
+ * A job with a cgroup to itself has that in memory.stat. For the others, each tick adds up the
+ * processes' RSS, less what forked ones have inherited and, by the fault probe, not yet copied.
+ * Now and then smaps_rollup gives the true overlap, and the difference is kept as a correction.
+ * So there is one method throughout, which only gets more exact where measuring is affordable.
+ */
+#pragma once
+
+#include "growth/cause.h"
+#include "monitor/inquiry.h"
+#include "monitor/jobs.h"
+
+/* The cheap signs that sharing has changed, and the estimate that went with them. */
+struct sharing_signs {
+    uint64_t forked_members; /* A hash of who they are */
+    double faults;
+    double mapped_shmem_bytes;
+    struct sharing estimate;
+};
+
+/* Zeroed is new. */
+struct footprint {
+    struct host_memory memory;
+    struct parts parts;
+    bool estimated;
+
+    bool shares;     /* Its processes may have pages in common */
+    bool measurable; /* None is too large to read */
+    bool measured;
+    struct sharing_signs now;
+    struct sharing_signs asked;
+    struct sharing correction;
+    double next_measure_seconds;
+};
+
+/* Sets `memory`, `parts` and `estimated`. */
+void footprint_update(struct footprint *footprint, const struct tick *tick, struct job *job,
+                      const struct processes *processes);
+
+bool footprint_wants_measuring(const struct footprint *footprint, const struct tick *tick);
+
+/* Adds the job's sharers to an inquiry that has room for all its members. */
+void footprint_ask(struct footprint *footprint, struct job *job, struct inquiry *inquiry);
+
+/* Call after footprint_update(). `sharing_jobs` is how many jobs split the budget for measuring. */
+void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
+                           const struct inquiry *inquiry, size_t sharing_jobs);

@@ -1,0 +1,37 @@
+/* Slow questions about one job, answered on another thread and picked up at a later tick. */
+#pragma once
+
+#include "host/inspect.h"
+#include "monitor/tick.h"
+
+struct inquiry {
+    /* The questions. A PID or a count of 0 leaves one out. */
+    struct job_key job;
+    pid_t describe_pid;
+    pid_t shm_room_pid;
+    size_t sharer_count;
+
+    /* The answers. */
+    struct job_description description;
+    struct shm_room shm_room;
+    int sharing_error;
+    struct sharing sharing; /* Summed over the sharers */
+    double cpu_seconds;     /* That took, in all */
+    double longest_seconds; /* And for any one process */
+
+    atomic_bool let_go; /* By one of the two threads; the second frees it */
+    pid_t sharers[];
+};
+
+struct worker *inspector_new(void);
+
+/* Zeroed, with room for that many sharers; NULL when out of memory. */
+struct inquiry *inquiry_new(size_t max_sharers);
+
+/* Returns the inquiry, or NULL after freeing it if the queue is full. */
+struct inquiry *inquiry_submit(struct tick *tick, struct inquiry *inquiry);
+
+bool inquiry_is_answered(struct inquiry *inquiry);
+
+/* Gives up a submitted inquiry, answered or not. Takes NULL too. */
+void inquiry_release(struct inquiry *inquiry);

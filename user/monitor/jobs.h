@@ -1,0 +1,51 @@
+/* The table of jobs, and which process is in which. */
+#pragma once
+
+#include "monitor/processes.h"
+
+struct job {
+    UT_hash_handle hh;
+    struct job_key key;
+    char *cgroup; /* Its memory cgroup, if it has one to itself */
+    bool cgroup_shared;
+    uint64_t serial;
+    struct process *members; /* As of this tick */
+    size_t member_count;
+    struct interest interest;
+    double cgroup_bytes;     /* For screening: shared memory can be in no process's RSS */
+    struct dossier *dossier; /* While it is judged */
+    struct job *next_ended;
+};
+
+struct jobs {
+    struct job *table; /* By key */
+    struct job *ended; /* Since the last jobs_bury() */
+    struct processes *processes;
+    struct tick *tick;
+    struct job *only; /* With one_job */
+    uint64_t serial;
+};
+
+#define FOR_EACH_JOB(job, jobs)                                                                    \
+    for (struct job * (job) = (jobs)->table; (job); (job) = (job)->hh.next)
+#define FOR_EACH_MEMBER(process, job)                                                              \
+    for (struct process * (process) = (job)->members; (process); (process) = (process)->next_member)
+
+struct job *jobs_find(const struct jobs *jobs, const struct job_key *key);
+
+/* Finds or makes one; NULL when out of memory. */
+struct job *jobs_get(struct jobs *jobs, const struct job_key *key);
+
+/* For processes.on_gone. A program that execs on its own starts afresh as a job too. */
+void jobs_note_gone(void *context, struct process *process, bool replaced);
+
+/* Places new processes, lists each job's members, and moves empty jobs to `ended`. */
+void jobs_regroup(struct jobs *jobs);
+
+/* The job of a process that may be too new, or too dead, to be in the table. */
+struct job_key jobs_identify(const struct jobs *jobs, const struct process_id *id,
+                             pid_t parent_pid);
+
+/* Frees the ended jobs. */
+void jobs_bury(struct jobs *jobs);
+void jobs_clear(struct jobs *jobs);

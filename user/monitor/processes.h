@@ -1,0 +1,62 @@
+/* The table of processes: who is alive, and how much memory each has. */
+#pragma once
+
+#include "monitor/selection.h"
+#include "monitor/subject.h"
+
+struct job;
+
+struct process {
+    UT_hash_handle hh;
+    struct process_reading reading;
+    uint64_t seen_tick;
+    uint64_t first_tick;
+    uint64_t placed_tick;
+
+    struct host_memory memory; /* From /proc; as of the last time that anything changed */
+    double hidden_bytes;       /* What that showed beyond the rough reading */
+    bool memory_stale;
+    bool uses_gpu;
+    double shared_bytes;      /* Inherited pages that it has not yet copied; NAN until estimated */
+    double copy_faults_taken; /* Off those */
+
+    struct job *job;
+    struct process *next_member;
+    struct interest interest;
+    struct subject *subject; /* While it is judged */
+};
+
+struct processes {
+    struct process *table; /* By PID */
+    struct tick *tick;
+    bool filter; /* The listing is of everyone, and we want only the root's tree */
+    uint64_t root_start_ticks;
+    struct selection selection;
+    /* Called before a process is dropped, with `replaced` if it called exec. */
+    void (*on_gone)(void *context, struct process *process, bool replaced);
+    void *context;
+};
+
+#define FOR_EACH_PROCESS(process, processes)                                                       \
+    for (struct process * (process) = (processes)->table; (process); (process) = (process)->hh.next)
+
+struct process *processes_find(const struct processes *processes, pid_t pid);
+
+/* A process_visitor, whose context is the table. */
+void processes_update(void *context, const struct process_reading *reading);
+
+/* Drops those that this tick's listing lacked. */
+void processes_sweep(struct processes *processes);
+
+/* Screens them all, and judges those that matter. */
+void processes_judge(struct processes *processes, struct devices *devices);
+
+void processes_clear(struct processes *processes);
+
+/* Cheap, and good for screening only. */
+double process_rough_bytes(const struct process *process);
+
+/* Good for a verdict. Reads /proc if the process has done anything since the last time. */
+const struct host_memory *process_memory(struct process *process);
+
+double process_start_boot_seconds(const struct process *process);

@@ -1,0 +1,119 @@
+#include "monitor/publish.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "monitor/dossier.h"
+
+static const struct subject *exported_process(const struct process *process)
+{
+    return process->interest.exported && process->job ? process->subject : NULL;
+}
+
+static const struct subject *exported_job(const struct job *job)
+{
+    return job->interest.exported && job->dossier ? job->dossier->subject : NULL;
+}
+
+static size_t count_series(const struct subject *subject)
+{
+    size_t count = 0;
+
+    for (const struct series *series = subject ? subject->series : NULL; series;
+         series = series->next)
+        count++;
+    return count;
+}
+
+static int allocate(struct snapshot *snapshot, const struct jobs *jobs)
+{
+    /* One more of each, so that none is of size zero. */
+    size_t job_count = 1;
+    size_t process_count = 1;
+    size_t series_count = 1;
+
+    FOR_EACH_JOB(job, jobs) {
+        job_count += exported_job(job) != NULL;
+        series_count += count_series(exported_job(job));
+    }
+    FOR_EACH_PROCESS(process, jobs->processes) {
+        process_count += exported_process(process) != NULL;
+        series_count += count_series(exported_process(process));
+    }
+    snapshot->jobs = reallocarray(NULL, job_count, sizeof(*snapshot->jobs));
+    snapshot->processes = reallocarray(NULL, process_count, sizeof(*snapshot->processes));
+    snapshot->series = reallocarray(NULL, series_count, sizeof(*snapshot->series));
+    if (jobs->tick->options->with_trails)
+        snapshot->trails = reallocarray(NULL, series_count, sizeof(*snapshot->trails));
+    return snapshot->jobs && snapshot->processes && snapshot->series &&
+                   (snapshot->trails || !jobs->tick->options->with_trails)
+               ? 0
+               : -ENOMEM;
+}
+
+static struct subject_view view_of(const struct subject *subject, struct snapshot *snapshot,
+                                   size_t *series_used)
+{
+    struct subject_view view = {.usage = subject->usage, .series = snapshot->series + *series_used};
+
+    for (const struct series *series = subject->series; series; series = series->next) {
+        size_t index = (*series_used)++;
+
+        snapshot->series[index] = series->view;
+        if (snapshot->trails) {
+            snapshot->trails[index] = series->trail;
+            snapshot->series[index].trail = &snapshot->trails[index];
+        }
+        if (series == subject->lead)
+            view.lead = &snapshot->series[index];
+        view.series_count++;
+    }
+    return view;
+}
+
+int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
+{
+    size_t series_used = 0;
+    int err = allocate(snapshot, jobs);
+
+    if (err)
+        return err;
+    FOR_EACH_JOB(job, jobs) {
+        if (!exported_job(job))
+            continue;
+        snapshot->jobs[snapshot->job_count++] = (struct job_view){
+            .subject = view_of(job->dossier->subject, snapshot, &series_used),
+            .key = job->key,
+            .description = job->dossier->description,
+            .main_pid = job->dossier->main.pid,
+            .process_count = job->member_count,
+            .finding = job->dossier->finding,
+        };
+    }
+    FOR_EACH_PROCESS(process, jobs->processes) {
+        snapshot->processes_seen++;
+        if (!exported_process(process))
+            continue;
+
+        struct process_view *view = &snapshot->processes[snapshot->process_count++];
+
+        view->subject = view_of(process->subject, snapshot, &series_used);
+        view->id = process->reading.id;
+        view->job = process->job->key;
+        view->counters = process->reading.counters;
+        memcpy(view->comm, process->reading.comm, COMM_SIZE);
+    }
+    return 0;
+}
+
+void publish_state(struct snapshot *snapshot, const struct jobs *jobs, bool everything)
+{
+    FOR_EACH_JOB(job, jobs)
+        if (job->dossier && (everything || subject_has_news(job->dossier->subject)))
+            dossier_save(job->dossier, jobs->tick, &snapshot->saved);
+    FOR_EACH_PROCESS(process, jobs->processes)
+        if (process->subject && (everything || subject_has_news(process->subject)))
+            subject_save(process->subject, jobs->tick, &snapshot->saved);
+    snapshot->saved_everything = everything;
+}

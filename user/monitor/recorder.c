@@ -1,0 +1,113 @@
+#include "monitor/recorder.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+#define LAST_SECONDS 10  /* How long an exit can take, and how recent a jump must be to matter */
+#define JUMP_SHARE   0.1 /* Of the limit */
+
+static const struct series_view *twin_of(const struct series_view *series,
+                                         const struct job_view *job)
+{
+    for (size_t i = 0; i < job->subject.series_count; i++)
+        if (job->subject.series[i].verdict.signal == series->verdict.signal &&
+            strcmp(job->subject.series[i].device, series->device) == 0)
+            return &job->subject.series[i];
+    return NULL;
+}
+
+static void look_for_jump(struct recorder *recorder, const struct snapshot *snapshot)
+{
+    const struct job_view *job = watched_job(snapshot);
+
+    for (size_t i = 0; i < job->subject.series_count; i++) {
+        const struct series_view *now = &job->subject.series[i];
+        const struct series_view *before = twin_of(now, watched_job(recorder->recent[0]));
+        double bytes = before ? now->bytes - before->bytes : NAN;
+        bool outdone = recorder->jump.bytes > bytes &&
+                       snapshot->seconds - recorder->jump.seconds < LAST_SECONDS;
+
+        if (!(bytes >= JUMP_SHARE * now->verdict.limit_bytes) || outdone)
+            continue;
+        recorder->jump = (struct jump){
+            .signal = now->verdict.signal,
+            .bytes = bytes,
+            .seconds = snapshot->seconds,
+            .used_bytes =
+                now->verdict.signal == SIGNAL_DEVICE ? now->device_used_bytes : now->bytes,
+            .limit_bytes = now->verdict.limit_bytes,
+        };
+        memcpy(recorder->jump.device, now->device, DEVICE_SIZE);
+    }
+}
+
+void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
+{
+    look_for_jump(recorder, snapshot);
+    recorder->oom_killed |= snapshot->oom_job_count > 0;
+    snapshot_unref(recorder->recent[RECORDER_SNAPSHOTS - 1]);
+    for (size_t i = RECORDER_SNAPSHOTS - 1; i > 0; i--)
+        recorder->recent[i] = recorder->recent[i - 1];
+    recorder->recent[0] = snapshot_ref(snapshot);
+}
+
+/* Whether memory was let go between two snapshots. */
+static bool has_shrunk(const struct snapshot *before, const struct snapshot *after)
+{
+    const struct job_view *job = watched_job(before);
+
+    for (size_t i = 0; i < job->subject.series_count; i++) {
+        const struct series_view *twin = twin_of(&job->subject.series[i], watched_job(after));
+
+        if (!twin || twin->bytes < 0.99 * job->subject.series[i].bytes)
+            return true;
+    }
+    return !after->job_count;
+}
+
+/* An exit lets go of memory in steps, with pauses: go back to before the first step that matters.
+ */
+static const struct snapshot *before_exit(const struct recorder *recorder)
+{
+    struct snapshot *const *recent = recorder->recent;
+    const struct snapshot *settled = recent[0];
+
+    for (size_t i = 1; i < RECORDER_SNAPSHOTS && recent[i]; i++) {
+        bool verdict_lost = watched_job(recent[i])->subject.lead->verdict.trend.state !=
+                            watched_job(settled)->subject.lead->verdict.trend.state;
+
+        if (settled->job_count && recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
+            break;
+        if (has_shrunk(recent[i], recent[i - 1]) &&
+            (settled == recent[i - 1] ||
+             (verdict_lost &&
+              watched_job(settled)->subject.lead->verdict.trend.state != STATE_GROWING)))
+            settled = recent[i];
+    }
+    return settled;
+}
+
+struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool exited)
+{
+    struct summary summary = {
+        .pid = pid,
+        .last = recorder->recent[0],
+        .settled = exited ? before_exit(recorder) : recorder->recent[0],
+        .exited = exited,
+        .oom_killed = recorder->oom_killed,
+    };
+
+    summary.job = watched_job(summary.settled);
+    if (summary.settled->seconds - recorder->jump.seconds <= LAST_SECONDS)
+        summary.jump = recorder->jump;
+    return summary;
+}
+
+void recorder_clear(struct recorder *recorder)
+{
+    for (size_t i = 0; i < RECORDER_SNAPSHOTS; i++)
+        snapshot_unref(recorder->recent[i]);
+    *recorder = (struct recorder){0};
+}

@@ -1,0 +1,21 @@
+/* Remembers the last moments of a watched tree, to say how it ended. */
+#pragma once
+
+#include "model/summary.h"
+
+#define RECORDER_SNAPSHOTS 32
+
+/* Zeroed is new. */
+struct recorder {
+    struct snapshot *recent[RECORDER_SNAPSHOTS]; /* The newest first */
+    struct jump jump;
+    bool oom_killed;
+};
+
+/* Takes a reference. */
+void recorder_add(struct recorder *recorder, struct snapshot *snapshot);
+
+/* Needs at least one snapshot. The summary lasts until the recorder changes. */
+struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool exited);
+
+void recorder_clear(struct recorder *recorder);

@@ -1,0 +1,104 @@
+#include "monitor/selection.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+/* Beyond the cap, this many that rise are still judged, so that they can earn a place. */
+#define TRIAL_PLACES 128
+#define TRIAL_SPANS  10 /* A trial lasts this many times --min-span */
+#define RISE_BYTES   (4 * MIB)
+
+struct candidate {
+    struct interest *interest;
+    double rank;
+    double rise_bytes;
+    bool prominent;
+};
+
+static void add(struct selection *selection, struct candidate candidate)
+{
+    if (selection->count == selection->capacity) {
+        size_t capacity = MAX(selection->capacity * 2, 64);
+        struct candidate *grown = reallocarray(selection->candidates, capacity, sizeof(*grown));
+
+        if (!grown)
+            return;
+        selection->candidates = grown;
+        selection->capacity = capacity;
+    }
+    selection->candidates[selection->count++] = candidate;
+}
+
+void selection_offer(struct selection *selection, const struct tick *tick,
+                     struct interest *interest, struct standing standing)
+{
+    const struct detector_options *detector = &tick->options->detector;
+    double trial_end = tick->seconds + TRIAL_SPANS * detector->min_span_seconds;
+    bool prominent = standing.growing || standing.uses_gpu || standing.bytes >= LARGE_BYTES;
+    bool trial_over = interest->until_seconds && tick->seconds > interest->until_seconds;
+
+    if (!interest->known || trial_over || standing.bytes < interest->low_bytes)
+        interest->low_bytes = standing.bytes;
+    if (trial_over)
+        interest->until_seconds = 0;
+    interest->known = true;
+
+    double rise_bytes = standing.bytes - interest->low_bytes;
+    bool rising = rise_bytes >= fmin(detector->min_growth_bytes / 4, RISE_BYTES);
+
+    if (!interest->until_seconds && (prominent || rising || standing.inherited))
+        interest->until_seconds = trial_end;
+
+    /* Holding a place is worth a quarter, so that two of one size do not take turns. */
+    double rank = log2(1 + standing.bytes * (interest->exported ? 1.25 : 1)) +
+                  100 * standing.uses_gpu + 200 * standing.growing;
+
+    interest->judged = interest->exported = false;
+    if (interest->until_seconds)
+        add(selection, (struct candidate){interest, prominent ? rank : 0, rise_bytes, prominent});
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+
+    return (a->rank < b->rank) - (a->rank > b->rank);
+}
+
+static int by_rise(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+
+    return (a->rise_bytes < b->rise_bytes) - (a->rise_bytes > b->rise_bytes);
+}
+
+void selection_decide(struct selection *selection, struct tick *tick)
+{
+    struct candidate *candidates = selection->candidates;
+    size_t cap = tick->options->max_series;
+
+    if (selection->count > cap) {
+        qsort(candidates, selection->count, sizeof(*candidates), by_rank);
+        qsort(candidates + cap, selection->count - cap, sizeof(*candidates), by_rise);
+    }
+    for (size_t i = 0; i < selection->count; i++) {
+        struct interest *interest = candidates[i].interest;
+        bool passed_over = candidates[i].prominent && i >= cap;
+
+        interest->judged = i < cap + TRIAL_PLACES;
+        interest->exported = candidates[i].prominent && i < cap;
+        tick->dropped[DROP_SERIES_CAP] += passed_over && !interest->passed_over;
+        interest->passed_over = passed_over;
+    }
+    selection->count = 0;
+}
+
+void selection_clear(struct selection *selection)
+{
+    free(selection->candidates);
+    *selection = (struct selection){0};
+}

@@ -1,0 +1,75 @@
+#include "output/journal.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "output/phrases.h"
+
+void journal_note_health(struct journal *journal, const struct snapshot *snapshot)
+{
+    static const char *const losses[DROP_COUNT] = {
+        [DROP_PROCESS_MAP_FULL] =
+            "the process map is full, so some processes' events are not counted",
+        [DROP_EVENT_RING_FULL] = "events came too fast, so some UVM figures are partial",
+        [DROP_PROBE_MISSED] = "the kernel skipped a run of a probe, so a count is a little low",
+        [DROP_LEDGER_FULL] = "a UVM ledger is full, so its figures are partial",
+        [DROP_SERIES_CAP] = "the cap on series is reached, so the smallest have none",
+        [DROP_QUEUE_FULL] = "a queue is full, so some slow work is skipped",
+    };
+
+    /* The history and the textfile speak for themselves. */
+    for (enum source_id id = 0; id < SOURCE_HISTORY; id++) {
+        const struct source *source = &snapshot->sources[id];
+
+        if (source->state == SOURCE_DOWN && journal->sources[id] != SOURCE_DOWN)
+            log_warning("%s", phrase_source_down(id, source).text);
+        else if (source->state == SOURCE_UP && journal->sources[id] == SOURCE_DOWN)
+            log_info("%s works again", source_name(id));
+        journal->sources[id] = source->state;
+    }
+    for (enum drop drop = 0; drop < DROP_COUNT; drop++) {
+        if (snapshot->dropped[drop] > 0 && !journal->dropped[drop])
+            log_warning("%s (%s)", losses[drop], drop_name(drop));
+        journal->dropped[drop] = snapshot->dropped[drop] > 0;
+    }
+}
+
+static void note_process(const struct process_view *process)
+{
+    for (size_t i = 0; i < process->subject.series_count; i++) {
+        const struct series_view *series = &process->subject.series[i];
+        const struct trend *trend = &series->verdict.trend;
+
+        if ((trend->state == STATE_GROWING) == (series->previous_state == STATE_GROWING))
+            continue;
+        log_info("pid %d (%s): %s is %s%s%s", process->id.pid, process->comm,
+                 phrase_series(series->verdict.signal, series->device).text,
+                 state_name(trend->state), trend->state == STATE_GROWING ? " by " : "",
+                 trend->state == STATE_GROWING ? format_rate(trend->rate_bytes_per_second).text
+                                               : "");
+    }
+}
+
+static void note_episode(const struct episode *episode)
+{
+    struct phrase job = phrase_job(&episode->job, &episode->description);
+
+    if (episode->outcome == OUTCOME_ONGOING)
+        log_info("%s: %s %s", job.text,
+                 phrase_growth(&episode->verdict, episode->device, episode->limit_kind).text,
+                 episode->words.evidence);
+    else if (episode->outcome == OUTCOME_OOM_KILLED)
+        log_info("%s: pid %d (%s) was killed for lack of memory", job.text, episode->pid,
+                 episode->comm);
+    else
+        log_info("%s: %s", job.text,
+                 episode->outcome == OUTCOME_EXITED ? "exited while growing" : "steady again");
+}
+
+void journal_note_verdicts(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        note_process(&snapshot->processes[i]);
+    for (size_t i = 0; i < snapshot->episode_count; i++)
+        if (snapshot->episodes[i].news)
+            note_episode(&snapshot->episodes[i].episode);
+}

@@ -1,0 +1,9 @@
+/* A snapshot in Prometheus's text format. docs/metrics.md lists the names. */
+#pragma once
+
+#include "model/snapshot.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* The caller frees the text. NULL when out of memory. */
+char *metrics_render(const struct snapshot *snapshot, size_t *size);

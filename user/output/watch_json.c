@@ -1,0 +1,133 @@
+#include "output/watch_json.h"
+
+#include "base/macros.h"
+#include "output/json.h"
+
+static void set_limit(json_t *object, const struct series_view *series)
+{
+    json_object_set_new(object, "limit", json_text(limit_kind_name(series->limit_kind)));
+    json_object_set_new(object, "limit_bytes", json_quantity(series->verdict.limit_bytes));
+}
+
+static json_t *verdicts_of(const struct subject_view *subject)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < subject->series_count; i++) {
+        const struct series_view *series = &subject->series[i];
+        json_t *object = json_pack("{ss so so}", "series", signal_name(series->verdict.signal),
+                                   "device", json_text(series->device[0] ? series->device : NULL),
+                                   "bytes", json_quantity(series->bytes));
+
+        json_set_verdict(object, &series->verdict);
+        set_limit(object, series);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *memory_of(const struct usage *usage)
+{
+    const struct {
+        const char *key;
+        double bytes;
+        bool partial;
+    } figures[] = {
+        {"footprint_bytes", footprint_bytes(&usage->host), usage->host_estimated},
+        {"anon_bytes", usage->host.anon_bytes, usage->host_estimated},
+        {"shmem_bytes", usage->host.shmem_bytes, usage->host_estimated},
+        {"file_bytes", usage->host.file_bytes, false},
+        {"swap_bytes", usage->host.swap_bytes, false},
+        {"hugetlb_bytes", usage->host.hugetlb_bytes, false},
+        {"device_bytes", usage->device_bytes, usage->device_partial},
+        {"uvm_reserved_bytes", usage->uvm_reserved_bytes, usage->uvm_partial},
+        {"uvm_mapped_bytes", usage->uvm_mapped_bytes, usage->uvm_partial},
+        {"uvm_managed_bytes", usage->uvm_managed_bytes, usage->uvm_partial},
+    };
+    json_t *object = json_object();
+    json_t *partial = json_array();
+
+    for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+        json_object_set_new(object, figures[i].key, json_quantity(figures[i].bytes));
+        if (figures[i].partial)
+            json_array_append_new(partial, json_string(figures[i].key));
+    }
+    json_object_set_new(object, "partial", partial);
+    return object;
+}
+
+static void set_node_facts(json_t *object, const struct snapshot *snapshot)
+{
+    static const char *const keys[COUNTER_COUNT] = {
+        [COUNTER_MMAP_CALLS] = "mmap_calls",     [COUNTER_MMAP_BYTES] = "mmap_bytes",
+        [COUNTER_MUNMAP_CALLS] = "munmap_calls", [COUNTER_MUNMAP_BYTES] = "munmap_bytes",
+        [COUNTER_MREMAP_CALLS] = "mremap_calls", [COUNTER_MREMAP_BYTES] = "mremap_bytes",
+        [COUNTER_BRK_CALLS] = "brk_calls",       [COUNTER_BRK_BYTES] = "brk_bytes",
+        [COUNTER_PAGE_FAULTS] = "page_faults",   [COUNTER_UVM_IOCTLS] = "uvm_ioctls",
+    };
+    json_t *events = json_object();
+    json_t *sources = json_object();
+    json_t *dropped = json_object();
+
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        if (keys[i])
+            json_object_set_new(events, keys[i], json_quantity(snapshot->tree_counters.of[i]));
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (snapshot->sources[id].state != SOURCE_UNUSED)
+            json_object_set_new(sources, source_name(id),
+                                json_boolean(snapshot->sources[id].state == SOURCE_UP));
+    for (enum drop drop = 0; drop < DROP_COUNT; drop++)
+        if (snapshot->dropped[drop] > 0)
+            json_object_set_new(dropped, drop_name(drop), json_quantity(snapshot->dropped[drop]));
+    json_object_set_new(object, "events", events);
+    json_object_set_new(object, "sources", sources);
+    json_object_set_new(object, "dropped", dropped);
+}
+
+static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snapshot,
+                       const struct job_view *job)
+{
+    const struct series_view *lead = job->subject.lead;
+    bool growing = lead->verdict.trend.state == STATE_GROWING;
+    json_t *object = json_pack("{ss si so so sI}", "event", event, "pid", pid, "seconds",
+                               json_quantity(snapshot->seconds), "name",
+                               json_text(job->process_count ? job->description.name : NULL),
+                               "processes", (json_int_t)job->process_count);
+
+    json_set_verdict(object, &lead->verdict);
+    set_limit(object, lead);
+    json_object_set_new(object, "suspect_pid",
+                        growing ? json_integer(job->finding.pid) : json_null());
+    json_object_set_new(object, "evidence",
+                        json_text(growing ? finding_in_words(&job->finding).evidence : NULL));
+    json_object_set_new(object, "verdicts", verdicts_of(&job->subject));
+    json_object_set_new(object, "memory", memory_of(&job->subject.usage));
+    set_node_facts(object, snapshot);
+    return object;
+}
+
+json_t *watch_json_sample(const struct snapshot *snapshot, pid_t pid)
+{
+    return line_of("sample", pid, snapshot, watched_job(snapshot));
+}
+
+static json_t *jump_of(const struct jump *jump)
+{
+    if (jump->bytes == 0)
+        return json_null();
+    return json_pack("{ss so so so so so}", "signal", signal_name(jump->signal), "device",
+                     json_text(jump->device[0] ? jump->device : NULL), "bytes",
+                     json_quantity(jump->bytes), "seconds", json_quantity(jump->seconds),
+                     "used_bytes", json_quantity(jump->used_bytes), "limit_bytes",
+                     json_quantity(jump->limit_bytes));
+}
+
+json_t *watch_json_summary(const struct summary *summary)
+{
+    json_t *object = line_of("summary", summary->pid, summary->last, summary->job);
+
+    json_object_set_new(object, "exited", json_boolean(summary->exited));
+    json_object_set_new(object, "oom_killed", json_boolean(summary->oom_killed));
+    json_object_set_new(object, "jump", jump_of(&summary->jump));
+    return object;
+}

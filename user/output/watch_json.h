@@ -1,0 +1,9 @@
+/* The lines of `watch --json`. Each function returns a new reference. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/summary.h"
+
+json_t *watch_json_sample(const struct snapshot *snapshot, pid_t pid);
+json_t *watch_json_summary(const struct summary *summary);

@@ -1,0 +1,225 @@
+#include "output/watch_text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "output/terminal.h"
+
+#define SPARK_COLUMNS    10
+#define SAY(phrase, ...) text_format((phrase)->text, sizeof((phrase)->text), __VA_ARGS__)
+
+static void print_heading(FILE *out, pid_t pid, const struct job_view *job, double seconds)
+{
+    char raw[256];
+    char safe[72];
+    char key[JOB_ID_SIZE];
+
+    text_format(raw, sizeof(raw), "%.28s (pid %d", job->process_count ? job->description.name : "?",
+                pid);
+    if (job->process_count > 1)
+        text_append(raw, sizeof(raw), ", %zu processes", job->process_count);
+    text_append(raw, sizeof(raw), ")");
+    if (job->key.kind != JOB_TREE)
+        text_append(raw, sizeof(raw), "   %s", job_in_words(key, sizeof(key), &job->key));
+    fprintf(out, "%s   %s\n", text_escape(safe, 68, raw), format_duration(seconds).text);
+}
+
+/* UVM repeats what NVML says, so it gets a row only when it adds something. */
+static bool is_shown(const struct series_view *series, const struct subject_view *subject)
+{
+    if (series->verdict.signal <= SIGNAL_DEVICE || series == subject->lead)
+        return true;
+    if (series->verdict.trend.state == STATE_GROWING)
+        return series->verdict.cause != subject->lead->verdict.cause;
+    return isnan(subject->usage.device_bytes) && series->bytes > 0;
+}
+
+static void print_series(FILE *out, const struct terminal *terminal,
+                         const struct series_view *series, int label_width, double seconds)
+{
+    const struct verdict *verdict = &series->verdict;
+    const struct trail *trail = series->trail;
+    char spark[SPARK_COLUMNS * 3 + 1];
+    char label[64];
+    char growth[64] = "";
+
+    if (verdict->trend.state == STATE_GROWING)
+        text_format(growth, sizeof(growth), "%s for %s",
+                    format_rate(verdict->trend.rate_bytes_per_second).text,
+                    format_duration(seconds - verdict->trend.since_seconds).text);
+    else if (verdict->trend.state == STATE_UNKNOWN && !isnan(series->bytes))
+        text_copy(growth, sizeof(growth), "too early to tell");
+    terminal_sparkline(terminal, spark, sizeof(spark), SPARK_COLUMNS, trail ? trail->bytes : NULL,
+                       trail ? trail->count : 0, 8 * MIB);
+    fprintf(out, "%-*s %s%-7s%s %-21s %s %s", label_width,
+            text_escape(label, sizeof(label), phrase_series(verdict->signal, series->device).text),
+            terminal_state_colour(terminal, verdict->trend.state), state_name(verdict->trend.state),
+            terminal_reset(terminal), growth, spark, format_bytes(series->bytes).text);
+    if (!isnan(verdict->seconds_to_limit))
+        fprintf(out, ", %s left", format_duration(verdict->seconds_to_limit).text);
+    else if (!isnan(verdict->limit_bytes) && !isnan(series->bytes))
+        fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
+    fputc('\n', out);
+}
+
+static void print_rows(FILE *out, const struct terminal *terminal,
+                       const struct subject_view *subject, double seconds)
+{
+    for (size_t i = 0; i < subject->series_count; i++)
+        if (is_shown(&subject->series[i], subject))
+            print_series(out, terminal, &subject->series[i], subject->series_count > 1 ? 15 : 6,
+                         seconds);
+}
+
+/* What was counted since `before`: each second, or with `seconds` NAN, in all. */
+static void print_events(FILE *out, const struct snapshot *snapshot, const struct counters *before,
+                         double seconds)
+{
+    static const struct {
+        const char *name;
+        enum counter counter;
+    } shown[] = {{"mmap", COUNTER_MMAP_CALLS},     {"munmap", COUNTER_MUNMAP_CALLS},
+                 {"mremap", COUNTER_MREMAP_CALLS}, {"brk", COUNTER_BRK_CALLS},
+                 {"faults", COUNTER_PAGE_FAULTS},  {"uvm", COUNTER_UVM_IOCTLS}};
+
+    if (snapshot->sources[SOURCE_BPF].state != SOURCE_UP) {
+        fputs("calls and faults are unknown without probes\n", out);
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(shown); i++) {
+        enum counter counter = shown[i].counter;
+        double count = snapshot->tree_counters.of[counter] - before->of[counter];
+
+        if (counter != COUNTER_UVM_IOCTLS || snapshot->sources[SOURCE_UVM].state == SOURCE_UP)
+            fprintf(out, "%s%s %s%s", i ? "  " : "", shown[i].name,
+                    format_count(isnan(seconds) ? count
+                                 : seconds > 0  ? count / seconds
+                                                : 0)
+                        .text,
+                    isnan(seconds) ? "" : "/s");
+    }
+    fputc('\n', out);
+}
+
+static void print_line(const struct watch_text *view, const struct snapshot *snapshot)
+{
+    const struct subject_view *subject = &watched_job(snapshot)->subject;
+    const struct verdict *verdict = &subject->lead->verdict;
+
+    fprintf(view->out, "%7.1fs  %-7s  host %s", snapshot->seconds, state_name(verdict->trend.state),
+            format_bytes(subject->series->bytes).text);
+    if (subject->usage.device_bytes > 0)
+        fprintf(view->out, "  device %s", format_bytes(subject->usage.device_bytes).text);
+    if (verdict->trend.state == STATE_GROWING)
+        fprintf(view->out, "  %s +%s", cause_name(verdict->cause) ?: signal_name(verdict->signal),
+                format_rate(verdict->trend.rate_bytes_per_second).text);
+    if (!isnan(verdict->seconds_to_limit))
+        fprintf(view->out, "  %s left", format_duration(verdict->seconds_to_limit).text);
+    fputc('\n', view->out);
+}
+
+static bool draw(struct watch_text *view, const struct snapshot *snapshot,
+                 const struct terminal *terminal)
+{
+    const struct job_view *job = watched_job(snapshot);
+    char *text = NULL;
+    size_t size;
+    FILE *frame = open_memstream(&text, &size);
+
+    if (!frame)
+        return false;
+    print_heading(frame, view->pid, job, snapshot->seconds);
+    print_rows(frame, terminal, &job->subject, snapshot->seconds);
+    print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
+    if (job->subject.lead->verdict.trend.state == STATE_GROWING)
+        text_print_wrapped(frame, finding_in_words(&job->finding).evidence,
+                           (size_t)terminal->columns);
+
+    bool drawn = fclose(frame) == 0 && panel_draw(&view->panel, view->out, text);
+
+    free(text);
+    return drawn;
+}
+
+void watch_text_sample(struct watch_text *view, const struct snapshot *snapshot)
+{
+    struct terminal terminal = terminal_of(view->out);
+
+    if (!terminal.interactive || !draw(view, snapshot, &terminal))
+        print_line(view, snapshot);
+    view->previous = snapshot->tree_counters;
+    view->previous_seconds = snapshot->seconds;
+}
+
+static void say_jump(struct phrase *out, const struct summary *summary)
+{
+    const struct jump *jump = &summary->jump;
+
+    SAY(out,
+        "Memory on %s jumped by %s in one step, %s before the end, to %s of %s (%.0f%% full). "
+        "That is too fast for a trend: look for one large batch or buffer.",
+        jump->signal == SIGNAL_HOST ? "the host" : phrase_series(jump->signal, jump->device).text,
+        format_bytes(jump->bytes).text,
+        format_duration(summary->last->seconds - jump->seconds).text,
+        format_bytes(jump->used_bytes).text, format_bytes(jump->limit_bytes).text,
+        100 * jump->used_bytes / jump->limit_bytes);
+}
+
+static bool gpus_are_flat(const struct subject_view *subject)
+{
+    size_t steady = 0;
+
+    for (size_t i = 1; i < subject->series_count; i++)
+        steady += subject->series[i].verdict.trend.state == STATE_STEADY;
+    return steady && steady == subject->series_count - 1;
+}
+
+size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUMMARY_SENTENCES])
+{
+    const struct subject_view *subject = &summary->job->subject;
+    const struct series_view *lead = subject->lead;
+    struct finding_words words = finding_in_words(&summary->job->finding);
+    bool growing = lead->verdict.trend.state == STATE_GROWING;
+    size_t count = 0;
+
+    if (growing) {
+        out[count++] = phrase_growth(&lead->verdict, lead->device, lead->limit_kind);
+        SAY(&out[count], "%s%s %s", gpus_are_flat(subject) ? "The GPU is flat. " : "",
+            words.evidence, words.advice);
+        count++;
+    } else if (summary->jump.bytes == 0) {
+        SAY(&out[count], lead->verdict.trend.state == STATE_STEADY
+                             ? "Memory was not growing at the end."
+                             : "Too early to tell: watch for longer, or lower --min-span.");
+        count++;
+    }
+    if (summary->jump.bytes > 0)
+        say_jump(&out[count++], summary);
+    if (summary->oom_killed)
+        out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
+    if (subject->usage.host_estimated)
+        out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
+    if (subject->usage.uvm_partial && subject->series_count > 1)
+        out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
+    if (growing && !summary->exited) {
+        SAY(&out[count], "Next: memcreep explain %d", summary->job->finding.pid);
+        count++;
+    }
+    return count;
+}
+
+void watch_text_summary(struct watch_text *view, const struct summary *summary)
+{
+    struct terminal terminal = terminal_of(view->out);
+    struct phrase sentences[SUMMARY_SENTENCES];
+    size_t count = watch_text_sentences(summary, sentences);
+
+    panel_close(&view->panel, view->out);
+    fputc('\n', view->out);
+    print_heading(view->out, view->pid, summary->job, summary->last->seconds);
+    print_rows(view->out, &terminal, &summary->job->subject, summary->settled->seconds);
+    print_events(view->out, summary->last, &(struct counters){0}, NAN);
+    for (size_t i = 0; i < count; i++)
+        text_print_wrapped(view->out, sentences[i].text, (size_t)MIN(terminal.columns, 80));
+}

@@ -1,0 +1,22 @@
+/* Reads the history, whether or not a daemon is writing it. */
+#pragma once
+
+#include "growth/detector.h"
+#include "model/record.h"
+#include "model/saved.h"
+
+#define DEFAULT_STATE_DIR "/var/lib/memcreep"
+
+/* The record lasts until the visitor returns. */
+typedef void record_visitor(void *context, const struct record *record);
+
+/* Visits the episodes that match, oldest first. Returns false, having logged why, on failure. */
+bool history_visit(const char *folder, const struct record_filter *filter, bool with_series,
+                   record_visitor *visit, void *context);
+
+/*
+ * The state that a daemon has saved lately, in this boot, and the options that it judged with.
+ * Returns false, and logs nothing, if there is none.
+ */
+bool history_borrow_state(const char *folder, struct saved **saved,
+                          struct detector_options *options);

@@ -1,0 +1,344 @@
+#include "store/tables.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define EPISODE_COLUMNS                                                                            \
+    "job_kind, job_id, detected_boot, name, user, pod, namespace, pid, comm, state, signal, "      \
+    "cause, device, rate, rate_low, rate_high, seconds_to_limit, limit_kind, limit_bytes, bytes, " \
+    "evidence, advice, since, detected, seen, ended, outcome"
+#define EPISODE_VALUES                                                                             \
+    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+#define EPISODE_TYPES "ssdssssisssssddddsddssdddds"
+
+#define LEAD_IN_SECONDS 600 /* Shown before the growth began, at least */
+
+static sqlite3_int64 milliseconds(double seconds)
+{
+    return (sqlite3_int64)llround(fmin(fmax(seconds, 0), 1e12) * 1000);
+}
+
+static sqlite3_int64 whole(double number)
+{
+    return fabs(number) < 0x1p62 ? (sqlite3_int64)number : 0;
+}
+
+static sqlite3_int64 find_episode(struct database *database, const char *boot_id,
+                                  const struct episode *episode)
+{
+    return whole(database_run(database,
+                              "SELECT id FROM episodes WHERE boot_id = ? AND job_kind = ? AND "
+                              "job_id = ? AND detected_boot = ?",
+                              "sssd", boot_id, job_kind_name(episode->job.kind), episode->job.id,
+                              episode->detected_boot_seconds));
+}
+
+/* The statements that add samples, prepared once for many. */
+struct sampler {
+    struct database *database;
+    sqlite3_stmt *add_series;
+    sqlite3_stmt *find_series;
+    sqlite3_stmt *add_sample;
+};
+
+static struct sampler sampler_open(struct database *database, const char *boot_id)
+{
+    return (struct sampler){
+        database,
+        database_query(database,
+                       "INSERT INTO series (boot_id, job_kind, job_id, signal, device) "
+                       "VALUES (?, ?, ?, ?, ?)",
+                       "s", boot_id),
+        database_query(database,
+                       "SELECT id FROM series WHERE boot_id = ? AND job_kind = ? AND job_id = ? "
+                       "AND signal = ? AND device = ?",
+                       "s", boot_id),
+        database_query(database, "INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", ""),
+    };
+}
+
+static void sampler_close(struct sampler *sampler)
+{
+    sqlite3_finalize(sampler->add_series);
+    sqlite3_finalize(sampler->find_series);
+    sqlite3_finalize(sampler->add_sample);
+}
+
+static void sampler_choose(struct sampler *sampler, const struct job_key *job, enum signal signal,
+                           const char *device)
+{
+    const char *key[] = {job_kind_name(job->kind), job->id, signal_name(signal), device};
+
+    if (sampler->database->error)
+        return;
+    for (int i = 0; i < (int)ARRAY_SIZE(key); i++) {
+        sqlite3_bind_text(sampler->find_series, i + 2, key[i], -1, SQLITE_STATIC);
+        sqlite3_bind_text(sampler->add_series, i + 2, key[i], -1, SQLITE_STATIC);
+    }
+
+    bool found = sqlite3_step(sampler->find_series) == SQLITE_ROW;
+
+    if (!found)
+        database_step(sampler->database, sampler->add_series);
+    sqlite3_bind_int64(sampler->add_sample, 2,
+                       found ? sqlite3_column_int64(sampler->find_series, 0)
+                             : sqlite3_last_insert_rowid(sampler->database->db));
+    sqlite3_reset(sampler->find_series);
+}
+
+static void sampler_add(struct sampler *sampler, double wall_seconds, double bytes)
+{
+    if (sampler->database->error || isnan(bytes))
+        return;
+    sqlite3_bind_int64(sampler->add_sample, 1, milliseconds(wall_seconds));
+    sqlite3_bind_int64(sampler->add_sample, 3, whole(bytes));
+    database_step(sampler->database, sampler->add_sample);
+}
+
+void tables_put_samples(struct database *database, const char *boot_id,
+                        const struct snapshot *snapshot)
+{
+    struct sampler sampler = sampler_open(database, boot_id);
+
+    for (const struct job_view *job = snapshot->jobs; job < snapshot->jobs + snapshot->job_count;
+         job++) {
+        for (size_t i = 0; i < job->subject.series_count; i++) {
+            const struct series_view *series = &job->subject.series[i];
+
+            sampler_choose(&sampler, &job->key, series->verdict.signal, series->device);
+            sampler_add(&sampler, snapshot->wall_seconds, series->bytes);
+        }
+    }
+    sampler_close(&sampler);
+}
+
+static void put_trail(struct sampler *sampler, const struct job_key *job, enum signal signal,
+                      const char *device, const struct trail *trail, double wall_offset_seconds)
+{
+    if (trail->count)
+        sampler_choose(sampler, job, signal, device);
+    for (size_t i = 0; i < trail->count; i++)
+        sampler_add(sampler, trail->seconds[i] + wall_offset_seconds, trail->bytes[i]);
+}
+
+long long tables_put_episode(struct database *database, const char *boot_id,
+                             const struct episode_view *view, double wall_offset_seconds)
+{
+    const struct episode *e = &view->episode;
+    const struct verdict *verdict = &e->verdict;
+    sqlite3_int64 id = find_episode(database, boot_id, e);
+
+    database_run(
+        database,
+        id ? "UPDATE episodes SET (" EPISODE_COLUMNS ", boot_id) = (" EPISODE_VALUES
+             ", ?) WHERE id = ?"
+           : "INSERT INTO episodes (" EPISODE_COLUMNS ", boot_id) VALUES (" EPISODE_VALUES ", ?)",
+        id ? EPISODE_TYPES "si" : EPISODE_TYPES "s", job_kind_name(e->job.kind), e->job.id,
+        e->detected_boot_seconds, e->description.name, e->description.user, e->description.pod,
+        e->description.pod_namespace, (sqlite3_int64)e->pid, e->comm,
+        state_name(verdict->trend.state), signal_name(verdict->signal), cause_name(verdict->cause),
+        e->device, verdict->trend.rate_bytes_per_second, verdict->trend.rate_low_bytes_per_second,
+        verdict->trend.rate_high_bytes_per_second, verdict->seconds_to_limit,
+        limit_kind_name(e->limit_kind), verdict->limit_bytes, e->bytes, e->words.evidence,
+        e->words.advice, e->since_wall_seconds, e->detected_wall_seconds, e->seen_wall_seconds,
+        e->ended_wall_seconds, outcome_name(e->outcome), boot_id, id);
+    id = id ?: sqlite3_last_insert_rowid(database->db);
+    if (view->news) {
+        struct sampler sampler = sampler_open(database, boot_id);
+
+        put_trail(&sampler, &e->job, SIGNAL_HOST, "", &view->host_trail, wall_offset_seconds);
+        put_trail(&sampler, &e->job, SIGNAL_DEVICE, view->device, &view->device_trail,
+                  wall_offset_seconds);
+        sampler_close(&sampler);
+    }
+    return id;
+}
+
+void tables_put_explanation(struct database *database, const char *boot_id,
+                            const struct episode *episode, const char *json)
+{
+    database_run(database, "UPDATE episodes SET explanation = ? WHERE id = ?", "si", json,
+                 find_episode(database, boot_id, episode));
+}
+
+void tables_put_state(struct database *database, const struct snapshot *snapshot)
+{
+    if (snapshot->saved_everything)
+        database_run(database, "DELETE FROM state", "");
+
+    sqlite3_stmt *put = database_query(database, "REPLACE INTO state VALUES (?, ?, ?)", "");
+
+    for (const struct saved *item = snapshot->saved; put && item; item = item->hh.next) {
+        sqlite3_bind_text(put, 1, item->key, -1, SQLITE_STATIC);
+        sqlite3_bind_double(put, 2, item->boot_seconds);
+        sqlite3_bind_blob(put, 3, item->data, (int)item->size, SQLITE_STATIC);
+        database_step(database, put);
+    }
+    sqlite3_finalize(put);
+}
+
+void tables_get_state(struct database *database, struct saved **table)
+{
+    sqlite3_stmt *row = database_query(database, "SELECT key, boot_seconds, data FROM state", "");
+
+    while (database_next(database, row))
+        if (sqlite3_column_blob(row, 2))
+            saved_put(table, column_text(row, 0), column_number(row, 1),
+                      sqlite3_column_blob(row, 2), (size_t)sqlite3_column_bytes(row, 2));
+}
+
+static double used_bytes(struct database *database)
+{
+    return database_run(database,
+                        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
+                        "pragma_freelist_count, pragma_page_size",
+                        "");
+}
+
+void tables_prune(struct database *database, double oldest_wall_seconds, double max_bytes)
+{
+    /* Samples go first, a tenth at a time; episodes only when no sample is left. */
+    static const char *const oldest_tenth[] = {
+        "DELETE FROM samples WHERE time_ms <= (SELECT time_ms FROM samples ORDER BY time_ms "
+        "LIMIT 1 OFFSET (SELECT count(*) / 10 FROM samples))",
+        "DELETE FROM episodes WHERE id IN (SELECT id FROM episodes WHERE outcome != 'ongoing' "
+        "ORDER BY id LIMIT (SELECT count(*) / 10 + 1 FROM episodes))",
+    };
+    int changes_before = sqlite3_total_changes(database->db);
+
+    /* An hour at a time, so that the search for emptied series is rare. */
+    oldest_wall_seconds -= fmod(oldest_wall_seconds, 3600);
+    database_run(database, "DELETE FROM samples WHERE time_ms < ?", "i",
+                 milliseconds(oldest_wall_seconds));
+    database_run(database, "DELETE FROM episodes WHERE ended < ?", "d", oldest_wall_seconds);
+    for (size_t i = 0; i < ARRAY_SIZE(oldest_tenth); i++) {
+        while (used_bytes(database) > max_bytes) {
+            database_run(database, oldest_tenth[i], "");
+            if (!sqlite3_changes(database->db))
+                break;
+        }
+    }
+    if (sqlite3_total_changes(database->db) != changes_before)
+        database_run(database,
+                     "DELETE FROM series WHERE id NOT IN (SELECT DISTINCT series FROM samples)",
+                     "");
+}
+
+sqlite3_stmt *tables_find_episodes(struct database *database, const struct record_filter *filter,
+                                   bool ongoing_only)
+{
+    return database_query(
+        database,
+        "SELECT " EPISODE_COLUMNS ", id, explanation FROM episodes WHERE ?1 IN (0, id) "
+        "AND (?2 IS NULL OR ?2 IN (job_id, name, pod) "
+        "     OR (job_kind IN ('pod', 'container') AND length(?2) >= 8 AND instr(job_id, ?2) = 1)) "
+        "AND (?3 IN (0, pid) OR (job_kind = 'tree' AND job_id LIKE ?3 || '-%')) "
+        "AND (?4 IS NULL OR ended IS NULL OR ended >= ?4) AND (?5 IS NULL OR since <= ?5) "
+        "AND (NOT ?6 OR outcome = 'ongoing') ORDER BY id",
+        "isiddi", (sqlite3_int64)filter->id, filter->job, (sqlite3_int64)filter->pid,
+        filter->since_wall_seconds, filter->until_wall_seconds, (sqlite3_int64)ongoing_only);
+}
+
+/* Reads a row's columns in order. */
+struct cursor {
+    sqlite3_stmt *row;
+    int column;
+};
+
+#define NEXT_NUMBER(cursor) column_number((cursor).row, (cursor).column++)
+#define NEXT_TEXT(cursor, out)                                                                     \
+    text_copy(out, sizeof(out), column_text((cursor).row, (cursor).column++))
+
+/* Sets `out` to the enum value with the next column's name, or to 0. */
+#define NEXT_ENUM(cursor, out, name_of, count)                                                     \
+    do {                                                                                           \
+        const char *name = column_text((cursor).row, (cursor).column++);                           \
+        for ((out) = (count)-1; (out) && strcmp(name_of(out), name) != 0;)                         \
+            (out)--;                                                                               \
+    } while (0)
+
+void tables_get_episode(sqlite3_stmt *row, struct record *record)
+{
+    struct episode *e = &record->episode;
+    struct verdict *verdict = &e->verdict;
+    struct cursor at = {row, 0};
+
+    *e = (struct episode){.verdict.trend = trend_without_growth(STATE_UNKNOWN)};
+    NEXT_ENUM(at, e->job.kind, job_kind_name, JOB_KIND_COUNT);
+    NEXT_TEXT(at, e->job.id);
+    e->detected_boot_seconds = NEXT_NUMBER(at);
+    NEXT_TEXT(at, e->description.name);
+    NEXT_TEXT(at, e->description.user);
+    NEXT_TEXT(at, e->description.pod);
+    NEXT_TEXT(at, e->description.pod_namespace);
+    e->pid = (pid_t)whole(NEXT_NUMBER(at));
+    NEXT_TEXT(at, e->comm);
+    NEXT_ENUM(at, verdict->trend.state, state_name, STATE_GROWING + 1);
+    NEXT_ENUM(at, verdict->signal, signal_name, SIGNAL_COUNT);
+    NEXT_ENUM(at, verdict->cause, cause_name, CAUSE_COUNT);
+    NEXT_TEXT(at, e->device);
+    verdict->trend.rate_bytes_per_second = NEXT_NUMBER(at);
+    verdict->trend.rate_low_bytes_per_second = NEXT_NUMBER(at);
+    verdict->trend.rate_high_bytes_per_second = NEXT_NUMBER(at);
+    verdict->seconds_to_limit = NEXT_NUMBER(at);
+    NEXT_ENUM(at, e->limit_kind, limit_kind_name, LIMIT_KIND_COUNT);
+    verdict->limit_bytes = NEXT_NUMBER(at);
+    e->bytes = NEXT_NUMBER(at);
+    NEXT_TEXT(at, e->words.evidence);
+    NEXT_TEXT(at, e->words.advice);
+    e->since_wall_seconds = NEXT_NUMBER(at);
+    e->detected_wall_seconds = NEXT_NUMBER(at);
+    e->seen_wall_seconds = NEXT_NUMBER(at);
+    e->ended_wall_seconds = NEXT_NUMBER(at);
+    NEXT_ENUM(at, e->outcome, outcome_name, OUTCOME_COUNT);
+    record->id = whole(NEXT_NUMBER(at));
+    record->explanation = (const char *)sqlite3_column_text(row, at.column);
+    record->series_count = 0;
+    e->explained = record->explanation;
+}
+
+/* Samples lie unevenly, so the trail takes the highest in each of equal stretches of time. */
+static void get_trail(struct database *database, sqlite3_int64 series, double from, double to,
+                      struct trail *trail)
+{
+    sqlite3_stmt *row = database_query(
+        database,
+        "WITH mine AS MATERIALIZED (SELECT time_ms, bytes FROM samples "
+        "                           WHERE series = ? AND time_ms BETWEEN ? AND ?), "
+        "span AS (SELECT min(time_ms) AS first, max(time_ms) - min(time_ms) + 1 AS length FROM "
+        "mine) "
+        "SELECT time_ms, max(bytes) FROM mine, span GROUP BY (time_ms - first) * ? / length ORDER "
+        "BY 1",
+        "iiii", series, milliseconds(from), milliseconds(to), (sqlite3_int64)TRAIL_POINTS);
+
+    *trail = (struct trail){0};
+    while (database_next(database, row))
+        trail_add_sliding(trail, column_number(row, 0) / 1000, column_number(row, 1));
+}
+
+void tables_get_series(struct database *database, struct record *record)
+{
+    const struct episode *e = &record->episode;
+    double to = fmax(e->seen_wall_seconds, e->ended_wall_seconds) + 1;
+    double from = e->since_wall_seconds - fmax((to - e->since_wall_seconds) / 4, LEAD_IN_SECONDS);
+    sqlite3_stmt *row =
+        database_query(database,
+                       "SELECT s.id, s.signal, s.device FROM series s JOIN episodes e USING "
+                       "(boot_id, job_kind, job_id) "
+                       "WHERE e.id = ? AND (s.signal IN ('host', 'device') OR (s.signal, s.device) "
+                       "= (e.signal, e.device)) "
+                       "ORDER BY s.signal != 'host', s.device != e.device, s.device LIMIT ?",
+                       "ii", (sqlite3_int64)record->id, (sqlite3_int64)RECORD_MAX_SERIES);
+
+    while (database_next(database, row)) {
+        struct record_series *series = &record->series[record->series_count];
+        struct cursor at = {row, 1};
+
+        NEXT_ENUM(at, series->signal, signal_name, SIGNAL_COUNT);
+        NEXT_TEXT(at, series->device);
+        get_trail(database, sqlite3_column_int64(row, 0), from, to, &series->trail);
+        record->series_count += series->trail.count > 0;
+    }
+}

@@ -1,0 +1,279 @@
+#include "store/writer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "host/node.h"
+#include "store/tables.h"
+
+#define QUEUE_CAPACITY 64
+#define MAX_BACKLOG    256
+#define FINISH_SECONDS 5
+
+/* A snapshot, or else an explanation. */
+struct task {
+    struct snapshot *snapshot;
+    bool with_samples;
+    struct episode episode;
+    char explanation[];
+};
+
+/* A beginning, an ending or an explanation that is not yet on disk. */
+struct unsaved {
+    struct episode_view view;
+    double wall_offset_seconds;
+    long long id;
+    char explanation[]; /* Empty unless it is one */
+};
+
+struct history {
+    struct history_options options;
+    char boot_id[BOOT_ID_SIZE];
+    struct worker *worker;
+    double sample_due_seconds; /* The tick's thread has this one, and the writer's the rest */
+    atomic_bool healthy;
+    struct database database;
+    char logged_problem[DATABASE_PROBLEM_SIZE];
+    struct unsaved *backlog[MAX_BACKLOG];
+    size_t backlog_count;
+};
+
+static void commit(struct history *history)
+{
+    struct database *database = &history->database;
+
+    database_run(database, "COMMIT", "");
+    if (database->error && database->db)
+        sqlite3_exec(database->db, "ROLLBACK", NULL, NULL, NULL);
+    if (database->error && strcmp(history->logged_problem, database->problem) != 0)
+        log_warning("no history is being written, and monitoring goes on: %s", database->problem);
+    else if (!database->error && history->logged_problem[0])
+        log_info("history is being written again");
+    text_copy(history->logged_problem, DATABASE_PROBLEM_SIZE,
+              database->error ? database->problem : "");
+    atomic_store(&history->healthy, !database->error);
+    if (database->refused)
+        database_close(database);
+}
+
+static void read_inheritance(struct database *database, struct inheritance *inheritance)
+{
+    const struct record_filter all = {.since_wall_seconds = NAN, .until_wall_seconds = NAN};
+    sqlite3_stmt *row = tables_find_episodes(database, &all, true);
+    struct record record;
+
+    while (database_next(database, row)) {
+        struct episode *grown =
+            reallocarray(inheritance->episodes, inheritance->episode_count + 1, sizeof(*grown));
+
+        if (!grown)
+            continue;
+        tables_get_episode(row, &record);
+        grown[inheritance->episode_count++] = record.episode;
+        inheritance->episodes = grown;
+    }
+    tables_get_state(database, &inheritance->saved);
+}
+
+/* Without `inheritance` it is too late to carry on with the last daemon's episodes. */
+static void open_database(struct history *history, struct inheritance *inheritance)
+{
+    const struct detector_options *detector = &history->options.detector;
+    struct database *database = &history->database;
+
+    database_open(database, history->options.folder, true);
+    database_run(database, "BEGIN IMMEDIATE", "");
+    /* After a reboot, PIDs and start times mean other processes. */
+    database_run(
+        database,
+        "DELETE FROM state WHERE ? IS NOT (SELECT value FROM settings WHERE key = 'boot_id')", "s",
+        history->boot_id);
+    database_run(
+        database,
+        "UPDATE episodes SET ended = seen, outcome = iif(boot_id = ?1, 'stopped', 'exited') "
+        "WHERE outcome = 'ongoing' AND (boot_id != ?1 OR ?2)",
+        "si", history->boot_id, (sqlite3_int64)!inheritance);
+    database_run(database,
+                 "REPLACE INTO settings VALUES ('boot_id', ?), ('min_span_seconds', ?), "
+                 "('min_growth_bytes', ?)",
+                 "sdd", history->boot_id, detector->min_span_seconds, detector->min_growth_bytes);
+    if (inheritance)
+        read_inheritance(database, inheritance);
+    commit(history);
+    if (database->error)
+        database_close(database);
+}
+
+static void add_to_backlog(struct history *history, const struct episode_view *view,
+                           double wall_offset_seconds, const char *explanation)
+{
+    size_t size = strlen(explanation) + 1;
+    struct unsaved *unsaved =
+        history->backlog_count < MAX_BACKLOG ? malloc(sizeof(*unsaved) + size) : NULL;
+
+    if (!unsaved) {
+        log_warning("too many episodes wait to be written: one of pid %d is lost",
+                    view->episode.pid);
+        return;
+    }
+    unsaved->view = *view;
+    unsaved->wall_offset_seconds = wall_offset_seconds;
+    memcpy(unsaved->explanation, explanation, size);
+    history->backlog[history->backlog_count++] = unsaved;
+}
+
+static void clear_backlog(struct history *history, bool saved)
+{
+    for (size_t i = 0; i < history->backlog_count; i++) {
+        const struct unsaved *unsaved = history->backlog[i];
+        const struct episode *episode = &unsaved->view.episode;
+        char job[JOB_ID_SIZE];
+
+        job_in_words(job, sizeof(job), &episode->job);
+        if (saved && unsaved->explanation[0])
+            log_info("saved the explanation of %s", job);
+        else if (saved)
+            log_info("saved episode %lld of %s: %s", unsaved->id, job,
+                     outcome_name(episode->outcome));
+        free(history->backlog[i]);
+    }
+    history->backlog_count = 0;
+}
+
+static void write_all(struct history *history, const struct task *task)
+{
+    struct database *database = &history->database;
+    const struct snapshot *snapshot = task->snapshot;
+
+    database->error = 0;
+    database_run(database, "BEGIN IMMEDIATE", "");
+    for (size_t i = 0; i < history->backlog_count; i++) {
+        struct unsaved *unsaved = history->backlog[i];
+
+        if (unsaved->explanation[0])
+            tables_put_explanation(database, history->boot_id, &unsaved->view.episode,
+                                   unsaved->explanation);
+        else
+            unsaved->id = tables_put_episode(database, history->boot_id, &unsaved->view,
+                                             unsaved->wall_offset_seconds);
+    }
+    for (size_t i = 0; snapshot && i < snapshot->episode_count; i++)
+        if (!snapshot->episodes[i].news)
+            tables_put_episode(database, history->boot_id, &snapshot->episodes[i], 0);
+    if (snapshot)
+        tables_put_state(database, snapshot);
+    if (snapshot && task->with_samples) {
+        tables_put_samples(database, history->boot_id, snapshot);
+        tables_prune(database, snapshot->wall_seconds - history->options.max_age_seconds,
+                     history->options.max_bytes);
+    }
+    commit(history);
+    if (!database->error)
+        clear_backlog(history, true);
+}
+
+static void run_task(void *context, void *item)
+{
+    struct history *history = context;
+    struct task *task = item;
+    struct snapshot *snapshot = task->snapshot;
+
+    if (!snapshot)
+        add_to_backlog(history, &(struct episode_view){.episode = task->episode}, 0,
+                       task->explanation);
+    for (size_t i = 0; snapshot && i < snapshot->episode_count; i++)
+        if (snapshot->episodes[i].news)
+            add_to_backlog(history, &snapshot->episodes[i],
+                           snapshot->wall_seconds - snapshot->seconds, "");
+
+    if (!history->database.db && !history->database.refused)
+        open_database(history, NULL);
+    if (history->database.db)
+        write_all(history, task);
+    else if (history->database.refused)
+        clear_backlog(history, false);
+    snapshot_unref(snapshot);
+    free(task);
+}
+
+struct history *history_new(const struct history_options *options, struct inheritance *inheritance)
+{
+    struct history *history = calloc(1, sizeof(*history));
+
+    if (!history)
+        return NULL;
+    history->options = *options;
+    history->worker = worker_new("history", QUEUE_CAPACITY, run_task, history);
+    if (!history->worker) {
+        free(history);
+        return NULL;
+    }
+    node_read_boot_id(history->boot_id);
+    open_database(history, inheritance);
+    return history;
+}
+
+void history_free(struct history *history)
+{
+    if (!history)
+        return;
+    if (!worker_finish(history->worker, FINISH_SECONDS)) {
+        log_warning("gave up waiting for the history to be written");
+        return;
+    }
+    if (history->backlog_count)
+        log_warning("%zu changes to episodes were never written", history->backlog_count);
+    clear_backlog(history, false);
+    database_close(&history->database);
+    free(history);
+}
+
+bool history_add_snapshot(struct history *history, struct snapshot *snapshot)
+{
+    bool with_samples = snapshot->boot_seconds >= history->sample_due_seconds;
+    bool has_news = snapshot->saved;
+
+    for (size_t i = 0; i < snapshot->episode_count; i++)
+        has_news |= snapshot->episodes[i].news;
+    if (!with_samples && !has_news)
+        return true;
+    if (with_samples)
+        history->sample_due_seconds = snapshot->boot_seconds + history->options.sample_seconds;
+
+    struct task *task = malloc(sizeof(*task));
+
+    if (!task)
+        return false;
+    task->snapshot = snapshot_ref(snapshot);
+    task->with_samples = with_samples;
+    if (worker_submit(history->worker, task))
+        return true;
+    snapshot_unref(snapshot);
+    free(task);
+    return false;
+}
+
+void history_add_explanation(struct history *history, const struct episode *episode,
+                             const char *json)
+{
+    size_t size = strlen(json) + 1;
+    struct task *task = calloc(1, sizeof(*task) + size);
+
+    if (task) {
+        task->episode = *episode;
+        memcpy(task->explanation, json, size);
+    }
+    if (!task || !worker_submit(history->worker, task)) {
+        log_warning("the explanation of pid %d is lost: the history is behind", episode->pid);
+        free(task);
+    }
+}
+
+enum source_state history_state(struct history *history)
+{
+    return atomic_load(&history->healthy) ? SOURCE_UP : SOURCE_DOWN;
+}

@@ -1,0 +1,33 @@
+/*
+ * Writes the history on a thread of its own. Trouble with the disk or the file is logged once and
+ * shows as the source's state; episodes wait in memory until writing works again.
+ */
+#pragma once
+
+#include "growth/detector.h"
+#include "model/snapshot.h"
+
+struct history_options {
+    const char *folder;
+    double sample_seconds; /* Between stored samples */
+    double max_age_seconds;
+    double max_bytes;
+    struct detector_options detector;
+};
+
+struct history;
+
+/* Fills in what an earlier daemon left in this boot. NULL only when out of memory. */
+struct history *history_new(const struct history_options *options, struct inheritance *inheritance);
+
+/* Writes what is queued, unless the disk is stuck. */
+void history_free(struct history *history);
+
+/* Takes a reference if there is anything to write. Returns false if the queue is full. */
+bool history_add_snapshot(struct history *history, struct snapshot *snapshot);
+
+/* From any thread. Copies both. */
+void history_add_explanation(struct history *history, const struct episode *episode,
+                             const char *json);
+
+enum source_state history_state(struct history *history);
