@@ -130,6 +130,7 @@ struct explain_native_stack {
     __u64 registers[EXPLAIN_REGISTERS];
     __u64 address; /* Of memory[0] */
     __u64 size;
+    __u64 hidden_at, hidden_word; /* What a return probe has replaced, if hidden_at is not 0 */
     __u8 memory[EXPLAIN_STACK_CHUNKS * EXPLAIN_STACK_CHUNK];
 };
 

@@ -9,24 +9,6 @@
 /* A block that lasts this long is more than a temporary. */
 #define LASTING_MS 20
 
-/* Between an allocator's entry and its return. */
-struct pending_call {
-    __u64 bytes; /* 0 if there is no call */
-    __u64 sp;
-    __u64 result_address;
-    __u64 inherited_bytes;
-    __u32 first_ms;
-    __u32 is_resize;
-};
-
-/* By thread. Where one entry point calls another, the outer call stands for both. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 8192);
-    __type(key, __u32);
-    __type(value, struct pending_call);
-} pending_calls SEC(".maps");
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, EXPLAIN_MAX_BLOCKS);
@@ -76,7 +58,7 @@ static __always_inline void put_block(const struct explain_block_key *key,
         __sync_fetch_and_add(&blocks_dropped, 1);
 }
 
-static __always_inline int expect_block(int slot, const struct pending_call *call)
+static __always_inline int expect_block(int slot, struct pending_call *call)
 {
     __u32 tid = (__u32)bpf_get_current_pid_tgid();
 
@@ -88,16 +70,20 @@ static __always_inline int expect_block(int slot, const struct pending_call *cal
 
     struct pending_call *known = bpf_map_lookup_elem(&pending_calls, &tid);
 
-    if (!known)
-        bpf_map_update_elem(&pending_calls, &tid, call, BPF_ANY);
-    else if (!known->bytes || call->sp >= known->sp)
+    if (known && known->bytes && call->sp <= known->sp)
+        return 0;
+    call->return_address = read_word(call->sp);
+    if (known)
         *known = *call;
+    else
+        bpf_map_update_elem(&pending_calls, &tid, call, BPF_ANY);
     return 0;
 }
 
 static __always_inline int expect_new_block(struct pt_regs *regs, __u64 bytes, __u64 result_address)
 {
-    struct pending_call call = {with_overhead(bytes), PT_REGS_SP(regs), result_address, 0, 0, 0};
+    struct pending_call call = {
+        .bytes = with_overhead(bytes), .sp = PT_REGS_SP(regs), .result_address = result_address};
 
     return expect_block(current_slot(), &call);
 }
@@ -130,7 +116,7 @@ int BPF_KPROBE(enter_posix_memalign, __u64 result_address, __u64 alignment, __u6
 SEC("uprobe")
 int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
 {
-    struct pending_call call = {with_overhead(bytes), PT_REGS_SP(ctx), 0, 0, 0, 0};
+    struct pending_call call = {.bytes = with_overhead(bytes), .sp = PT_REGS_SP(ctx)};
     int slot = current_slot();
 
     if (slot < 0)

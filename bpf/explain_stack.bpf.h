@@ -33,6 +33,25 @@ struct {
     __type(value, __u64);
 } thread_states SEC(".maps");
 
+/* Between an allocator's entry and its return. */
+struct pending_call {
+    __u64 bytes; /* 0 if there is no call */
+    __u64 sp;
+    __u64 return_address; /* Which the return probe has replaced on the stack */
+    __u64 result_address;
+    __u64 inherited_bytes;
+    __u32 first_ms;
+    __u32 is_resize;
+};
+
+/* By thread. Where one entry point calls another, the outer call stands for both. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u32);
+    __type(value, struct pending_call);
+} pending_calls SEC(".maps");
+
 __u64 native_stacks_sent;
 
 static __always_inline __u64 mix(__u64 hash, __u64 value)
@@ -211,6 +230,8 @@ static __always_inline void send_native_stack(struct trace_state *state,
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EXPLAIN_RING_BYTES / 2)
         return;
 
+    __u32 tid = (__u32)bpf_get_current_pid_tgid();
+    const struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &tid);
     struct explain_native_stack *stack = bpf_ringbuf_reserve(&ring, sizeof(*stack), 0);
 
     if (!stack)
@@ -221,6 +242,8 @@ static __always_inline void send_native_stack(struct trace_state *state,
     bpf_probe_read_kernel(stack->registers, sizeof(*regs) & ~7UL, regs);
     stack->address = sp & ~(EXPLAIN_STACK_CHUNK - 1ULL);
     stack->size = 0;
+    stack->hidden_at = call && call->bytes ? call->sp : 0;
+    stack->hidden_word = call ? call->return_address : 0;
     /* By the page, since one long read fails where it passes the top of the stack. */
     for (int at = 0; at < (int)sizeof(stack->memory); at += EXPLAIN_STACK_CHUNK) {
         if (bpf_probe_read_user(stack->memory + at, EXPLAIN_STACK_CHUNK,

@@ -92,15 +92,13 @@ void allocators_find(struct allocators *allocators, const struct target *target)
     ARRAY_EACH(region, &target->regions.list) {
         struct allocator *allocator = &allocators->list[allocators->count];
         bool is_candidate = region == executable || may_be_allocator(region->path);
-        uint64_t end = is_candidate ? regions_module_end(&target->regions, region) : 0;
 
-        if (!end || allocators->count == MAX_ALLOCATORS || image_open(&image, target, region))
+        if (!is_candidate || !regions_module_end(&target->regions, region) ||
+            allocators->count == MAX_ALLOCATORS || image_open(&image, target, region))
             continue;
         allocators->is_go |= image_has_section(&image, ".go.buildinfo") ||
                              image_has_section(&image, ".note.go.buildid");
         if (read_allocator(allocator, &image)) {
-            allocator->start = region == executable ? 0 : region->start;
-            allocator->end = region == executable ? 0 : end;
             allocators->only_glibc &= allocator->is_glibc;
             allocators->count++;
         }

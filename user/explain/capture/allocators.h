@@ -9,7 +9,6 @@
 
 struct allocator {
     int fd;
-    uint64_t start, end; /* Of its library; both 0 if it is part of the executable */
     bool is_glibc;
     struct {
         uint64_t offsets[MAX_HOOK_OFFSETS];

@@ -24,6 +24,8 @@ static bool read_memory(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *
     if (offset > size || size - offset < sizeof(*word))
         return false;
     memcpy(word, stack->memory + offset, sizeof(*word));
+    if (address == stack->hidden_at)
+        *word = stack->hidden_word;
     return true;
 }
 

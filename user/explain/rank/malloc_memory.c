@@ -3,26 +3,40 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define THREAD_HEAP_BYTES  (64 * MIB)
 #define IS_MMAPPED         2
+#define MAX_BLOCK_BYTES    (1024 * GIB)
 #define MAX_SEARCHED_PAGES 200000
 #define ALLOCATOR_DEPTH    8
 
-bool mapping_is_allocator_pool(struct process *process, const struct mapping *mapping)
+static bool is_allocator_frame(const struct frame *frame)
+{
+    const char *module = path_base_name(frame->module ? frame->module : "");
+    const char *function = frame->function ? frame->function : "";
+
+    if (text_starts_with(module, "libc."))
+        return text_ends_with(function, "alloc") || strstr(function, "align");
+    /* The last two are jemalloc's and tcmalloc's, where they are part of the program. */
+    return strstr(module, "malloc") || strstr(function, "pages_map") ||
+           strstr(function, "SystemAlloc");
+}
+
+static bool mapping_is_allocators(struct process *process, const struct mapping *mapping)
 {
     const struct frame *frames[STACKS_MAX_FRAMES];
-
-    if (process->allocators.only_glibc)
-        return false;
-
     size_t depth = stacks_frames(process->stacks, &mapping->trace, frames);
 
     for (size_t i = 0; i < MIN(depth, ALLOCATOR_DEPTH); i++)
-        if ((frames[i]->module && strstr(path_base_name(frames[i]->module), "malloc")) ||
-            (frames[i]->function && (strstr(frames[i]->function, "pages_map") ||
-                                     strstr(frames[i]->function, "SystemAlloc"))))
+        if (is_allocator_frame(frames[i]))
             return true;
     return false;
+}
+
+bool mapping_is_allocator_pool(struct process *process, const struct mapping *mapping)
+{
+    return !process->allocators.only_glibc && mapping_is_allocators(process, mapping);
 }
 
 bool mapping_is_python_arena(const struct process *process, const struct mapping *mapping)
@@ -57,8 +71,8 @@ static void search_region(struct malloc_memory *memory, const struct region *reg
         bool is_block = target_resident_bytes(&memory->process->target, at, at + 1, false) &&
                         memory_read(memory->process->python.memory, at, head, sizeof(head)) &&
                         !head[0] && head[1] % page_bytes == IS_MMAPPED && head[1] > page_bytes &&
-                        head[1] - IS_MMAPPED <= region->end - at;
-        uint64_t bytes = is_block ? head[1] - IS_MMAPPED : page_bytes;
+                        head[1] < MAX_BLOCK_BYTES;
+        uint64_t bytes = is_block ? MIN(head[1] - IS_MMAPPED, region->end - at) : page_bytes;
 
         if (is_block)
             spans_add(&memory->blocks, (struct span){at, at + bytes});
@@ -73,13 +87,15 @@ bool malloc_memory_has(struct malloc_memory *memory, uint64_t address)
     const struct mapping *mapping = mappings_find(&process->mappings, address);
     struct span point = {address, address + 1};
 
+    if (mapping && mapping_is_allocators(process, mapping))
+        return true;
     if (!region || region->inode)
         return false;
     if (strcmp(region->path, "[heap]") == 0)
         return true;
     /* Other allocators mark nothing, so what was mapped before the run is taken to be theirs. */
     if (!process->allocators.only_glibc)
-        return !mapping || mapping_is_allocator_pool(process, mapping);
+        return !mapping;
     if (in_thread_heap(memory, region, address))
         return true;
     if (!spans_first_overlap(&memory->searched, point))
