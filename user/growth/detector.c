@@ -7,22 +7,21 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "growth/bar.h"
 #include "growth/episode.h"
 #include "growth/history.h"
 #include "growth/line.h"
 #include "growth/lookalike.h"
 #include "growth/stairs.h"
 
-#define LAYOUT       2 /* Raise it when the meaning of the saved bytes changes */
+#define LAYOUT       3 /* Raise it when the meaning of the saved bytes changes */
 #define MAX_SCALES   19
 #define WEEK_SECONDS (7 * 86400.0)
 #define MAX_VALUE    1e19 /* Of bytes or seconds: beyond it a sample is nonsense */
 
-#define CLIMB_MARGIN  4   /* A rise, over a sawtooth's climb from one sample to the next */
-#define CLIMB_WEIGHT  64  /* The samples that the climb is averaged over */
-#define STAIR_MARGIN  4   /* The rise of three stairs, over the usual fall */
-#define MAX_DOUBT     1.3 /* What the shortest windows must show, over what the longest must */
-#define SURE_WARM_UPS 32  /* The window at which no doubt is left */
+#define WINDOW_STEP      4 /* Points between one window of a scale and the next */
+#define UNHURRIED_SCALES 3
+#define STAIR_MARGIN     4 /* The rise of three stairs, over the usual fall */
 
 const struct detector_options detector_interactive_defaults = {30, 8 * MIB};
 const struct detector_options detector_unattended_defaults = {300, 32 * MIB};
@@ -37,9 +36,7 @@ struct detector {
     double origin_seconds;
     double origin_bytes;
     double now_seconds;
-    double last_bytes;
-    double last_gain_bytes;
-    double climb_bytes;
+    struct climb climb;
 
     struct point open; /* The finest point, while its samples arrive: the lowest of them */
     double close_seconds;
@@ -91,51 +88,38 @@ static bool counts(struct detector *detector, const struct history *history,
                    const struct line *line)
 {
     teeth_note_rise(&detector->teeth, line);
-    return !teeth_explain(&detector->teeth, line) &&
+    return !teeth_explain(&detector->teeth, &detector->options, line) &&
            (detector->episode.ongoing || !warm_up_explains(&detector->options, history, line));
-}
-
-/*
- * Short windows are many, and what they pass over a longer one will soon catch, so they are asked
- * for more evidence. Long ones are few, and real jobs wander at that scale.
- */
-static double doubt(const struct detector *detector, double window_seconds)
-{
-    double share = window_seconds / (SURE_WARM_UPS * warm_up_seconds(&detector->options));
-
-    return MAX_DOUBT - (MAX_DOUBT - 1) * MIN(share, 1);
 }
 
 /* The longest window of this scale that shows growth. */
 static struct line judge_scale(struct detector *detector, const struct history *history,
-                               const struct scale *scale)
+                               size_t index)
 {
-    struct bar bar = {
-        .rise_bytes = MAX(detector->options.min_growth_bytes, CLIMB_MARGIN * detector->climb_bytes),
-        .fall_bytes = scale_usual_fall_bytes(scale),
-    };
+    const struct scale *scale = &history->scales[index];
     struct line line;
 
-    for (size_t count = SCALE_POINTS; count >= LINE_MIN_POINTS; count -= 4) {
-        const struct point *points = scale_last(scale, count);
+    if (scale_size(scale) < LINE_MIN_POINTS)
+        return (struct line){0};
 
-        if (count > scale_size(scale))
-            continue;
-        bar.doubt = doubt(detector, history->now_seconds - points->seconds);
-        if (line_find(points, count, &bar, &line) && counts(detector, history, &line))
+    struct bar bar = bar_for_scale(&detector->options, history, &detector->climb, index);
+
+    for (size_t count = SCALE_POINTS; count >= LINE_MIN_POINTS; count -= WINDOW_STEP)
+        if (count <= scale_size(scale) && line_find(scale_last(scale, count), count, &bar, &line) &&
+            counts(detector, history, &line))
             return line;
-    }
     return (struct line){0};
 }
 
 static struct line judge_stairs(struct detector *detector, const struct history *history)
 {
+    double fall = scale_usual_fall_bytes(detector->scales);
     struct line line;
 
-    stairs_update(&detector->stairs, detector->scales, detector->options.min_growth_bytes / 4);
+    stairs_update(&detector->stairs, detector->scales,
+                  MAX(detector->options.min_growth_bytes / 4, fall));
     if (stairs_find(&detector->stairs, history->now_seconds, &line) &&
-        line_rise_bytes(&line) >= detector->options.min_growth_bytes &&
-        line_rise_bytes(&line) >= STAIR_MARGIN * scale_usual_fall_bytes(detector->scales) &&
+        line_rise_bytes(&line) >= MAX(detector->options.min_growth_bytes, STAIR_MARGIN * fall) &&
         counts(detector, history, &line))
         return line;
     return (struct line){0};
@@ -146,8 +130,12 @@ static void judge(struct detector *detector, size_t changed_scales)
     struct history history = {detector->scales, detector->scale_count, detector->now_seconds};
 
     teeth_note_level(&detector->teeth, detector->scales);
+    /* Growth that is already reported needs no hurry, so the finest scales are fitted less often.
+     */
+    if (detector->episode.ongoing && changed_scales < UNHURRIED_SCALES)
+        changed_scales = 0;
     for (size_t i = 0; i < changed_scales; i++)
-        detector->lines[i] = judge_scale(detector, &history, &detector->scales[i]);
+        detector->lines[i] = judge_scale(detector, &history, i);
     detector->lines[history.count] = judge_stairs(detector, &history);
     if (scale_size(detector->scales) < LINE_MIN_POINTS ||
         history.now_seconds < warm_up_seconds(&detector->options))
@@ -163,23 +151,6 @@ static void judge(struct detector *detector, size_t changed_scales)
     detector->trend.since_seconds += detector->origin_seconds;
     detector->trend.floor_bytes += detector->origin_bytes;
     detector->trend.peak_bytes += detector->origin_bytes;
-}
-
-/*
- * A sawtooth's troughs are seen up to one sample late, so if its period drifts against the samples
- * its level seems to creep, by about what it climbs from one sample to the next. Only the smaller
- * of two gains in a row counts as that climb, which leaves out steps, spikes and most noise.
- */
-static void measure_climb(struct detector *detector, double bytes)
-{
-    double gain = bytes - detector->last_bytes;
-    double climb = MAX(MIN(gain, detector->last_gain_bytes), 0);
-
-    /* Capped, so that a start-up's few huge gains do not linger. */
-    climb = MIN(climb, 8 * detector->climb_bytes + detector->options.min_growth_bytes / 8);
-    detector->climb_bytes += (climb - detector->climb_bytes) / CLIMB_WEIGHT;
-    detector->last_gain_bytes = gain;
-    detector->last_bytes = bytes;
 }
 
 static void close_point(struct detector *detector)
@@ -212,7 +183,7 @@ void detector_add(struct detector *detector, double seconds, double bytes)
     }
     detector->now_seconds = now;
     bytes -= detector->origin_bytes;
-    measure_climb(detector, bytes);
+    climb_update(&detector->climb, &detector->options, bytes);
     if ((float)bytes < open->bytes) {
         open->seconds = now;
         open->bytes = (float)bytes;

@@ -6,25 +6,27 @@
 #include "growth/lookalike.h"
 
 #define STALL_PACE    0.25 /* Growth has stopped when it gains less than this part of its rate */
+#define HEALTHY_PACE  0.9  /* And is going well when it gains this part */
 #define STALL_NOISES  8    /* Over the time that it needs to rise by this many times its noise */
 #define STALL_SHARE   0.1  /* Or over this part of its age */
 #define PEAK_WARM_UPS 20   /* Peaks are remembered for this many, or since the growth began */
-#define PEAK_POINTS   8    /* They change slowly, so they are measured once in this many points */
+#define SLOW_POINTS   8    /* What changes slowly is measured once in this many points */
 
 static double relative_margin(const struct line *line)
 {
     return line->margin_bytes_per_second / line->bytes_per_second;
 }
 
-/* Takes the most precise of the lines, or of equals the finest. False if there is none. */
+/* Takes the most precise line that is newer than the last episode. False if there is none. */
 static bool estimate(struct episode *episode, const struct line *lines, size_t count)
 {
     const struct line *best = NULL;
     double shortest = INFINITY;
     double stall = 0;
 
+    episode->shortest_seconds = INFINITY;
     for (const struct line *line = lines; line < lines + count; line++) {
-        if (!(line->bytes_per_second > 0))
+        if (!(line->bytes_per_second > 0) || line->end_seconds < episode->ended_seconds)
             continue;
         if (!best || relative_margin(line) < 0.99 * relative_margin(best))
             best = line;
@@ -35,7 +37,19 @@ static bool estimate(struct episode *episode, const struct line *lines, size_t c
         return false;
     episode->line = *best;
     episode->stall_seconds = MAX(stall, shortest / 4);
+    episode->shortest_seconds = shortest;
     return true;
+}
+
+/* Growth near the noise passes the tests only now and then, and tends to when it looks steep. */
+static void refine(struct episode *episode, const struct history *history)
+{
+    struct line line;
+
+    if (history->scales->added % SLOW_POINTS == 0 &&
+        line_fit_since(history, episode->since_seconds, &line) &&
+        line.margin_bytes_per_second < episode->line.margin_bytes_per_second)
+        episode->line = line;
 }
 
 static double allowed_pause_seconds(const struct episode *episode,
@@ -48,11 +62,18 @@ static double allowed_pause_seconds(const struct episode *episode,
                MAX(STALL_SHARE * age, options->min_span_seconds));
 }
 
+static double pace(const struct episode *episode, const struct history *history, double seconds)
+{
+    return history_pace(history, seconds, episode->line.bytes_per_second, episode->since_seconds);
+}
+
+/* A line that fits within the pause shows growth now, whatever came before it. */
 static bool has_stalled(const struct episode *episode, const struct detector_options *options,
                         const struct history *history)
 {
-    return history_pace(history, allowed_pause_seconds(episode, options, history),
-                        episode->line.bytes_per_second, episode->since_seconds) < STALL_PACE;
+    double seconds = allowed_pause_seconds(episode, options, history);
+
+    return episode->shortest_seconds > seconds && pace(episode, history, seconds) < STALL_PACE;
 }
 
 static bool may_begin(struct episode *episode, const struct detector_options *options,
@@ -71,21 +92,43 @@ static bool may_begin(struct episode *episode, const struct detector_options *op
            !has_stalled(episode, options, history);
 }
 
+/*
+ * A peak is measured against the level that follows it, so that growth is never taken for one, or
+ * against the line where that is higher, so that a dip or a trough is not.
+ */
+static double usual_peak_at(const struct scale *scale, const struct line *line,
+                            double since_seconds)
+{
+    size_t count = scale_size(scale);
+    const struct point *points = scale_last(scale, count);
+    struct two_largest peaks = {0};
+
+    for (size_t i = 1; i < count; i++) {
+        const struct point *before = &points[i - 1];
+        double level = MAX(points[i].bytes, line_at(line, points[i].seconds));
+        double growth = MIN(line->bytes_per_second * (points[i].seconds - before->seconds),
+                            MAX(points[i].bytes - before->bytes, 0));
+        double peak = before->top_bytes - (level - growth / 2);
+
+        if (before->seconds < since_seconds || !(peak > peaks.second))
+            continue;
+        two_largest_add(&peaks, peak);
+        /* The same peak may reach into the next point, and must not count twice. */
+        i += points[i].top_bytes - level > peak / 2;
+    }
+    return peaks.second;
+}
+
 static double usual_peak_bytes(const struct episode *episode,
                                const struct detector_options *options,
                                const struct history *history)
 {
     double since = MIN(episode->since_seconds,
                        history->now_seconds - PEAK_WARM_UPS * warm_up_seconds(options));
-    double reach = history->now_seconds - 0.8 * episode->line.span_seconds;
     double peak = 0;
 
-    for (const struct scale *scale = history->scales; scale < history->scales + history->count;
-         scale++) {
-        /* A finer scale than the line's would measure from its troughs, not from the line. */
-        if (scale_size(scale) >= 4 && scale_last(scale, scale_size(scale))->seconds <= reach)
-            peak = fmax(peak, scale_usual_peak_bytes(scale, episode->line.bytes_per_second, since));
-    }
+    for (size_t i = 0; i < history->count; i++)
+        peak = fmax(peak, usual_peak_at(&history->scales[i], &episode->line, since));
     return peak;
 }
 
@@ -95,6 +138,12 @@ void episode_update(struct episode *episode, const struct detector_options *opti
     struct episode next = *episode;
     bool seen = estimate(&next, lines, line_count);
 
+    /* The bend where growth stops looks like noise to a long line, and must not buy it time. */
+    if (episode->ongoing && next.stall_seconds > episode->stall_seconds &&
+        pace(&next, history, allowed_pause_seconds(episode, options, history)) < HEALTHY_PACE)
+        next.stall_seconds = episode->stall_seconds;
+    if (episode->ongoing && !seen)
+        refine(&next, history);
     if (episode->ongoing && has_stalled(&next, options, history)) {
         next.ongoing = false;
         /* Should it resume, this was one of its pauses, and the next may be as long again. */
@@ -102,7 +151,7 @@ void episode_update(struct episode *episode, const struct detector_options *opti
         next.ended_seconds = history->now_seconds;
         next.ended_bytes = scale_last(history->scales, 1)->bytes;
     } else if (episode->ongoing || (seen && may_begin(&next, options, history))) {
-        if (!episode->ongoing || history->scales->added % PEAK_POINTS == 0)
+        if (!episode->ongoing || history->scales->added % SLOW_POINTS == 0)
             next.peak_bytes = usual_peak_bytes(&next, options, history);
         next.ongoing = true;
     } else {

@@ -12,10 +12,11 @@ struct episode {
     uint64_t ongoing;
     struct line line; /* The best estimate */
     double since_seconds;
-    double stall_seconds; /* How long it may pause, going by its noise */
-    double pause_seconds; /* And going by the pause after which it resumed */
-    double peak_bytes;    /* Above the line */
-    double ended_seconds; /* Of the last one, or 0 */
+    double shortest_seconds; /* Of the lines that show it now */
+    double stall_seconds;    /* How long it may pause, going by its noise */
+    double pause_seconds;    /* And going by the pause after which it resumed */
+    double peak_bytes;       /* Above the line */
+    double ended_seconds;    /* Of the last one, or 0 */
     double ended_bytes;
 };
 

@@ -5,16 +5,6 @@
 
 #include "base/macros.h"
 
-struct two_largest {
-    double first, second;
-};
-
-static void rank(struct two_largest *largest, double value)
-{
-    largest->second = MAX(largest->second, MIN(largest->first, value));
-    largest->first = MAX(largest->first, value);
-}
-
 static float deepest_fall(const struct point *points, size_t count)
 {
     float highest = points[0].bytes;
@@ -27,11 +17,35 @@ static float deepest_fall(const struct point *points, size_t count)
     return fall;
 }
 
+/* The lower tercile of the bends. Ramps have none, and steps and spikes too few to count. */
+static float swing(const struct point *points, size_t count)
+{
+    float bends[SCALE_POINTS];
+    size_t sorted = 0;
+
+    for (size_t i = 1; i + 1 < count; i++) {
+        const struct point *p = &points[i];
+        double share = (p->seconds - p[-1].seconds) / (p[1].seconds - p[-1].seconds);
+        float bend = fabsf(p->bytes - p[-1].bytes - (float)share * (p[1].bytes - p[-1].bytes));
+        size_t at = sorted++;
+
+        for (; at > 0 && bends[at - 1] > bend; at--)
+            bends[at] = bends[at - 1];
+        bends[at] = bend;
+    }
+    return sorted ? bends[sorted / 3] : 0;
+}
+
 static void append(struct scale *scale, struct point point)
 {
     memmove(scale->points, scale->points + 1, (SCALE_POINTS - 1) * sizeof(point));
     scale->points[SCALE_POINTS - 1] = point;
-    if (++scale->added % SCALE_POINTS == 0)
+    if (++scale->added % (SCALE_POINTS / 2) == 0) {
+        float now = swing(scale_last(scale, scale_size(scale)), scale_size(scale));
+
+        scale->swing_bytes = scale->added > SCALE_POINTS ? (scale->swing_bytes + now) / 2 : now;
+    }
+    if (scale->added % SCALE_POINTS == 0)
         scale->fall_bytes[scale->added / SCALE_POINTS % SCALE_FALLS] =
             deepest_fall(scale->points, SCALE_POINTS);
 }
@@ -76,32 +90,11 @@ double scale_usual_fall_bytes(const struct scale *scale)
     struct two_largest falls = {0};
 
     for (size_t i = 0; i < SCALE_FALLS; i++)
-        rank(&falls, scale->fall_bytes[i]);
+        two_largest_add(&falls, scale->fall_bytes[i]);
     return falls.second;
 }
 
-/* A peak is measured by the drop that follows it, so that growth itself is never taken for one. */
-double scale_usual_peak_bytes(const struct scale *scale, double bytes_per_second,
-                              double since_seconds)
-{
-    size_t count = scale_size(scale);
-    const struct point *points = scale_last(scale, count);
-    struct two_largest peaks = {0};
-
-    for (size_t i = 1; i < count; i++) {
-        double drop = points[i - 1].top_bytes - points[i].bytes;
-
-        if (drop <= 0 || points[i - 1].seconds < since_seconds)
-            continue;
-        rank(&peaks, drop + bytes_per_second * (points[i].seconds - points[i - 1].seconds));
-        /* The same peak may reach into the next point, and must not count twice. */
-        i += points[i].top_bytes - MIN(points[i].bytes, points[i - 1].bytes) > drop / 2;
-    }
-    return peaks.second;
-}
-
-/* Finds how many points of a scale lead from that time to now. Returns the scale, or NULL. */
-static const struct scale *reach_back(const struct history *history, double seconds, size_t *count)
+const struct scale *history_reach_back(const struct history *history, double seconds, size_t *count)
 {
     for (size_t i = 0; i < history->count; i++) {
         const struct scale *scale = &history->scales[i];
@@ -119,7 +112,7 @@ static const struct scale *reach_back(const struct history *history, double seco
 const struct point *history_at(const struct history *history, double seconds)
 {
     size_t count;
-    const struct scale *scale = reach_back(history, seconds, &count);
+    const struct scale *scale = history_reach_back(history, seconds, &count);
 
     return scale ? scale_last(scale, count) : NULL;
 }
@@ -127,7 +120,7 @@ const struct point *history_at(const struct history *history, double seconds)
 double history_fall_bytes(const struct history *history, double since_seconds)
 {
     size_t count;
-    const struct scale *scale = reach_back(history, since_seconds, &count);
+    const struct scale *scale = history_reach_back(history, since_seconds, &count);
 
     return scale ? deepest_fall(scale_last(scale, count), count) : 0;
 }
@@ -138,7 +131,7 @@ double history_pace(const struct history *history, double seconds, double bytes_
     double from = MAX(history->now_seconds - 2 * seconds, since_seconds);
     size_t count;
     const struct scale *scale =
-        reach_back(history, MIN(from, history->now_seconds - seconds), &count);
+        history_reach_back(history, MIN(from, history->now_seconds - seconds), &count);
 
     if (!scale || scale_size(scale) < 4)
         return NAN;

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+
 #define SCALE_POINTS 20
 #define SCALE_FALLS  8
 
@@ -20,7 +22,8 @@ struct point {
 struct scale {
     uint64_t added;
     struct point points[SCALE_POINTS]; /* The newest is last */
-    float fall_bytes[SCALE_FALLS];     /* The deepest fall within each SCALE_POINTS points */
+    float swing_bytes; /* How far a point commonly strays from the line between its neighbours */
+    float fall_bytes[SCALE_FALLS]; /* The deepest fall within each SCALE_POINTS points */
 };
 
 /* The scales, finest first, as they stand at one time. Times count from the first sample. */
@@ -29,6 +32,17 @@ struct history {
     size_t count;
     double now_seconds;
 };
+
+/* "Usual" means the second largest: what happened once may never happen again. */
+struct two_largest {
+    double first, second;
+};
+
+static inline void two_largest_add(struct two_largest *largest, double value)
+{
+    largest->second = MAX(largest->second, MIN(largest->first, value));
+    largest->first = MAX(largest->first, value);
+}
 
 /* Adds a point to the finest scale. Returns how many scales, from the finest up, gained one. */
 size_t scales_add(struct scale *scales, size_t count, struct point point);
@@ -47,9 +61,9 @@ static inline const struct point *scale_last(const struct scale *scale, size_t c
 /* How far the level has lately fallen at this scale, more than once. */
 double scale_usual_fall_bytes(const struct scale *scale);
 
-/* How far peaks have stood above a level that rises at this rate, more than once since then. */
-double scale_usual_peak_bytes(const struct scale *scale, double bytes_per_second,
-                              double since_seconds);
+/* The finest scale with a point at or before that time, and the `count` from there on; or NULL. */
+const struct scale *history_reach_back(const struct history *history, double seconds,
+                                       size_t *count);
 
 /* The last point at or before that time, at the finest scale that has one; or NULL. */
 const struct point *history_at(const struct history *history, double seconds);

@@ -4,14 +4,12 @@
 
 #include "base/macros.h"
 
-#define MIN_STANDARD_ERRORS 8   /* Of the slope: far past any table, since windows are many */
-#define FALL_MARGIN         2   /* The rise over the usual fall, where noise accounts for that */
-#define TOOTH_FALL_MARGIN   3.5 /* And where it does not */
-#define NOISE_FALL          10  /* The most that noise can fall, in units of itself */
-#define MIN_LATE_PACE       0.7 /* The second half's slope, over the first half's */
-#define MIN_EDGE_PACE       0.5 /* The first and the last third's slope, over the whole's */
-#define OUTLIER_SHARE       0.2 /* Of the rise, away from the neighbours; and of the points */
-#define MARGIN_ERRORS       3.5 /* Wide, since the best of several windows gives the rate */
+#define MIN_STANDARD_ERRORS 8.5  /* Of the slope: far past any table, since windows are many */
+#define MIN_LATE_PACE       0.7  /* The second half's slope, over the first half's */
+#define MIN_EDGE_PACE       0.5  /* The first and the last third's slope, over the whole's */
+#define OUTLIER_SHARE       0.2  /* Of the rise, away from the neighbours; and of the points */
+#define PEAK_LEEWAY         0.15 /* Of the rise */
+#define MARGIN_ERRORS       3.5  /* Wide, since the best of several windows gives the rate */
 #define MAX_ONSET_STEPS     400
 #define MIN_MARGIN          0.02 /* Of the rate */
 
@@ -48,6 +46,16 @@ static double rough_rise(const struct point *points, size_t count)
     return (median_of_three(end[0].bytes, end[1].bytes, end[2].bytes) -
             median_of_three(points[0].bytes, points[1].bytes, points[2].bytes)) *
            (double)count / (double)(count - 3);
+}
+
+/* A sawtooth's middle can drift as it is averaged, but its peaks move only if it really grows. */
+static bool peaks_follow(const struct point *points, size_t count, double rise)
+{
+    const struct point *end = points + count - 3;
+    double gain = median_of_three(end[0].top_bytes, end[1].top_bytes, end[2].top_bytes) -
+                  median_of_three(points[0].top_bytes, points[1].top_bytes, points[2].top_bytes);
+
+    return fabs(gain * (double)count / (double)(count - 3) - rise) <= PEAK_LEEWAY * rise;
 }
 
 /* The median of the five points around one, or of as many as fit. */
@@ -165,49 +173,91 @@ static bool keeps_pace(const struct window *window, double slope, double noise_b
                MIN_LATE_PACE * pace(window, 0, half, 0);
 }
 
-static double min_rise_bytes(const struct bar *bar, double noise_bytes)
-{
-    double unexplained = MAX(bar->fall_bytes - NOISE_FALL * noise_bytes, 0);
+/* A window, with the line through it and what that leaves. */
+struct trial {
+    struct window window;
+    struct residue residue;
+    double slope_error;
+    struct line line;
+};
 
-    return MAX(bar->rise_bytes,
-               FALL_MARGIN * (bar->fall_bytes - unexplained) + TOOTH_FALL_MARGIN * unexplained);
+/* False if too many of the points are outliers. */
+static bool try_line(struct trial *trial, const struct point *points, size_t count, double rise)
+{
+    struct window *window = &trial->window;
+
+    fill_window(window, points, count, OUTLIER_SHARE * rise);
+    if ((double)(count - window->count) > OUTLIER_SHARE * (double)count)
+        return false;
+
+    struct fit fit = least_squares(window, 0, window->count);
+
+    trial->residue = residue_of(window, &fit);
+    trial->slope_error =
+        sqrt(trial->residue.squares / (double)(window->count - 2) / fit.time_squares);
+    trial->line = (struct line){
+        .end_seconds = points[count - 1].seconds,
+        .end_bytes = (float)(points[count - 1].bytes + fit.intercept),
+        .span_seconds = (float)(-window->seconds[0] * (double)count / (double)(count - 1)),
+        .bytes_per_second = (float)fit.slope,
+        .margin_bytes_per_second =
+            (float)MAX(MARGIN_ERRORS * trial->slope_error, MIN_MARGIN * fit.slope),
+        .noise_bytes = (float)trial->residue.noise_bytes,
+    };
+    return true;
+}
+
+static bool clears(const struct trial *trial, const struct bar *bar)
+{
+    const struct residue *residue = &trial->residue;
+    double slope = trial->line.bytes_per_second;
+    /* Fewer points say less about their own noise, so they must clear more of it. */
+    double errors =
+        MIN_STANDARD_ERRORS * sqrt((SCALE_POINTS - 2) / (double)(trial->window.count - 2));
+
+    return line_rise_bytes(&trial->line) - residue->step_bytes >= bar->rise_bytes &&
+           slope >= bar->doubt * errors * trial->slope_error &&
+           keeps_pace(&trial->window, slope, residue->noise_bytes) &&
+           two_steps_error(&trial->window) >= bar->doubt * residue->squares;
 }
 
 bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line)
 {
     double rise = rough_rise(points, count);
 
-    if (!(rise >= 0.8 * min_rise_bytes(bar, bar->fall_bytes)))
+    if (!(rise >= 0.8 * bar->rise_bytes) ||
+        (rise < bar->lone_rise_bytes && !peaks_follow(points, count, rise)))
         return false;
 
-    struct window window = {0};
+    struct trial trial = {0};
 
-    fill_window(&window, points, count, OUTLIER_SHARE * rise);
-    if ((double)(count - window.count) > OUTLIER_SHARE * (double)count)
+    if (!try_line(&trial, points, count, rise) || !clears(&trial, bar))
         return false;
-
-    struct fit fit = least_squares(&window, 0, window.count);
-    struct residue residue = residue_of(&window, &fit);
-    double freedom = (double)(window.count - 2);
-    double span = -window.seconds[0] * (double)count / (double)(count - 1);
-    double slope_error = sqrt(residue.squares / freedom / fit.time_squares);
-    /* Fewer points say less about their own noise, so they must clear more of it. */
-    double errors = bar->doubt * MIN_STANDARD_ERRORS * sqrt((SCALE_POINTS - 2) / freedom);
-
-    if (!(fit.slope * span - residue.step_bytes >= min_rise_bytes(bar, residue.noise_bytes) &&
-          fit.slope >= errors * slope_error &&
-          keeps_pace(&window, fit.slope, residue.noise_bytes) &&
-          two_steps_error(&window) >= bar->doubt * residue.squares))
-        return false;
-    *line = (struct line){
-        .end_seconds = points[count - 1].seconds,
-        .end_bytes = (float)(points[count - 1].bytes + fit.intercept),
-        .span_seconds = (float)span,
-        .bytes_per_second = (float)fit.slope,
-        .margin_bytes_per_second = (float)MAX(MARGIN_ERRORS * slope_error, MIN_MARGIN * fit.slope),
-        .noise_bytes = (float)residue.noise_bytes,
-    };
+    *line = trial.line;
     return true;
+}
+
+bool line_fit_since(const struct history *history, double since_seconds, struct line *line)
+{
+    size_t count;
+    const struct scale *scale = history_reach_back(history, since_seconds, &count);
+    struct trial trial = {0};
+
+    /* Growth from the first sample on began before the first point of any scale. */
+    for (size_t i = 0; !scale && i < history->count; i++) {
+        count = scale_size(&history->scales[i]);
+        scale = count < SCALE_POINTS ? &history->scales[i] : NULL;
+    }
+    /* The first point may be from before the growth. */
+    if (!scale || count-- < SCALE_POINTS / 2)
+        return false;
+
+    const struct point *points = scale_last(scale, count);
+
+    if (!try_line(&trial, points, count, rough_rise(points, count)))
+        return false;
+    *line = trial.line;
+    return line->bytes_per_second > line->margin_bytes_per_second;
 }
 
 double line_onset_seconds(const struct line *line, const struct history *history)

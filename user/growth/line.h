@@ -21,8 +21,8 @@ struct line {
 /* What a line has to clear. */
 struct bar {
     double rise_bytes;
-    double fall_bytes; /* The series' usual fall, which the rise must dwarf */
-    double doubt;      /* 1 or more: multiplies the evidence that is asked for */
+    double lone_rise_bytes; /* The same, if the peaks do not rise with the level */
+    double doubt;           /* 1 or more: multiplies the evidence that is asked for */
 };
 
 static inline double line_at(const struct line *line, double seconds)
@@ -45,6 +45,10 @@ static inline double line_rise_bytes(const struct line *line)
  * noise, without slowing, and in a way that two steps do not explain as well.
  */
 bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line);
+
+/* The line through all that came after that time. True if it rises at all; nothing else is asked.
+ */
+bool line_fit_since(const struct history *history, double since_seconds, struct line *line);
 
 /* When the level joined the line, found by following it back through the history. */
 double line_onset_seconds(const struct line *line, const struct history *history);

@@ -4,6 +4,7 @@
 
 #define TOOTH_MARGIN        1.5  /* How far a rise must outlast or outgrow a tooth */
 #define TOOTH_SLOWER        3    /* Or how much slower it must be */
+#define LONE_TOOTH_SPANS    48   /* A longer tooth counts only once it has come twice */
 #define MAX_WARM_UP_SECONDS 1800 /* Unless the minimum span is longer still */
 #define CALM_MARGIN         3    /* A brief rise, over any fall in the calm before it */
 #define EARLY_WARM_UPS      3    /* A rise that begins in the warm-up lasts this many of them */
@@ -14,6 +15,8 @@ void teeth_note_rise(struct teeth *teeth, const struct line *line)
     struct tooth *rising = &teeth->rising;
     double start = line_start_seconds(line);
 
+    if (line->end_seconds < teeth->fall_seconds)
+        return;
     if (rising->height_bytes <= 0 || start > rising->end_seconds) {
         rising->start_seconds = start;
         rising->base_bytes = line_at(line, start);
@@ -24,6 +27,11 @@ void teeth_note_rise(struct teeth *teeth, const struct line *line)
     rising->height_bytes = line->end_bytes - rising->base_bytes;
 }
 
+static double length_seconds(const struct tooth *tooth)
+{
+    return tooth->end_seconds - tooth->start_seconds;
+}
+
 void teeth_note_level(struct teeth *teeth, const struct scale *finest)
 {
     struct tooth *rising = &teeth->rising;
@@ -31,16 +39,22 @@ void teeth_note_level(struct teeth *teeth, const struct scale *finest)
 
     if (rising->height_bytes > 0 &&
         MAX(last[0].bytes, last[1].bytes) < rising->base_bytes + rising->height_bytes / 2) {
+        teeth->repeated = 2 * length_seconds(&teeth->given_back) > length_seconds(rising);
         teeth->given_back = *rising;
+        teeth->fall_seconds = last[1].seconds;
         rising->height_bytes = 0;
     }
 }
 
-bool teeth_explain(const struct teeth *teeth, const struct line *line)
+bool teeth_explain(const struct teeth *teeth, const struct detector_options *options,
+                   const struct line *line)
 {
     const struct tooth *tooth = &teeth->given_back;
-    double seconds = tooth->end_seconds - tooth->start_seconds;
+    double seconds = length_seconds(tooth);
 
+    /* One long rise and one drop may as well be a leak and a restart. */
+    if (!teeth->repeated && seconds > LONE_TOOTH_SPANS * options->min_span_seconds)
+        return false;
     return line->span_seconds < TOOTH_MARGIN * seconds &&
            line_rise_bytes(line) < TOOTH_MARGIN * tooth->height_bytes &&
            line->bytes_per_second * seconds > tooth->height_bytes / TOOTH_SLOWER;

@@ -18,6 +18,8 @@ struct tooth {
 struct teeth {
     struct tooth rising;     /* It may yet be given back */
     struct tooth given_back; /* The last that was */
+    double fall_seconds;     /* When it was */
+    uint64_t repeated;       /* It was much like the one before it */
 };
 
 /* Call it for every rise that is seen, whether or not it is reported. */
@@ -27,7 +29,8 @@ void teeth_note_rise(struct teeth *teeth, const struct line *line);
 void teeth_note_level(struct teeth *teeth, const struct scale *finest);
 
 /* True if the line is not much longer, higher or slower than the last rise that was given back. */
-bool teeth_explain(const struct teeth *teeth, const struct line *line);
+bool teeth_explain(const struct teeth *teeth, const struct detector_options *options,
+                   const struct line *line);
 
 /* The time that a warm-up is allowed, at least the minimum span. */
 double warm_up_seconds(const struct detector_options *options);

@@ -8,7 +8,7 @@
 #define HELD_POINTS      3    /* A level counts once it has been held this long */
 #define MAX_HEIGHT_RATIO 1.5  /* The highest step over the lowest */
 #define MAX_PERIOD_RATIO 1.25 /* The longest tread over the shortest */
-#define MAX_ROUGHNESS    0.25 /* A tread's range over the lowest step */
+#define MAX_ROUGHNESS    0.33 /* A tread's range over the lowest step */
 
 static void step_up(struct stairs *stairs, struct tread tread)
 {

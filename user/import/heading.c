@@ -2,8 +2,9 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
-#include "base/text.h"
+#include "base/macros.h"
 #include "import/number.h"
 
 #define MAX_WORDS 16
@@ -83,6 +84,18 @@ static enum role role_of(const struct words *words, const struct heading *headin
     return any_in(words, "cpu loss lr accuracy acc threads") ? ROLE_OTHER : ROLE_UNKNOWN;
 }
 
+/* One letter is a unit only in brackets: "pod b" and "t" name none. */
+static bool in_brackets(const char *name, char letter)
+{
+    return strcasestr(name, (char[]){'(', letter, ')', '\0'}) ||
+           strcasestr(name, (char[]){'[', letter, ']', '\0'});
+}
+
+static bool starts_with(const char *name, const char *prefix)
+{
+    return strncasecmp(name, prefix, strlen(prefix)) == 0;
+}
+
 struct heading heading_parse(const char *name)
 {
     struct heading heading = {0};
@@ -91,19 +104,17 @@ struct heading heading_parse(const char *name)
     split(name, &words);
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.list[i];
-        /* One letter is a unit only in brackets: "pod b" and "t" name none. */
-        bool may_be_size = word[1] || (i + 1 == words.count && strpbrk(name, "(["));
 
-        if (may_be_size && unit_bytes(word) > 0)
+        if (unit_bytes(word) > 0 && (word[1] || in_brackets(name, *word)))
             heading.unit_bytes = unit_bytes(word);
         if (unit_seconds(word) > 0)
             heading.unit_seconds = unit_seconds(word);
     }
-    if (text_starts_with(name, "DCGM_FI_DEV_FB_"))
+    if (starts_with(name, "DCGM_FI_DEV_FB_"))
         heading.unit_bytes = MIB;
-    heading.from_nvidia_smi = text_starts_with(name, "memory.used") ||
-                              text_starts_with(name, "used_gpu_memory") ||
-                              text_starts_with(name, "used_memory [");
+    heading.from_nvidia_smi = starts_with(name, "memory.used") ||
+                              starts_with(name, "used_gpu_memory") ||
+                              starts_with(name, "used_memory [");
     heading.role = role_of(&words, &heading, strpbrk(name, "0123456789"));
     if (heading.from_nvidia_smi || any_in(&words, "gpu cuda vram dcgm device"))
         heading.signal = SIGNAL_DEVICE;

@@ -30,7 +30,7 @@ static int read_by_content(struct reader *reader)
         return reader_fail(reader, "the file is empty");
     if (strstr(head, "\"event\"") && (json || has_line_starting(head, "{")))
         read_format = read_watch;
-    else if (json)
+    else if (json || (strstr(head, "\"resultType\"") && has_line_starting(head, "{")))
         read_format = read_prometheus;
     else if (has_line_starting(head, "CMDLINE ") || text_starts_with(first, "MEM "))
         read_format = read_mprof;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define SURELY_BYTES  1e7 /* With no unit, a column that reaches this is taken to be in bytes */
+#define MAX_GPUS      16
 #define EPOCH_SECONDS 1e9 /* September 2001 */
 
 struct listing {
@@ -184,7 +185,7 @@ static enum merit merit_as_memory(const struct survey *survey, const struct plan
 /* Grafana names its columns for pods and queries, so a word in one of them says little. */
 static bool is_grafana(const struct survey *survey, const struct plan *plan)
 {
-    return plan->time_column == 0 && strcmp(survey->columns[0].name, "Time") == 0;
+    return plan->time_column == 0 && strcasecmp(survey->columns[0].name, "Time") == 0;
 }
 
 static int choose_measures(const struct reader *reader, const struct survey *survey,
@@ -255,6 +256,15 @@ static int choose_units(const struct reader *reader, const struct survey *survey
     return 0;
 }
 
+/* A column that never repeats only numbers the rows, and numbers under "gpu" may measure it. */
+static bool tells_rows_apart(const struct column *column)
+{
+    return column->repeats &&
+           (column->content != CONTENT_NUMBER || strcasestr(column->name, "id") ||
+            strcasestr(column->name, "index") || strcasestr(column->name, "rank") ||
+            (column->lowest == 0 && column->highest < MAX_GPUS));
+}
+
 static void choose_keys(const struct survey *survey, struct plan *plan)
 {
     bool nvidia_smi = survey->columns[plan->measures[0].column].heading.from_nvidia_smi;
@@ -263,20 +273,17 @@ static void choose_keys(const struct survey *survey, struct plan *plan)
     for (size_t i = 0; i < survey->column_count; i++) {
         const struct column *column = &survey->columns[i];
         bool is_gpu =
-            nvidia_smi && strcmp(column->name, "pid") != 0 && !strstr(column->name, "host");
+            nvidia_smi && strcasecmp(column->name, "pid") != 0 && !strcasestr(column->name, "host");
 
-        if (nvidia_smi && text_starts_with(column->name, "memory.total"))
+        if (nvidia_smi && strcasestr(column->name, "memory.total"))
             plan->limit_column = i;
         if (column->heading.role != ROLE_KEY || i == plan->time_column ||
             i == plan->measures[0].column || plan->key_count == MAX_KEYS)
             continue;
         /* A GPU's model tells none apart, and one of its other names is enough. */
-        if (is_gpu && (has_gpu || text_ends_with(column->name, "name")))
+        if (is_gpu && (has_gpu || strcasestr(column->name, "name")))
             continue;
-        /* A column that never repeats numbers the rows, and numbers under "gpu" may measure it. */
-        if (!nvidia_smi &&
-            (!column->repeats || (column->content == CONTENT_NUMBER &&
-                                  !word_in(column->name, "pid PID rank gpu_id gpu_index index"))))
+        if (!nvidia_smi && !tells_rows_apart(column))
             continue;
         has_gpu |= is_gpu;
         plan->keys[plan->key_count++] = i;

@@ -135,11 +135,13 @@ int read_prometheus(struct reader *reader)
 {
     struct query query = {.reader = reader, .scanner = {.source = reader->source}};
 
-    while (!query.err && scanner_peek(&query.scanner)) {
-        if (scanner_peek(&query.scanner) == '[')
+    for (char next; !query.err && (next = scanner_peek(&query.scanner));) {
+        if (next == '[')
             read_result(&query);
-        else
+        else if (next == '{')
             read_answer(&query);
+        else
+            scanner_recover(&query.scanner); /* Such as the headers that curl -i prints */
     }
     if (query.err || reader->source->error)
         return query.err;

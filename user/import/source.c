@@ -49,6 +49,16 @@ void source_close(struct source *source)
     free(source->raw);
 }
 
+static bool looks_binary(const unsigned char *raw, size_t size)
+{
+    size_t controls = 0;
+
+    size = MIN(size, 1024);
+    for (size_t i = 0; i < size; i++)
+        controls += raw[i] < '\t' || (raw[i] > '\r' && raw[i] < '\032');
+    return controls > 1 + size / 50;
+}
+
 /* Returns the length of the byte order mark. */
 static size_t detect_encoding(struct source *source, size_t size)
 {
@@ -63,7 +73,7 @@ static size_t detect_encoding(struct source *source, size_t size)
     else if (size >= 4 &&
              ((raw[0] == 0xfe && raw[1] == 0xff) || (!raw[0] && raw[1] && !raw[2] && raw[3])))
         source->encoding = ENCODING_UTF16_BE;
-    else if (memchr(raw, '\0', MIN(size, 256)))
+    else if (looks_binary(raw, size))
         source->error = -EILSEQ;
     return source->encoding != ENCODING_BYTES && raw[0] >= 0xfe && raw[1] >= 0xfe ? 2 : 0;
 }

@@ -165,19 +165,27 @@ static size_t find_data(const struct survey *survey, const struct head *head)
     return lone;
 }
 
+/* A second row of the header, such as "s,MiB" or "-,[kB]". */
 static bool is_units_row(const struct row *row)
 {
-    size_t units = 0;
+    bool has_unit = false;
 
     for (size_t i = 0; i < row->count; i++) {
-        struct heading heading = heading_parse(row->cells[i]);
+        const char *cell = row->cells[i];
 
-        if (strlen(row->cells[i]) > strlen("[MiB]"))
+        if (strlen(cell) > strlen("[seconds]") || word_in(cell, "time step seconds"))
             return false;
-        units += heading.unit_bytes > 0 &&
-                 (strpbrk(row->cells[i], "([") || unit_bytes(row->cells[i]) > 0);
+        has_unit |= cell_is_missing(cell) || strchr("([", *cell) || unit_bytes(cell) > 0;
     }
-    return units > 0;
+    return has_unit;
+}
+
+static bool is_full(const struct row *row)
+{
+    for (size_t i = 1; i < row->count; i++)
+        if (!*row->cells[i])
+            return false;
+    return row->count > 1;
 }
 
 /* Returns the index of the first row after the header. */
@@ -193,7 +201,7 @@ static size_t name_columns(struct survey *survey, const struct head *head, size_
     const struct row *units = NULL;
 
     if (after > 1 && is_units_row(header) && header[-1].count == header->count &&
-        *cell_at(header - 1, header->count - 1))
+        is_full(header - 1))
         units = header--;
     survey->has_header = header;
     for (size_t i = 0; i < survey->column_count; i++) {
@@ -205,7 +213,7 @@ static size_t name_columns(struct survey *survey, const struct head *head, size_
             continue;
         }
         text_copy(column->name, sizeof(column->name), cell_at(header, i));
-        if (units && *cell_at(units, i))
+        if (units && !cell_is_missing(cell_at(units, i)))
             text_append(column->name, sizeof(column->name), " %s", cell_at(units, i));
         column->heading = heading_parse(column->name);
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "import/datetime.h"
@@ -176,7 +177,7 @@ static void make_name(const struct table *table, const struct column *measured, 
 
         if (key->content == CONTENT_NUMBER)
             text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",
-                        measured->heading.from_nvidia_smi && strcmp(key->name, "index") == 0
+                        measured->heading.from_nvidia_smi && strcasecmp(key->name, "index") == 0
                             ? "GPU"
                             : key->name);
         text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",

@@ -1,0 +1,47 @@
+/* Any bytes as a log: through the importer, the detector and both outputs. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "growth/replay.h"
+#include "import/import.h"
+#include "output/analysis.h"
+
+static void report(const struct recording *recording)
+{
+    struct analysis analysis;
+    FILE *out = fopen("/dev/null", "we");
+
+    if (!out || replay_begin(&analysis, recording->series_count, recording->by_step, 3, MIB))
+        abort();
+    for (size_t i = 0; i < recording->series_count; i++) {
+        struct sample *samples = import_ordered_samples(recording->series[i]);
+
+        if (!samples || replay_series(&analysis, recording->series[i], samples, GIB))
+            abort();
+        free(samples);
+    }
+    if (analysis_print_text(out, &analysis) || analysis_print_json(out, &analysis))
+        abort();
+    analysis_clear(&analysis);
+    fclose(out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct import_options options = {.unit_bytes = size % 2 ? MIB : 0,
+                                     .column = size % 8 ? NULL : "2"};
+    struct recording recording = {0};
+    int fd = memfd_create("log", MFD_CLOEXEC);
+
+    if (fd < 0 || file_write_all(fd, data, size) || lseek(fd, 0, SEEK_SET))
+        abort();
+    if (import_log(fd, "log", &options, &recording) == 0)
+        report(&recording);
+    recording_clear(&recording);
+    close(fd);
+    return 0;
+}
