@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 WORKLOADS = pathlib.Path(__file__).resolve().parents[2] / "tests/workloads"
 # The mended twins do the same work, and can run flat out without filling the machine.
@@ -36,6 +36,16 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
+class Mark(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    steps: int
+
+    def since(self, first: "Mark") -> "Mark":
+        return Mark(self.seconds - first.seconds, self.cpu_seconds - first.cpu_seconds,
+                    self.steps - first.steps)
+
+
 class Job:
     def __init__(self, name: str, cpu: int) -> None:
         with tempfile.NamedTemporaryFile() as file:
@@ -50,14 +60,25 @@ class Job:
                 if self.process.poll() is not None:
                     sys.exit(f"{name} failed")
                 time.sleep(0.1)
+        pid = self.process.pid
+        children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text()
+        self.pids = [pid, *map(int, children.split())]
+        time.sleep(1)
 
     def steps(self) -> int:
         return int(struct.unpack("Q", self.counter[:8])[0])
 
-    def speed(self, seconds: float) -> float:
-        steps, start = self.steps(), time.monotonic()
+    def mark(self) -> Mark:
+        cpu_seconds = 0.0
+        for pid in self.pids:
+            clock = ~pid << 3 | 2  # What clock_getcpuclockid() gives
+            cpu_seconds += time.clock_gettime(clock)
+        return Mark(time.monotonic(), cpu_seconds, self.steps())
+
+    def span(self, seconds: float) -> Mark:
+        first = self.mark()
         time.sleep(seconds)
-        return (self.steps() - steps) / (time.monotonic() - start)
+        return self.mark().since(first)
 
     def end(self) -> None:
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -66,25 +87,30 @@ class Job:
 
 class Cost(NamedTuple):
     lost: float
+    lost_by_cpu_time: float  # Blind to stalls, but less moved by other work on the machine
     worst_second: float
     afterwards: float
 
 
-def measure(job: Job, command: list[str], seconds: float, baseline: float) -> Optional[Cost]:
-    before = job.speed(baseline)
+def measure(job: Job, command: list[str], seconds: float, before: Mark) -> tuple[Cost, Mark]:
+    """Also returns the baseline that followed."""
+    marks = [job.mark()]
     tool = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    marks = [(time.monotonic(), job.steps())]
     while tool.poll() is None:
         time.sleep(0.1)
-        marks.append((time.monotonic(), job.steps()))
+        marks.append(job.mark())
     if tool.returncode:
-        return None
-    after = job.speed(baseline)
-    usual = (before + after) / 2
+        sys.exit(f"{command[0]} failed")
+    after, run = job.span(before.seconds), marks[-1].since(marks[0])
+    usual = Mark(before.seconds + after.seconds, before.cpu_seconds + after.cpu_seconds,
+                 before.steps + after.steps)
+    speed, cpu_speed = usual.steps / usual.seconds, usual.steps / usual.cpu_seconds
     # Steps lost while it loads and finishes count too, against the time that was asked for.
-    missing = usual * (marks[-1][0] - marks[0][0]) - (marks[-1][1] - marks[0][1])
-    slowest = min((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[10:]))
-    return Cost(missing / (usual * seconds), 1 - slowest / usual, 1 - after / before)
+    stretch = run.seconds / seconds
+    slowest = min(second.steps / second.seconds for second in map(Mark.since, marks[10:], marks))
+    return Cost(stretch * (1 - run.steps / run.seconds / speed),
+                stretch * (1 - run.steps / run.cpu_seconds / cpu_speed), 1 - slowest / speed,
+                1 - after.steps / after.seconds / (before.steps / before.seconds)), after
 
 
 def command_for(mode: str, args: argparse.Namespace, pid: int) -> list[str]:
@@ -111,15 +137,15 @@ def main() -> int:
     os.sched_setaffinity(0, ours or [theirs])
 
     costs: dict[str, list[Cost]] = {mode: [] for mode in args.modes}
-    print(f"{'':25}{'steps lost':>14}{'worst second':>14}{'afterwards':>14}")
+    print(" " * 25 + "".join(f"{title:>14}" for title in (
+        "steps lost", "by CPU time", "worst second", "afterwards")))
     for name in args.workloads:
         job = Job(name, theirs)
         try:
+            baseline = job.span(args.baseline)
             for mode in args.modes:
-                cost = measure(job, command_for(mode, args, job.process.pid), args.seconds,
-                               args.baseline)
-                if cost is None:
-                    sys.exit(f"{mode} failed on {name}")
+                command = command_for(mode, args, job.process.pid)
+                cost, baseline = measure(job, command, args.seconds, baseline)
                 costs[mode].append(cost)
                 print_row(name, mode, cost)
         finally:

@@ -15,12 +15,21 @@
 #define MAX_CONTAINERS     256
 #define MAX_TYPES          30000
 #define MIN_CENSUS_LENGTH  16 /* Shorter containers are watched only if they have a name */
+#define MAX_REFERENCES     (1 << 20)
+#define COUNT_BITS         ((1ULL << 48) - 1)
 #define MIN_GAIN           3
 #define MIN_TYPE_GAIN      16
 
+/*
+ * Among many temporaries that take turns at one address, some will seem to grow. A container is
+ * taken to be the same one throughout only if it keeps its oldest item, or its path.
+ */
 struct watched {
     uint64_t address, type;
+    uint64_t oldest_item;
     int32_t lengths[HEAP_LOOKS];
+    uint32_t path_hash;
+    bool oldest_changed, path_kept;
 };
 
 struct type_count {
@@ -34,7 +43,7 @@ struct heap {
     double look_seconds[HEAP_LOOKS];
     ARRAY_OF(struct watched) watched;
     struct address_set watched_addresses;
-    ARRAY_OF(uint64_t) generators;
+    ARRAY_OF(uint64_t) generators, long_containers;
     ARRAY_OF(struct type_count) first_counts; /* Empty unless the first census was complete */
     struct address_set lasting_code, running_code;
     struct heap_findings findings;
@@ -63,6 +72,7 @@ void heap_free(struct heap *heap)
     free(heap->findings.types.items);
     free(heap->watched.items);
     free(heap->generators.items);
+    free(heap->long_containers.items);
     free(heap->first_counts.items);
     address_set_release(&heap->watched_addresses);
     address_set_release(&heap->lasting_code);
@@ -76,20 +86,23 @@ struct heap_findings *heap_findings(struct heap *heap)
 
 static int32_t length_of(struct heap *heap, uint64_t object, const struct python_type *type)
 {
-    if (!type || type->kind == PYTHON_TUPLE)
+    /* A pool that was given to smaller objects can keep a type, between what are now pointers. */
+    if (!type || type->kind == PYTHON_TUPLE ||
+        (python_word(&heap->python, object) & COUNT_BITS) > MAX_REFERENCES)
         return -1;
     return (int32_t)MIN(python_length(&heap->python, object, type), INT32_MAX);
 }
 
 static void watch(struct heap *heap, uint64_t object, const struct python_type *type,
-                  int32_t min_length, size_t cap)
+                  const struct path *path)
 {
     int32_t length = length_of(heap, object, type);
 
-    if (length < min_length || address_set_has(&heap->watched_addresses, object))
+    if (length < (path ? 0 : MIN_CENSUS_LENGTH) ||
+        address_set_has(&heap->watched_addresses, object))
         return;
 
-    struct watched *watched = ARRAY_ADD(&heap->watched, cap);
+    struct watched *watched = ARRAY_ADD(&heap->watched, MAX_WATCHED);
 
     if (!watched) {
         heap->findings.partial = true;
@@ -98,6 +111,7 @@ static void watch(struct heap *heap, uint64_t object, const struct python_type *
     address_set_add(&heap->watched_addresses, object);
     watched->address = object;
     watched->type = type->address;
+    watched->path_hash = path ? path->hash : 0;
     for (int i = 0; i < HEAP_LOOKS; i++)
         watched->lengths[i] = i == heap->look ? length : -1;
 }
@@ -112,8 +126,11 @@ static void count_object(void *context, uint64_t object, struct python_type *typ
 
         if (generator)
             *generator = object;
-    } else if (heap->look == 0) {
-        watch(heap, object, type, MIN_CENSUS_LENGTH, MAX_FROM_CENSUS);
+    } else if (heap->look == 0 && length_of(heap, object, type) >= MIN_CENSUS_LENGTH) {
+        uint64_t *container = ARRAY_ADD(&heap->long_containers, MAX_FROM_CENSUS);
+
+        if (container)
+            *container = object;
     }
 }
 
@@ -142,25 +159,43 @@ static void find_paths(struct heap *heap, bool own_only, struct paths *paths)
     heap->findings.out_of_time |= allowance.spent;
 }
 
-/* This also finds the dicts that the collector does not track. */
-static void watch_named(struct heap *heap)
+/* The paths also lead to dicts that the collector does not track. */
+static void discover(struct heap *heap)
 {
     struct paths paths;
 
     find_paths(heap, heap->look > 0, &paths);
     ARRAY_EACH(path, &paths.list)
-        watch(heap, path->last.target, python_type_of(&heap->python, path->last.target), 0,
-              MAX_WATCHED);
+        watch(heap, path->last.target, python_type_of(&heap->python, path->last.target), path);
     free(paths.list.items);
+    ARRAY_EACH(container, &heap->long_containers)
+        watch(heap, *container, python_type_of(&heap->python, *container), NULL);
+    heap->long_containers.count = 0;
+}
+
+static void note_oldest(void *context, const struct reference *reference)
+{
+    struct watched *watched = context;
+    uint64_t item =
+        reference->kind == REFERENCE_KEY && reference->label ? reference->label : reference->target;
+
+    watched->oldest_changed |= watched->oldest_item && watched->oldest_item != item;
+    watched->oldest_item = item;
 }
 
 static void read_lengths(struct heap *heap)
 {
     ARRAY_EACH(watched, &heap->watched) {
         const struct python_type *type = python_type_of(&heap->python, watched->address);
+        int32_t *length = &watched->lengths[heap->look];
 
-        if (type && type->address == watched->type)
-            watched->lengths[heap->look] = length_of(heap, watched->address, type);
+        if (!type || type->address != watched->type)
+            continue;
+        *length = length_of(heap, watched->address, type);
+        /* A set has no order. */
+        if (*length > length[-1] && type->kind != PYTHON_SET)
+            python_visit_items(&heap->python, watched->address, type, OLDEST_ITEMS, 1,
+                               &(struct visitor){note_oldest, watched});
     }
 }
 
@@ -196,7 +231,7 @@ bool heap_lengths_grow(const int32_t lengths[HEAP_LOOKS])
     int64_t gain = (int64_t)lengths[last] - lengths[first];
 
     for (int i = first; i < last; i++) {
-        if (lengths[i] < 0 || (int64_t)lengths[i] - lengths[i + 1] > gain / 10)
+        if (lengths[i] < 0 || (int64_t)lengths[i] - lengths[i + 1] > MIN(gain, lengths[i]) / 10)
             return false;
         rises += lengths[i + 1] > lengths[i];
     }
@@ -276,6 +311,7 @@ static void name_grown(struct heap *heap)
                 continue;
             paths_name(&heap->python, &paths, path, &grown->holder);
             grown->own = path->own;
+            heap->watched.items[i].path_kept = path->hash == heap->watched.items[i].path_hash;
             if (path->last.kind == REFERENCE_CACHE) {
                 free(grown->holder.type);
                 grown->holder.type = strdup("lru_cache");
@@ -283,6 +319,27 @@ static void name_grown(struct heap *heap)
         }
     }
     free(paths.list.items);
+}
+
+/* Reads each length once more, since the walks have given a temporary time to go. */
+static void drop_lookalikes(struct heap *heap)
+{
+    struct grown_container *containers = heap->findings.containers.items;
+    size_t count = 0;
+
+    memory_forget(heap->python.memory);
+    for (size_t i = 0; i < heap->watched.count; i++) {
+        const struct watched *watched = &heap->watched.items[i];
+        const struct python_type *type = python_type_of(&heap->python, watched->address);
+
+        if ((watched->path_kept || !watched->oldest_changed) && type &&
+            type->address == watched->type &&
+            length_of(heap, watched->address, type) >= watched->lengths[HEAP_LOOKS - 2])
+            containers[count++] = containers[i];
+        else
+            holder_release(&containers[i].holder);
+    }
+    heap->findings.containers.count = count;
 }
 
 static int compare_types(const void *a, const void *b)
@@ -336,12 +393,13 @@ void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
     if (heap->look == 0 && take_census(heap))
         remember_counts(heap);
     if (heap->look < DISCOVERY_LOOKS)
-        watch_named(heap);
+        discover(heap);
     if (heap->look == HEAP_LOOKS - 1) {
         describe_grown(heap);
         if (take_census(heap) && heap->first_counts.count)
             compare_counts(heap);
         name_grown(heap);
+        drop_lookalikes(heap);
         heap->findings.finished = true;
     }
     python_forget(&heap->python);

@@ -80,7 +80,12 @@ static void add_path(void *context, const struct reference *reference)
         search->paths->complete = false;
     if (!path)
         return;
-    *path = (struct path){*reference, search->parent, search->own};
+
+    uint64_t before = search->parent < 0 ? 0 : search->paths->list.items[search->parent].hash;
+    uint64_t hash =
+        ((before << 32 | reference->kind) ^ reference->label << 3) * 0x9e3779b97f4a7c15ULL;
+
+    *path = (struct path){*reference, search->parent, (uint32_t)(hash >> 32), search->own};
     if (search->parent < 0 && reference->kind == REFERENCE_ATTRIBUTE)
         path->last.code = search->globals;
 }

@@ -13,6 +13,7 @@
 struct path {
     struct reference last; /* Its target is the object */
     int32_t parent;        /* -1 for a root, whose `last.code` is its module's dict if it has one */
+    uint32_t hash;         /* Of all its steps */
     bool own;
 };
 

@@ -1,0 +1,215 @@
+/* The bookkeeping of mappings, the reading of /proc/PID/maps, and broken collector lists. */
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "explain/capture/allocators.h"
+#include "explain/capture/gpu_mappings.h"
+#include "explain/holders/census.h"
+#include "unit.h"
+
+#define UNIT 0x10000ULL /* A whole number of pages everywhere */
+
+static void map(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t trace)
+{
+    mappings_add(mappings, &(struct mapping){start * UNIT, end * UNIT, .trace.native = trace});
+}
+
+static uint64_t trace_at(const struct mappings *mappings, uint64_t unit)
+{
+    const struct mapping *mapping = mappings_find(mappings, unit * UNIT);
+
+    return mapping ? mapping->trace.native : 0;
+}
+
+TEST(an_unmap_splits_what_it_cuts_and_counts_what_is_older)
+{
+    struct mappings mappings = {0};
+
+    map(&mappings, 10, 20, 1);
+    map(&mappings, 18, 22, 2);
+    mappings_remove(&mappings, 12 * UNIT, 14 * UNIT, 0);
+    mappings_remove(&mappings, 21 * UNIT, 25 * UNIT, 0);
+    assert_int_equal(trace_at(&mappings, 11), 1);
+    assert_int_equal(trace_at(&mappings, 13), 0);
+    assert_int_equal(trace_at(&mappings, 17), 1);
+    assert_int_equal(trace_at(&mappings, 18), 2);
+    assert_int_equal(trace_at(&mappings, 21), 0);
+    assert_int_equal(mappings.old_unmaps.count, 1);
+    assert_int_equal(mappings.old_unmaps.items[0].bytes, 3 * UNIT);
+    mappings_release(&mappings);
+}
+
+TEST(a_remap_moves_the_old_part_and_adds_the_new)
+{
+    struct mappings mappings = {0};
+    struct explain_event event = {.header.trace.native = 2,
+                                  .address = 50 * UNIT,
+                                  .length = 6 * UNIT,
+                                  .old_address = 10 * UNIT,
+                                  .old_length = 4 * UNIT};
+
+    map(&mappings, 12, 14, 1);
+    mappings_remap(&mappings, &event);
+    assert_int_equal(trace_at(&mappings, 12), 0);
+    assert_int_equal(trace_at(&mappings, 50), 0);
+    assert_int_equal(trace_at(&mappings, 52), 1);
+    assert_int_equal(trace_at(&mappings, 55), 2);
+    assert_int_equal(mappings.old_unmaps.count, 0);
+    mappings_release(&mappings);
+}
+
+static void uvm(struct gpu_mappings *gpu, enum uvm_operation operation, uint64_t start,
+                uint64_t units, uint8_t device)
+{
+    gpu_mappings_apply(
+        gpu, &(struct explain_event){.header.trace.native = device,
+                                     .uvm = {1, start * UNIT, units * UNIT, operation, {device}}});
+}
+
+TEST(a_gpu_mapping_stays_until_its_last_gpu_lets_go)
+{
+    struct gpu_mappings gpu = {0};
+
+    uvm(&gpu, UVM_RESERVE, 10, 100, 0);
+    uvm(&gpu, UVM_MAP, 10, 2, 1);
+    uvm(&gpu, UVM_MAP, 10, 2, 2);
+    uvm(&gpu, UVM_MAP, 20, 2, 2);
+    uvm(&gpu, UVM_UNMAP, 10, 2, 2);
+    assert_int_equal(trace_at(&gpu.mappings, 10), 1);
+    uvm(&gpu, UVM_UNMAP, 10, 2, 1);
+    assert_int_equal(trace_at(&gpu.mappings, 10), 0);
+    uvm(&gpu, UVM_FREE, 10, 0, 0);
+    assert_int_equal(gpu.mappings.count + gpu.mappings.old_unmaps.count, 0);
+    uvm(&gpu, UVM_FREE, 500, 0, 0);
+    assert_int_equal(gpu.mappings.old_unmaps.count, 1);
+    gpu_mappings_release(&gpu);
+}
+
+TEST(regions_are_parsed_and_grouped_into_modules)
+{
+    char text[] = "1000-2000 r--p 00000000 fe:00 7     /opt/my app/run (deleted)\n"
+                  "2000-3000 r-xp 00001000 fe:00 7     /opt/my app/run (deleted)\n"
+                  "nonsense\n"
+                  "3000-4000 rw-p 00000000 00:00 0 \n"
+                  "5000-6000 rw-s 00000000 00:18 9     /dev/shm/torch_1\n"
+                  "6000-7000 rw-s 00000000 fe:00 11    /data/table\n";
+    FILE *maps = fmemopen(text, strlen(text), "r");
+    struct regions regions = {0};
+
+    assert_int_equal(regions_parse(&regions, maps), 0);
+    assert_int_equal(regions.list.count, 5);
+    assert_string_equal(regions_find(&regions, 0x2fff)->path, "/opt/my app/run (deleted)");
+    assert_null(regions_find(&regions, 0x4000));
+    assert_int_equal(regions_module_end(&regions, regions_find(&regions, 0x1000)), 0x3000);
+    assert_int_equal(regions_module_end(&regions, regions_find(&regions, 0x6000)), 0);
+    assert_true(region_is_shared_memory(regions_find(&regions, 0x5000)));
+    assert_false(region_is_shared_memory(regions_find(&regions, 0x6000)));
+    fclose(maps);
+    regions_release(&regions);
+}
+
+TEST(packages_and_the_system_are_not_the_users_own)
+{
+    assert_true(path_is_users_own("/home/a/lib/train.py"));
+    assert_true(path_is_users_own("train.py"));
+    assert_false(path_is_users_own("/home/a/venv/lib/python3.12/site-packages/torch/nn.py"));
+    assert_false(path_is_users_own("/opt/conda/lib/python3.9/threading.py"));
+    assert_false(path_is_users_own("/usr/include/c++/12/bits/stl_vector.h"));
+    assert_false(path_is_users_own("<frozen runpy>"));
+}
+
+TEST(the_probe_on_free_moves_only_past_a_test_for_null)
+{
+    const uint8_t plain[16] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
+    const uint8_t other_register[16] = {0x48, 0x85, 0xf6, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
+    const uint8_t no_push[16] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x48};
+
+#if defined(__x86_64__)
+    assert_int_equal(allocators_free_probe_offset(plain), 9);
+#else
+    assert_int_equal(allocators_free_probe_offset(plain), 0);
+#endif
+    assert_int_equal(allocators_free_probe_offset(other_register), 0);
+    assert_int_equal(allocators_free_probe_offset(no_push), 0);
+}
+
+/* A collector with 100 objects in its oldest generation, in a file that stands for memory. */
+enum { GC = 0x1000, TYPE = 0x1400, NAME = 0x1800, NODES = 0x2000, NODE_COUNT = 100 };
+static uint64_t heap[0x4000 / 8];
+
+static uint64_t node(uint64_t index)
+{
+    return index == NODE_COUNT ? GC + GC_GENERATIONS + 2 * GC_GENERATION_BYTES : NODES + 64 * index;
+}
+
+static void build_lists(void)
+{
+    const uint64_t empty[] = {GC + 24, GC + 48, GC + 104};
+
+    for (size_t i = 0; i < ARRAY_SIZE(empty); i++)
+        heap[empty[i] / 8] = heap[empty[i] / 8 + 1] = empty[i];
+    heap[(TYPE + OBJECT_TYPE) / 8] = TYPE;
+    heap[(TYPE + TYPE_NAME) / 8] = NAME;
+    heap[(TYPE + TYPE_BASIC_SIZE) / 8] = 16;
+    heap[(TYPE + TYPE_FLAGS) / 8] = 1ULL << 31;
+    heap[NAME / 8] = 'T';
+    for (uint64_t i = 0; i <= NODE_COUNT; i++) {
+        heap[node(i) / 8] = node((i + 1) % (NODE_COUNT + 1));
+        heap[node(i) / 8 + 1] = node((i + NODE_COUNT) % (NODE_COUNT + 1));
+        if (i < NODE_COUNT) {
+            heap[node(i) / 8 + 2] = 1;
+            heap[node(i) / 8 + 3] = TYPE;
+        }
+    }
+}
+
+static void count(void *total, uint64_t object, struct python_type *type)
+{
+    (void)object, (void)type;
+    ++*(int *)total;
+}
+
+static void assert_census(int objects, bool complete)
+{
+    int fd = memfd_create("heap", 0), total = 0;
+    struct regions regions = {0};
+    struct python python = {{python_layout_of(11), .gc = GC}, memory_new(fd, &regions, MIB), NULL};
+    struct allowance allowance = allowance_of(60, NULL);
+
+    assert_int_equal(write(fd, heap, sizeof(heap)), sizeof(heap));
+    assert_int_equal(census_take(&python, &allowance, count, &total), complete);
+    assert_int_equal(total, objects);
+    assert_false(allowance.spent);
+    python_forget(&python);
+    memory_free(python.memory);
+    close(fd);
+}
+
+TEST(a_census_gets_round_a_break_and_owns_up_to_two)
+{
+    build_lists();
+    assert_census(100, true);
+    heap[node(30) / 8] = node(10);
+    assert_census(100, true);
+    heap[node(30) / 8] = 0xdead0000;
+    assert_census(100, true);
+    heap[node(60) / 8 + 1] = 0;
+    assert_census(71, false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_unmap_splits_what_it_cuts_and_counts_what_is_older),
+        cmocka_unit_test(a_remap_moves_the_old_part_and_adds_the_new),
+        cmocka_unit_test(a_gpu_mapping_stays_until_its_last_gpu_lets_go),
+        cmocka_unit_test(regions_are_parsed_and_grouped_into_modules),
+        cmocka_unit_test(packages_and_the_system_are_not_the_users_own),
+        cmocka_unit_test(the_probe_on_free_moves_only_past_a_test_for_null),
+        cmocka_unit_test(a_census_gets_round_a_break_and_owns_up_to_two),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
