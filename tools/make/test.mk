@@ -3,6 +3,7 @@
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 C_WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/workloads/*.c)) \
 	$(patsubst %.cpp,$(BUILD)/%,$(wildcard tests/workloads/*.cpp))
+FAKE_NVMLS := $(foreach bytes,16 24 32,$(BUILD)/tests/fakes/nvml-$(bytes)/libnvidia-ml.so.1)
 SANITIZED := $(MAKE) $(JOBS) --no-print-directory GENERATED=$(GENERATED) CFLAGS='-O1 -g'
 
 # Most tests wait on a paced workload, so many more of them than cores run side by side.
@@ -23,7 +24,7 @@ test-long: test-deps ## The tests that take minutes each
 test-deps:
 	@tools/install-deps build test
 
-test-programs: all unit-tests $(C_WORKLOADS)
+test-programs: all unit-tests $(C_WORKLOADS) $(FAKE_NVMLS)
 
 unit-tests: $(UNIT_TESTS)
 
@@ -34,10 +35,14 @@ $(UNIT_TESTS): %: %.o $(ARCHIVE)
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
 # Workloads are what is being measured, so they are never instrumented.
-$(BUILD)/tests/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+$(BUILD)/tests/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h tests/fakes/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -pthread -o $@ $<
 
 $(BUILD)/tests/workloads/%: tests/workloads/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(filter-out -Wstrict-prototypes,$(WARNINGS)) -O1 -g -pthread -o $@ $<
+
+$(BUILD)/tests/fakes/nvml-%/libnvidia-ml.so.1: tests/fakes/nvml.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC -DENTRY_BYTES=$* -o $@ $<

@@ -16,5 +16,11 @@ double clock_thread_cpu_seconds(void);
 
 struct timespec timespec_from_seconds(double seconds);
 
+/*
+ * "2025-03-01", "2025-03-01 14:00" or RFC 3339, in local time unless a zone is given; or a
+ * duration, which means that long ago. Returns 0 or -EINVAL.
+ */
+int parse_wall_time(const char *text, double *wall_seconds);
+
 /* RFC 3339, in UTC. */
 struct quantity format_wall_time(double wall_seconds);

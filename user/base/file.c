@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,14 +49,30 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
+int file_check_replaceable(const char *path)
+{
+    char folder[PATH_MAX];
+    struct stat old;
+
+    /* As root, a rename would as soon replace /dev/null, or the link that /dev/stdout is. */
+    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
+    snprintf(folder, sizeof(folder), "%s", path);
+    return faccessat(AT_FDCWD, dirname(folder), W_OK | X_OK, AT_EACCESS) ? -errno : 0;
+}
+
+const char *file_strerror(int err)
+{
+    return err == -EINVAL ? "not a regular file" : strerror(-err);
+}
+
 int file_replace(const char *path, const void *data, size_t size, mode_t mode)
 {
     char temporary[PATH_MAX];
-    struct stat old;
+    int err = file_check_replaceable(path);
 
-    /* As root, a rename would as soon replace /dev/null. */
-    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
+    if (err)
+        return err;
     if (snprintf(temporary, sizeof(temporary), "%s.XXXXXX", path) >= (int)sizeof(temporary))
         return -ENAMETOOLONG;
 
@@ -63,7 +81,7 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode)
     if (fd < 0)
         return -errno;
 
-    int err = fchmod(fd, mode) ? -errno : file_write_all(fd, data, size);
+    err = fchmod(fd, mode) ? -errno : file_write_all(fd, data, size);
 
     if (close(fd) && !err)
         err = -errno;

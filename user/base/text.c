@@ -87,20 +87,17 @@ char *text_escape(char *out, size_t size, const char *text)
     return out;
 }
 
-void text_print_wrapped(FILE *out, const char *text, size_t columns)
+void text_print_wrapped(FILE *out, const char *text, int indent, int columns)
 {
     char safe[2048];
-    size_t column = 0;
+    int column = 0;
 
     for (char *rest = text_escape(safe, sizeof(safe), text), *word; (word = strsep(&rest, " "));) {
-        if (column) {
-            bool fits = column + 1 + strlen(word) <= columns;
-
-            fputc(fits ? ' ' : '\n', out);
-            column = fits ? column + 1 : 0;
+        if (column && column + 1 + (int)strlen(word) > columns) {
+            fputc('\n', out);
+            column = 0;
         }
-        fputs(word, out);
-        column += strlen(word);
+        column += fprintf(out, "%*s%s", column ? 1 : indent, "", word);
     }
     fputc('\n', out);
 }

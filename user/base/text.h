@@ -19,7 +19,7 @@ char *text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3
 char *text_escape(char *out, size_t size, const char *text);
 
 /* Prints `text` escaped, broken at spaces into lines of at most `columns`, each one ended. */
-void text_print_wrapped(FILE *out, const char *text, size_t columns);
+void text_print_wrapped(FILE *out, const char *text, int indent, int columns);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

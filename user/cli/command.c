@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -25,6 +27,14 @@ int command_misused(const struct command *command, const char *format, ...)
     va_end(args);
     log_error("%s (see memcreep %s --help)", message, command->name);
     return STATUS_USAGE;
+}
+
+int command_flush_output(void)
+{
+    if (fflush(stdout) != EOF && !ferror(stdout))
+        return STATUS_DONE;
+    log_error("cannot write the output: %s", strerror(errno ?: EIO));
+    return STATUS_FAILED;
 }
 
 static int parse_positive(const char *text, long *value)
@@ -55,6 +65,10 @@ static const char *store(const struct command_option *option, const char *text)
     case OPTION_FLAG:
         *(bool *)option->value = true;
         break;
+    case OPTION_TIME:
+        return parse_wall_time(text, number) ? "a time like 2025-03-01T14:00, or one ago like 2h"
+                                             : NULL;
+    case OPTION_OUTPUT:
     case OPTION_TEXT:
         *(const char **)option->value = text;
         return *text ? NULL : "a value";
@@ -128,6 +142,13 @@ int command_parse(const struct command *command, const struct command_option *op
         if (wanted)
             return command_misused(command, "--%s needs %s, not '%s'", option->name, wanted,
                                    optarg);
+
+        int err = option->kind == OPTION_OUTPUT ? file_check_replaceable(optarg) : 0;
+
+        if (err) {
+            log_error("cannot write %s: %s", optarg, file_strerror(err));
+            return STATUS_FAILED;
+        }
     }
     if (operands)
         *operands = (struct operands){argv + optind, argc - optind, argc - optind == after_dashes};

@@ -26,6 +26,8 @@ enum option_kind {
     OPTION_SIZE,     /* double, bytes above zero */
     OPTION_COUNT,    /* size_t, above zero */
     OPTION_PID,      /* pid_t */
+    OPTION_TIME,     /* double, seconds since 1970 */
+    OPTION_OUTPUT,   /* const char *, a file that is written at the end, and checked now */
 };
 
 struct command_option {
@@ -53,6 +55,9 @@ int command_parse(const struct command *command, const struct command_option *op
 
 /* Prints one line that points to --help, and returns STATUS_USAGE. */
 int command_misused(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+
+/* Returns STATUS_DONE, or STATUS_FAILED after an error if standard output could not be written. */
+int command_flush_output(void);
 
 /* Returns 0 or -EINVAL. */
 int parse_pid(const char *text, pid_t *pid);

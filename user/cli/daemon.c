@@ -48,7 +48,7 @@ static int parse(const struct command *command, int argc, char **argv, struct se
         {"token-file", OPTION_TEXT, &s->http.token_file, "FILE",
          "Ask scrapers for the bearer token in this file"},
         {"textfile", OPTION_TEXT, &s->textfile, "PATH", "Also write the metrics there, atomically"},
-        JUDGING_OPTIONS(s->monitor, "5s"),
+        JUDGING_OPTIONS(s->monitor, "5s", "5m", "32MiB"),
         ONLY_PID_OPTION(s->monitor),
         {"state-dir", OPTION_TEXT, &s->history.folder, "DIR",
          "Keep history here (" DEFAULT_STATE_DIR ")"},

@@ -4,14 +4,14 @@
 #include "cli/command.h"
 #include "monitor/monitor.h"
 
-#define JUDGING_OPTIONS(monitor, default_interval)                                                 \
+#define JUDGING_OPTIONS(monitor, default_interval, default_span, default_growth)                   \
     {"interval", OPTION_DURATION, &(monitor).interval_seconds, "D",                                \
      "Time between samples (" default_interval ")"},                                               \
         {"min-span", OPTION_DURATION, &(monitor).detector.min_span_seconds, "D",                   \
-         "The shortest growth that counts"},                                                       \
+         "The shortest growth that counts (" default_span ")"},                                    \
     {                                                                                              \
         "min-growth", OPTION_SIZE, &(monitor).detector.min_growth_bytes, "SIZE",                   \
-            "The smallest growth that counts"                                                      \
+            "The smallest growth that counts (" default_growth ")"                                 \
     }
 
 #define ONLY_PID_OPTION(monitor)                                                                   \

@@ -11,6 +11,7 @@
 #include "cli/monitor_options.h"
 #include "host/launch.h"
 #include "monitor/recorder.h"
+#include "output/html.h"
 #include "output/journal.h"
 #include "output/json.h"
 #include "output/watch_json.h"
@@ -41,7 +42,7 @@ struct watch {
 static int parse(const struct command *command, int argc, char **argv, struct settings *s)
 {
     const struct command_option options[] = {
-        JUDGING_OPTIONS(s->monitor, "1s"),
+        JUDGING_OPTIONS(s->monitor, "1s", "30s", "8MiB"),
         {"duration", OPTION_DURATION, &s->duration_seconds, "D", "Stop watching after this long"},
         {"limit", OPTION_SIZE, &s->monitor.limit_bytes, "SIZE",
          "Forecast host memory against this limit"},
@@ -49,7 +50,7 @@ static int parse(const struct command *command, int argc, char **argv, struct se
          "Exit with 3 if the last verdict is growing"},
         {"user", OPTION_TEXT, &s->launch.user, "NAME", "Who runs COMMAND (under sudo, its caller)"},
         {"json", OPTION_FLAG, &s->json, NULL, "Print one JSON object a line"},
-        {"html", OPTION_TEXT, &s->html, "FILE", "Also write a page to attach to a bug report"},
+        {"html", OPTION_OUTPUT, &s->html, "FILE", "Also write a page to attach to a bug report"},
     };
     struct operands operands;
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
@@ -132,6 +133,8 @@ static int summarize(struct watch *watch)
     else
         watch_text_summary(&watch->text, &summary);
     flush(watch);
+    if (watch->settings->html && html_save_watch(watch->settings->html, &summary))
+        return STATUS_FAILED;
     /* A reader that has had enough, such as head, is no failure. */
     if (watch->write_error && watch->write_error != EPIPE) {
         log_error("cannot write the output: %s", strerror(watch->write_error));

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,4 +199,12 @@ bool proc_in_host_namespace(void)
     struct stat link;
 
     return stat("/proc/self/ns/pid", &link) != 0 || link.st_ino == HOST_NAMESPACE_INODE;
+}
+
+bool proc_may_inspect_others(void)
+{
+    char text[8192];
+
+    file_read(text, sizeof(text), "/proc/self/status");
+    return strtoull(field_text(text, "CapEff:") ?: "0", NULL, 16) >> CAP_SYS_PTRACE & 1;
 }

@@ -41,3 +41,6 @@ int proc_list(process_visitor *visit, void *context);
 /* Whether /proc shows our own PID namespace, and whether that is the node's first. */
 bool proc_is_ours(void);
 bool proc_in_host_namespace(void);
+
+/* Whether we have CAP_SYS_PTRACE, which other users' smaps_rollup needs. */
+bool proc_may_inspect_others(void);

@@ -80,6 +80,7 @@ enum source_id {
 
 enum source_state {
     SOURCE_UNUSED, /* This command has no use for it */
+    SOURCE_STARTING,
     SOURCE_UP,
     SOURCE_ABSENT, /* This node has no such thing */
     SOURCE_DOWN,

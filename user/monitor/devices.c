@@ -280,7 +280,7 @@ void devices_add_usage(struct devices *devices, const struct process_reading *pr
 
 void devices_describe(const struct devices *devices, struct source *uvm, struct source *nvml)
 {
-    static const enum source_state states[] = {[VENDOR_STARTING] = SOURCE_ABSENT,
+    static const enum source_state states[] = {[VENDOR_STARTING] = SOURCE_STARTING,
                                                [VENDOR_UP] = SOURCE_UP,
                                                [VENDOR_ABSENT] = SOURCE_ABSENT,
                                                [VENDOR_DOWN] = SOURCE_DOWN};

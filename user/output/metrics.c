@@ -275,7 +275,7 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
         for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
             enum source_state state = snapshot->sources[id].state;
 
-            if (state != SOURCE_UNUSED)
+            if (state != SOURCE_UNUSED && state != SOURCE_STARTING)
                 exposition_sample(
                     out, text_format(labels, sizeof(labels), "source=\"%s\"", source_name(id)), "",
                     expected ? state != SOURCE_ABSENT : state == SOURCE_UP);

@@ -1,20 +1,38 @@
 #include "output/phrases.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
 
 #define APPEND(phrase, ...) text_append((phrase).text, sizeof((phrase).text), __VA_ARGS__)
 
+struct phrase phrase_format(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(phrase.text, sizeof(phrase.text), format, args);
+    va_end(args);
+    return phrase;
+}
+
 struct phrase phrase_series(enum signal signal, const char *device)
 {
     static const char *const names[SIGNAL_COUNT] = {"host", "gpu", "mapped", "managed"};
     const char *dash = strchr(device, '-');
-    struct phrase phrase = {""};
 
-    APPEND(phrase, "%s%s%.8s", names[signal], *device ? " " : "", dash ? dash + 1 : device);
-    return phrase;
+    return phrase_format("%s%s%.8s", names[signal], *device ? " " : "", dash ? dash + 1 : device);
+}
+
+struct phrase phrase_memory(enum signal signal, const char *device)
+{
+    static const char *const kinds[SIGNAL_COUNT] = {"Host", "Device", "Mapped", "Managed"};
+
+    return phrase_format("%s memory%s%s", kinds[signal], *device ? " on " : "",
+                         *device ? phrase_series(SIGNAL_DEVICE, device).text : "");
 }
 
 struct phrase phrase_job(const struct job_key *job, const struct job_description *description)
@@ -35,14 +53,12 @@ struct phrase phrase_job(const struct job_key *job, const struct job_description
 struct phrase phrase_growth(const struct verdict *verdict, const char *device,
                             enum limit_kind limit)
 {
-    static const char *const subjects[SIGNAL_COUNT] = {"Host memory", "Device memory",
-                                                       "Mapped memory", "Managed memory"};
+
     const struct trend *trend = &verdict->trend;
     struct phrase phrase = {""};
     char words[128];
 
-    APPEND(phrase, "%s%s%s is growing by %s (%s to %s)", subjects[verdict->signal],
-           *device ? " on " : "", *device ? phrase_series(SIGNAL_DEVICE, device).text : "",
+    APPEND(phrase, "%s is growing by %s (%s to %s)", phrase_memory(verdict->signal, device).text,
            format_rate(trend->rate_bytes_per_second).text,
            format_rate(trend->rate_low_bytes_per_second).text,
            format_rate(trend->rate_high_bytes_per_second).text);
@@ -66,8 +82,6 @@ struct phrase phrase_source_down(enum source_id id, const struct source *source)
         [SOURCE_HISTORY] = "no history is kept",
         [SOURCE_TEXTFILE] = "the textfile is old",
     };
-    struct phrase phrase = {""};
 
-    APPEND(phrase, "%s is down, so %s: %s", source_name(id), losses[id], source->detail);
-    return phrase;
+    return phrase_format("%s is down, so %s: %s", source_name(id), losses[id], source->detail);
 }

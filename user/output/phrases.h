@@ -1,12 +1,18 @@
 /* Wording that several views share. The text is raw: escape it for where it goes. */
 #pragma once
 
+#include "base/macros.h"
 #include "base/units.h"
 #include "model/snapshot.h"
 
 struct phrase {
     char text[512];
 };
+
+struct phrase phrase_format(const char *format, ...) PRINTF_LIKE(1);
+
+/* "Host memory", "Device memory on gpu 5c3e1a2b" */
+struct phrase phrase_memory(enum signal signal, const char *device);
 
 /* "host", "gpu 5c3e1a2b", "mapped 5c3e1a2b", "managed" */
 struct phrase phrase_series(enum signal signal, const char *device);

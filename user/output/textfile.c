@@ -25,7 +25,7 @@ static void write_snapshot(void *context, void *item)
     int err = text ? file_replace(textfile->path, text, size, MODE) : -ENOMEM;
 
     if (atomic_exchange(&textfile->error, err) != err && err)
-        log_warning("cannot write %s: %s", textfile->path, strerror(-err));
+        log_warning("cannot write %s: %s", textfile->path, file_strerror(err));
     free(text);
     snapshot_unref(item);
 }
@@ -42,8 +42,7 @@ struct textfile *textfile_new(const char *path)
             return textfile;
         err = -ENOMEM;
     }
-    log_error("cannot write --textfile %s: %s", path,
-              err == -EINVAL ? "not a regular file" : strerror(-err));
+    log_error("cannot write --textfile %s: %s", path, file_strerror(err));
     free(textfile);
     return NULL;
 }

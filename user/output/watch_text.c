@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "output/terminal.h"
 
-#define SPARK_COLUMNS    10
-#define SAY(phrase, ...) text_format((phrase)->text, sizeof((phrase)->text), __VA_ARGS__)
+#define SPARK_COLUMNS 10
 
 static void print_heading(FILE *out, pid_t pid, const struct job_view *job, double seconds)
 {
@@ -133,8 +132,7 @@ static bool draw(struct watch_text *view, const struct snapshot *snapshot,
     print_rows(frame, terminal, &job->subject, snapshot->seconds);
     print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
     if (job->subject.lead->verdict.trend.state == STATE_GROWING)
-        text_print_wrapped(frame, finding_in_words(&job->finding).evidence,
-                           (size_t)terminal->columns);
+        text_print_wrapped(frame, finding_in_words(&job->finding).evidence, 0, terminal->columns);
 
     bool drawn = fclose(frame) == 0 && panel_draw(&view->panel, view->out, text);
 
@@ -152,11 +150,11 @@ void watch_text_sample(struct watch_text *view, const struct snapshot *snapshot)
     view->previous_seconds = snapshot->seconds;
 }
 
-static void say_jump(struct phrase *out, const struct summary *summary)
+static struct phrase describe_jump(const struct summary *summary)
 {
     const struct jump *jump = &summary->jump;
 
-    SAY(out,
+    return phrase_format(
         "Memory on %s jumped by %s in one step, %s before the end, to %s of %s (%.0f%% full). "
         "That is too fast for a trend: look for one large batch or buffer.",
         jump->signal == SIGNAL_HOST ? "the host" : phrase_series(jump->signal, jump->device).text,
@@ -185,17 +183,16 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
 
     if (growing) {
         out[count++] = phrase_growth(&lead->verdict, lead->device, lead->limit_kind);
-        SAY(&out[count], "%s%s %s", gpus_are_flat(subject) ? "The GPU is flat. " : "",
-            words.evidence, words.advice);
-        count++;
+        out[count++] = phrase_format("%s%s %s", gpus_are_flat(subject) ? "The GPU is flat. " : "",
+                                     words.evidence, words.advice);
     } else if (summary->jump.bytes == 0) {
-        SAY(&out[count], lead->verdict.trend.state == STATE_STEADY
-                             ? "Memory was not growing at the end."
-                             : "Too early to tell: watch for longer, or lower --min-span.");
-        count++;
+        out[count++] =
+            phrase_format(lead->verdict.trend.state == STATE_STEADY
+                              ? "Memory was not growing at the end."
+                              : "Too early to tell: watch for longer, or lower --min-span.");
     }
     if (summary->jump.bytes > 0)
-        say_jump(&out[count++], summary);
+        out[count++] = describe_jump(summary);
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
     if (subject->usage.host_estimated)
@@ -203,8 +200,7 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
     if (subject->usage.uvm_partial && subject->series_count > 1)
         out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
     if (growing && !summary->exited) {
-        SAY(&out[count], "Next: memcreep explain %d", summary->job->finding.pid);
-        count++;
+        out[count++] = phrase_format("Next: memcreep explain %d", summary->job->finding.pid);
     }
     return count;
 }
@@ -221,5 +217,5 @@ void watch_text_summary(struct watch_text *view, const struct summary *summary)
     print_rows(view->out, &terminal, &summary->job->subject, summary->settled->seconds);
     print_events(view->out, summary->last, &(struct counters){0}, NAN);
     for (size_t i = 0; i < count; i++)
-        text_print_wrapped(view->out, sentences[i].text, (size_t)MIN(terminal.columns, 80));
+        text_print_wrapped(view->out, sentences[i].text, 0, MIN(terminal.columns, 80));
 }

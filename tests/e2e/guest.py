@@ -1,0 +1,107 @@
+"""Runs a shell script as root on another kernel, in QEMU under software emulation.
+
+The guest has busybox, memcreep and the named workloads on its PATH. The script starts in /out,
+and whatever it leaves there comes back.
+"""
+import base64
+import io
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from support import BUILD, MEMCREEP
+
+CACHE = pathlib.Path(os.environ.get("MEMCREEP_KERNELS", pathlib.Path.home() / ".cache/memcreep"))
+KERNELS = ["5.10", "6.1", "6.12"]
+UVM_RELEASES = [535, 570, 590]
+
+INIT = r"""#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mkdir /dev/shm
+mount -t tmpfs tmpfs /dev/shm
+ip link set lo up
+cd /out
+sh -e /script </dev/null
+echo $? >status
+tar -cz . | base64 >/dev/ttyS1
+poweroff -f
+"""
+
+PRELUDE = r"""
+# load_uvm RELEASE [PARAMETER]: the stand-in driver, at /dev/nvidia-uvm and /dev/impostor
+load_uvm() {
+    insmod /modules/$1/nvidia_uvm.ko $2
+    for name in nvidia-uvm impostor; do
+        rm -f /dev/$name
+        mknod /dev/$name c $(awk -v name=$name '$2 == name { print $1 }' /proc/devices) 0
+    done
+}
+# await COMMAND...: until it succeeds
+await() { until "$@" >/dev/null 2>&1; do sleep 0.3; done; }
+scrape() { wget -qO- http://127.0.0.1:10174/metrics; }
+has_metric() { scrape | grep -q "$1"; }
+"""
+
+
+def add_program(root, program):
+    shutil.copy(program, root / "bin")
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(0x", libraries):
+        copy = root / library[1:]
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, copy)
+
+
+def build_initramfs(folder, kernel, script, workloads, files):
+    root = folder / "root"
+    for name in "bin", "proc", "sys", "dev", "out", "tmp", "etc":
+        (root / name).mkdir(parents=True)
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    (root / "script").write_text(PRELUDE + script)
+    (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\ntrainer:x:1000:1000::/:/bin/sh\n")
+    for program in shutil.which("busybox"), MEMCREEP:
+        add_program(root, program)
+    for name in workloads:
+        add_program(root, BUILD / "tests/workloads" / name)
+    modules = {f"modules/{release}/nvidia_uvm.ko":
+               BUILD / f"modules/{kernel}/{release}/nvidia_uvm.ko" for release in UVM_RELEASES}
+    for name, source in {**modules, **files}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / name)
+    subprocess.run("find . | cpio -o -H newc --quiet >../initramfs", shell=True, cwd=root,
+                   check=True)
+    shutil.rmtree(root)
+
+
+def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400):
+    """Returns the text of each file in /out by its name. Fails if the script does.
+
+    `folder` is scratch space, and `files` maps paths in the guest to files here.
+    """
+    image = CACHE / f"linux-{kernel}/vmlinuz"
+    if kernel == "5.10" and not image.exists():
+        pytest.skip("Debian 11's kernel could not be downloaded")
+    build_initramfs(folder, kernel, script, workloads, files or {})
+    try:
+        subprocess.run(["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1024",
+                        "-nodefaults", "-display", "none", "-no-reboot", "-kernel", image,
+                        "-initrd", "initramfs", "-serial", "file:console", "-serial", "file:out",
+                        "-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
+                       cwd=folder, stdin=subprocess.DEVNULL, timeout=seconds, check=True)
+    finally:
+        (folder / "initramfs").unlink()
+        print((folder / "console").read_text(errors="replace")[-6000:])
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode((folder / "out").read_text()))) as tar:
+        out = {member.name[2:]: tar.extractfile(member).read().decode(errors="replace")
+               for member in tar if member.isfile()}
+    assert out["status"] == "0\n", "the guest's script failed"
+    return out

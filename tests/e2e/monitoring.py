@@ -1,0 +1,120 @@
+"""Drives `memcreep watch` and `memcreep daemon` for the tests."""
+import json
+import re
+import shlex
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+from support import MEMCREEP, memcreep, wait_for
+
+# Small enough scales for a verdict within seconds.
+QUICK = ("--interval", "200ms", "--min-span", "4s", "--min-growth", "4MiB")
+
+# No proxy: the tests speak to loopback only.
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def watch(*args, **options):
+    """The samples and the summary of one `watch --json`."""
+    *samples, summary = json_lines(memcreep("watch", "--json", *args, **options).stdout)
+    assert summary["event"] == "summary" and all(s["event"] == "sample" for s in samples)
+    return samples, summary
+
+
+def check_primes(expected, none, primes):
+    """Compares the summaries of `primes 0` and `primes 1` with what the program says it did."""
+    counted = {key: primes["events"][key] - none["events"][key] for key in expected}
+    assert counted == {**expected, "page_faults": pytest.approx(expected["page_faults"], rel=0.01)}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Metrics:
+    """Prometheus text, parsed."""
+
+    def __init__(self, text):
+        self.text = text
+        self.samples = [
+            (name, dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels)), float(value))
+            for name, labels, value in re.findall(r"^(\w+)(\{.*\})? (\S+)$", text, re.M)]
+
+    def find(self, name, /, **wanted):
+        return [(labels, value) for found, labels, value in self.samples
+                if found == f"memcreep_{name}"
+                and all(labels.get(key) == str(text) for key, text in wanted.items())]
+
+    def value(self, name, /, **wanted):
+        """That of the one series that matches, or None."""
+        found = self.find(name, **wanted)
+        assert len(found) <= 1, found
+        return found[0][1] if found else None
+
+    def pids(self):
+        return {int(labels["pid"]) for labels, _ in self.find("process_info")}
+
+
+class Daemon:
+    """A daemon on a free loopback port, with its state and its log in `folder`."""
+
+    def __init__(self, spawn, folder, *args, program=(MEMCREEP,), state="state", **options):
+        folder.mkdir(exist_ok=True)
+        self.state = folder / state
+        self.log_path = folder / f"log-{len(list(folder.glob('log-*')))}"
+        with self.log_path.open("w") as log:
+            self.process = spawn(*program, "daemon", "--listen", "127.0.0.1:0", "--state-dir",
+                                 self.state, *args, stderr=log, **options)
+        self.url = self.await_log(r"serving (\S+)/metrics").group(1)
+        self.address = self.url.partition("//")[2]
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def await_log(self, pattern, seconds=90):
+        def found():
+            assert self.process.poll() is None, self.log()
+            return re.search(pattern, self.log())
+        return wait_for(found, f"{pattern!r} in the log", seconds)
+
+    def get(self, path, **headers):
+        return opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=30)
+
+    def metrics(self):
+        return Metrics(self.get("/metrics").read().decode())
+
+    def await_metric(self, name, expected, /, seconds=90, **labels):
+        """Returns the metrics in which some such series first has that value."""
+        def found():
+            metrics = self.metrics()
+            return expected in [value for _, value in metrics.find(name, **labels)] and metrics
+        return wait_for(found, f"{name}{labels} == {expected}", seconds)
+
+    def episodes(self, *args):
+        report = memcreep("report", "--json", "--state-dir", self.state, *args)
+        return json.loads(report.stdout)["episodes"]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log()
+
+
+class Shell:
+    """A login shell's stand-in, for --only-pid: each thing that it starts is a job."""
+
+    def __init__(self, spawn):
+        self.process = spawn("bash", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.pid = self.process.pid
+
+    def start(self, argv):
+        print(shlex.join(map(str, argv)), ">/dev/null & echo $!", file=self.process.stdin,
+              flush=True)
+        return int(self.process.stdout.readline())

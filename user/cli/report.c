@@ -1,0 +1,102 @@
+/* memcreep report: what the daemon recorded. */
+#include <math.h>
+
+#include "cli/command.h"
+#include "output/html.h"
+#include "output/json.h"
+#include "output/report.h"
+#include "store/reader.h"
+
+struct listing {
+    bool in_full;
+    json_t *json;     /* NULL for text */
+    struct page page; /* Unopened without --html */
+    size_t count;
+};
+
+static void show(void *context, const struct record *record)
+{
+    struct listing *listing = context;
+
+    if (listing->page.out)
+        html_add_record(&listing->page, record);
+    if (listing->json) {
+        json_array_append_new(listing->json, report_json(record));
+    } else if (listing->in_full) {
+        fputs(listing->count ? "\n" : "", stdout);
+        report_print(stdout, record);
+    } else {
+        if (!listing->count)
+            report_print_list_heading(stdout);
+        report_print_list_row(stdout, record);
+    }
+    listing->count++;
+}
+
+static int list(struct listing *listing, const char *state_dir, const struct record_filter *filter,
+                const char *html)
+{
+    if (html && page_open(&listing->page, "Memory report"))
+        return STATUS_FAILED;
+
+    bool read = history_visit(state_dir, filter, listing->in_full || html, show, listing);
+
+    if (html && read && !listing->count)
+        page_element(&listing->page, "p", "No episodes.");
+    if (html && !read)
+        page_discard(&listing->page);
+    if (!read || (html && page_save(&listing->page, html)))
+        return STATUS_FAILED;
+    if (listing->json)
+        json_print_line(stdout, json_pack("{sO}", "episodes", listing->json));
+    else if (!listing->count)
+        puts("No episodes.");
+    else if (!listing->in_full)
+        puts("For one in full: memcreep report ID");
+    return command_flush_output();
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct record_filter filter = {.since_wall_seconds = NAN, .until_wall_seconds = NAN};
+    const char *state_dir = DEFAULT_STATE_DIR;
+    const char *html = NULL;
+    bool json = false;
+    const struct command_option options[] = {
+        {"job", OPTION_TEXT, &filter.job, "JOB", "Print those of this job, by ID or name"},
+        {"pid", OPTION_PID, &filter.pid, "PID", "Print those of this process"},
+        {"since", OPTION_TIME, &filter.since_wall_seconds, "TIME",
+         "Only those that lasted until then, or later"},
+        {"until", OPTION_TIME, &filter.until_wall_seconds, "TIME",
+         "Only those that had begun by then"},
+        {"state-dir", OPTION_TEXT, &state_dir, "DIR", "The daemon's (" DEFAULT_STATE_DIR ")"},
+        {"json", OPTION_FLAG, &json, NULL, "Print JSON"},
+        {"html", OPTION_OUTPUT, &html, "FILE", "Also write a page to attach to a bug report"},
+    };
+    struct operands operands;
+    pid_t id = 0;
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
+
+    if (status != OPTIONS_PARSED)
+        return status;
+    if (operands.count > 1 || (operands.count && parse_pid(operands.words[0], &id)))
+        return command_misused(command, "give at most one episode's ID, from the list");
+    filter.id = id;
+
+    struct listing listing = {.in_full = id || filter.job || filter.pid,
+                              .json = json ? json_array() : NULL};
+
+    status = list(&listing, state_dir, &filter, html);
+    json_decref(listing.json);
+    return id && !listing.count ? STATUS_FAILED : status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Show what the daemon recorded, also of jobs that have ended",
+    .operands = "[ID]",
+    .examples = "  sudo memcreep report --since 2d\n"
+                "  sudo memcreep report --job 77314 --html 77314.html\n"
+                "  sudo memcreep report --json --since 2025-03-01 --until 2025-03-02T12:00:00Z\n",
+    .run = run,
+};

@@ -1,0 +1,188 @@
+/* memcreep top: the node's jobs and processes, live. */
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "cli/monitor_options.h"
+#include "output/top.h"
+#include "store/reader.h"
+
+enum { KEYS_FD, SIGNAL_FD, LOG_FD, EXPLAIN_FD, FD_COUNT };
+
+struct session {
+    struct monitor *monitor;
+    struct top *top;
+    struct pollfd fds[FD_COUNT];
+    const char *explain_duration;
+    struct child explainer;
+    char answer[32 * KIB];
+    size_t answer_size;
+};
+
+static void start_explaining(struct session *session, pid_t pid)
+{
+    char text[64];
+    const char *args[] = {"explain", "--duration", session->explain_duration,
+                          text_format(text, sizeof(text), "%d", pid), NULL};
+    bool busy = session->fds[EXPLAIN_FD].fd >= 0;
+    int err = busy ? 0 : child_start(&session->explainer, args);
+
+    if (busy || err) {
+        top_say(session->top, busy ? "One explanation at a time." : strerror(-err));
+        return;
+    }
+    session->fds[EXPLAIN_FD].fd = session->explainer.socket;
+    session->answer_size = 0;
+    top_say(session->top, text_format(text, sizeof(text), "Explaining pid %d for %s...", pid,
+                                      session->explain_duration));
+}
+
+static void stop_explaining(struct session *session)
+{
+    if (session->fds[EXPLAIN_FD].fd < 0)
+        return;
+    close(session->explainer.socket);
+    kill(session->explainer.pid, SIGKILL);
+    waitpid(session->explainer.pid, NULL, 0);
+    session->fds[EXPLAIN_FD].fd = -1;
+}
+
+static void read_answer(struct session *session)
+{
+    ssize_t got = read(session->explainer.socket, session->answer + session->answer_size,
+                       sizeof(session->answer) - 1 - session->answer_size);
+
+    session->answer_size += (size_t)MAX(got, 0);
+    session->answer[session->answer_size] = '\0';
+    if (got > 0)
+        return;
+    stop_explaining(session);
+    if (session->answer_size)
+        top_show_text(session->top, session->answer);
+}
+
+static void show_log(struct session *session)
+{
+    char line[1024] = "";
+
+    if (read(session->fds[LOG_FD].fd, line, sizeof(line) - 1) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        top_say(session->top, line);
+    }
+}
+
+/* Returns false when it is time to go. */
+static bool handle_events(struct session *session)
+{
+    unsigned int signal = signals_take(session->fds[SIGNAL_FD].fd).ssi_signo;
+    struct top_wish wish = {0};
+
+    if (signal == SIGWINCH)
+        top_resize(session->top);
+    else if (signal || session->fds[KEYS_FD].revents & (POLLHUP | POLLERR))
+        return false;
+    if (session->fds[LOG_FD].revents)
+        show_log(session);
+    if (session->fds[EXPLAIN_FD].revents)
+        read_answer(session);
+    if (session->fds[KEYS_FD].revents)
+        wish = top_read_keys(session->top);
+    if (wish.explain)
+        start_explaining(session, wish.explain);
+    return !wish.quit;
+}
+
+static void interact(struct session *session)
+{
+    /* Messages, ours and our children's, would tear the screen: they go to its foot instead. */
+    int real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+    int log[2] = {-1, -1};
+
+    if (pipe2(log, O_CLOEXEC | O_NONBLOCK) == 0)
+        dup2(log[1], STDERR_FILENO);
+    session->fds[LOG_FD].fd = log[0];
+    for (int woken = 0; !woken || handle_events(session);
+         woken = monitor_wait(session->monitor, session->fds, FD_COUNT)) {
+        struct snapshot *snapshot = woken ? NULL : monitor_tick(session->monitor);
+
+        if (snapshot)
+            top_show(session->top, snapshot);
+        snapshot_unref(snapshot);
+    }
+    stop_explaining(session);
+    dup2(real_stderr, STDERR_FILENO);
+}
+
+/* The daemon's state is of use only with the daemon's thresholds. Returns whose verdicts we show.
+ */
+static const char *choose_thresholds(struct detector_options *chosen, const char *state_dir,
+                                     struct saved **saved)
+{
+    if (chosen->min_span_seconds == 0 && chosen->min_growth_bytes == 0 &&
+        history_borrow_state(state_dir, saved, chosen))
+        return "(from the daemon's history)";
+    if (chosen->min_span_seconds == 0)
+        chosen->min_span_seconds = detector_interactive_defaults.min_span_seconds;
+    if (chosen->min_growth_bytes == 0)
+        chosen->min_growth_bytes = detector_interactive_defaults.min_growth_bytes;
+    return "";
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct monitor_options monitor = monitor_options_default(1, (struct detector_options){0});
+    const char *state_dir = DEFAULT_STATE_DIR;
+    double explain_seconds = 30;
+    const struct command_option options[] = {
+        JUDGING_OPTIONS(monitor, "1s", "30s", "8MiB"),
+        ONLY_PID_OPTION(monitor),
+        {"state-dir", OPTION_TEXT, &state_dir, "DIR",
+         "Start from the daemon's history there (" DEFAULT_STATE_DIR ")"},
+        {"explain-duration", OPTION_DURATION, &explain_seconds, "D",
+         "How long the e key looks (30s)"},
+    };
+    int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);
+
+    if (status != OPTIONS_PARSED ||
+        (status = monitor_options_check(command, &monitor)) != OPTIONS_PARSED)
+        return status;
+
+    struct inheritance inheritance = {0};
+    const char *origin = choose_thresholds(&monitor.detector, state_dir, &inheritance.saved);
+    char duration[32];
+    struct session session = {
+        .fds = {{STDIN_FILENO, POLLIN, 0},
+                {signals_open(SIGWINCH), POLLIN, 0},
+                {-1, POLLIN, 0},
+                {-1, POLLIN, 0}},
+        .explain_duration = text_format(duration, sizeof(duration), "%gs", explain_seconds),
+    };
+
+    monitor.with_trails = true;
+    session.monitor = monitor_new(&monitor, &inheritance);
+    if (!session.monitor)
+        return STATUS_FAILED;
+    session.top = isatty(STDIN_FILENO) ? top_new(origin) : NULL;
+    status = session.top ? STATUS_DONE : STATUS_FAILED;
+    if (session.top)
+        interact(&session);
+    else
+        log_error("top needs a terminal, and a TERM that it knows; in scripts use watch or report");
+    top_free(session.top);
+    monitor_free(session.monitor);
+    return status;
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Show the node's jobs and processes, live",
+    .examples = "  sudo memcreep top\n"
+                "  sudo memcreep top --only-pid 4182 --min-span 10s\n",
+    .run = run,
+};

@@ -1,0 +1,23 @@
+/* What `doctor` found. */
+#pragma once
+
+#include <stddef.h>
+
+enum check_result {
+    CHECK_OK,
+    CHECK_ABSENT, /* This machine has no such thing, and needs none */
+    CHECK_LIMITED,
+    CHECK_FAILED,
+};
+
+struct check {
+    const char *name;
+    enum check_result result;
+    char detail[192];
+    const char *advice; /* What is lost and how to mend it, or NULL */
+};
+
+struct checkup {
+    struct check checks[12];
+    size_t count;
+};

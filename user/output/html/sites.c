@@ -1,0 +1,205 @@
+#include "output/html/sites.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define SHOWN_ROWS      10
+#define FRAME_HEIGHT    18
+#define MIN_FRAME_SHARE 0.002
+
+static const char *frame_name(char *out, size_t size, const struct frame *frame, bool whole_path)
+{
+    const char *path = frame->file ?: frame->module ?: "?";
+    const char *slash = whole_path ? NULL : strrchr(path, '/');
+
+    text_copy(out, size, slash ? slash + 1 : path);
+    if (frame->line)
+        text_append(out, size, ":%d", frame->line);
+    return frame->function ? text_append(out, size, " in %s", frame->function) : out;
+}
+
+static void write_sites(struct page *page, const struct explanation *explanation)
+{
+    char name[1024];
+
+    fputs("<table><tr><th>Line<th>Rate<th>Share<th>Evidence<th>PID\n", page->out);
+    for (size_t i = 0; i < MIN(explanation->site_count, SHOWN_ROWS); i++) {
+        const struct site *site = &explanation->sites[i];
+
+        fputs("<tr><td>", page->out);
+        page_text(page, frame_name(name, sizeof(name), &site->where, true));
+        if (site->source)
+            page_element(page, "code", "%s", site->source);
+        page_element(page, "td", "%s", format_rate(site->bytes_per_second).text);
+        page_element(page, "td", "%.0f%%", 100 * site->share);
+        page_element(page, "td",
+                     site->evidence == EVIDENCE_ALLOCATED ? "allocated" : "first touched");
+        page_element(page, "td", "%d", site->pid);
+    }
+    fputs("</table>\n", page->out);
+}
+
+static void write_holders(struct page *page, const struct explanation *explanation)
+{
+    page_element(page, "h2", "Held by");
+    if (!explanation->holder_count) {
+        page_element(page, "p", "No Python container was seen to grow%s.",
+                     explanation->holder_search == HOLDERS_PARTIAL ? ", but the search was partial"
+                                                                   : "");
+        return;
+    }
+    fputs("<table><tr><th>Variable<th>Type<th>Items<th>More a minute<th>New items\n", page->out);
+    for (size_t i = 0; i < MIN(explanation->holder_count, SHOWN_ROWS); i++) {
+        const struct holder *holder = &explanation->holders[i];
+
+        fputs("<tr><td>", page->out);
+        page_element(page, "b", "%s", holder->name ?: "(no name)");
+        if (holder->function)
+            page_element(page, "span", "in %s()", holder->function);
+        page_element(page, "span class=faint", "%s", holder->file ?: "");
+        page_element(page, "td", "%s", holder->type ?: "?");
+        page_element(page, "td", "%s", format_count(holder->items).text);
+        page_element(page, "td", "%s", format_count(60 * holder->items_per_second).text);
+        page_element(page, "td", "%s", holder->item_type ?: "");
+    }
+    fputs("</table>\n", page->out);
+}
+
+/* One stack of the flame graph. */
+struct flame {
+    const struct stack *stack;
+    const struct site *site;
+    size_t shared_depth; /* How many frames from the root it has in common with the one before */
+};
+
+static const struct frame *frame_at(const struct flame *flame, size_t depth)
+{
+    return &flame->stack->frames[flame->stack->depth - 1 - depth];
+}
+
+static int compare_frames(const struct frame *a, const struct frame *b)
+{
+    return strcmp(a->function ?: "", b->function ?: "") ?: strcmp(a->file ?: "", b->file ?: "") ?:
+           (a->line > b->line) - (a->line < b->line);
+}
+
+static size_t shared_depth(const struct flame *a, const struct flame *b)
+{
+    size_t depth = 0;
+
+    while (depth < MIN(a->stack->depth, b->stack->depth) &&
+           compare_frames(frame_at(a, depth), frame_at(b, depth)) == 0)
+        depth++;
+    return depth;
+}
+
+static int by_path(const void *left, const void *right)
+{
+    const struct flame *a = left;
+    const struct flame *b = right;
+    size_t depth = shared_depth(a, b);
+
+    if (depth == a->stack->depth || depth == b->stack->depth)
+        return (a->stack->depth > depth) - (b->stack->depth > depth);
+    return compare_frames(frame_at(a, depth), frame_at(b, depth));
+}
+
+static void write_box(struct page *page, const struct flame *flame, size_t depth, double left,
+                      double share)
+{
+    const struct frame *frame = frame_at(flame, depth);
+    bool own = frame->file && strcmp(frame->file, flame->site->where.file ?: "") == 0;
+    char name[1024];
+
+    fprintf(page->out, "<div class=%s style=\"top:%zupx;left:%.2f%%;width:%.2f%%\" title=\"",
+            own             ? "own"
+            : frame->module ? "native"
+                            : "python",
+            depth * FRAME_HEIGHT, 100 * left, 100 * share);
+    page_text(page, frame_name(name, sizeof(name), frame, true));
+    fprintf(page->out, " (%.0f%%)\">", 100 * share);
+    page_text(page, frame_name(name, sizeof(name), frame, false));
+    fputs("</div>\n", page->out);
+}
+
+/* In sorted order, the stacks that pass through one frame are neighbours. */
+static void write_boxes(struct page *page, const struct flame *flames, size_t count, double total)
+{
+    double left = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        for (size_t depth = flames[i].shared_depth; depth < flames[i].stack->depth; depth++) {
+            double share = flames[i].stack->bytes_per_second / total;
+
+            for (size_t j = i + 1; j < count && flames[j].shared_depth > depth; j++)
+                share += flames[j].stack->bytes_per_second / total;
+            if (share >= MIN_FRAME_SHARE)
+                write_box(page, &flames[i], depth, left, share);
+        }
+        left += flames[i].stack->bytes_per_second / total;
+    }
+}
+
+static void write_flame_graph(struct page *page, const struct explanation *explanation)
+{
+    size_t count = 0;
+    size_t deepest = 0;
+    double total = 0;
+
+    for (size_t i = 0; i < explanation->site_count; i++)
+        count += explanation->sites[i].stack_count;
+
+    struct flame *flames = count ? calloc(count, sizeof(*flames)) : NULL;
+
+    if (!flames)
+        return;
+    count = 0;
+    for (const struct site *site = explanation->sites;
+         site < explanation->sites + explanation->site_count; site++) {
+        for (size_t i = 0; i < site->stack_count; i++) {
+            if (!(site->stacks[i].bytes_per_second > 0))
+                continue;
+            flames[count++] = (struct flame){&site->stacks[i], site, 0};
+            total += site->stacks[i].bytes_per_second;
+            deepest = MAX(deepest, site->stacks[i].depth);
+        }
+    }
+    qsort(flames, count, sizeof(*flames), by_path);
+    for (size_t i = 1; i < count; i++)
+        flames[i].shared_depth = shared_depth(&flames[i - 1], &flames[i]);
+    page_element(page, "h2", "Stacks of the memory that stays");
+    page_element(
+        page, "p class=faint",
+        "Callers are above. Your own code is orange, other Python blue, native code grey.");
+    fprintf(page->out, "<div class=flame style=\"height:%zupx\">\n", deepest * FRAME_HEIGHT);
+    write_boxes(page, flames, count, total);
+    fputs("</div>\n", page->out);
+    free(flames);
+}
+
+void sites_write(struct page *page, const struct explanation *explanation)
+{
+    page_element(page, "h2", "Allocated at");
+    if (!explanation->site_count)
+        page_element(page, "p",
+                     explanation->cut_short ? "There was too little time to tell what stays."
+                                            : "No line was seen to allocate memory that stays.");
+    else
+        write_sites(page, explanation);
+    if (explanation->site_count && !isnan(explanation->explained_share))
+        page_element(page, "p class=faint", "These explain %.0f%% of the %s measured over %s.",
+                     100 * explanation->explained_share,
+                     format_rate(explanation->growth_bytes_per_second).text,
+                     format_duration(explanation->seconds).text);
+    for (size_t i = 0; i < explanation->hints.count; i++)
+        page_element(page, "p", "%s", explanation->hints.items[i]);
+    for (size_t i = 0; i < explanation->notes.count; i++)
+        page_element(page, "p class=faint", "%s", explanation->notes.items[i]);
+    if (explanation->holder_search != HOLDERS_NOT_SOUGHT)
+        write_holders(page, explanation);
+    write_flame_graph(page, explanation);
+}

@@ -1,0 +1,66 @@
+#include "output/report.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "output/json.h"
+
+static json_t *series_of(const struct record *record)
+{
+    json_t *list = json_array();
+
+    for (const struct record_series *series = record->series;
+         series < record->series + record->series_count; series++) {
+        json_t *points = json_array();
+
+        for (size_t i = 0; i < series->trail.count; i++)
+            json_array_append_new(points, json_pack("[oo]", json_quantity(series->trail.seconds[i]),
+                                                    json_quantity(series->trail.bytes[i])));
+        json_array_append_new(list, json_pack("{ss so so}", "signal", signal_name(series->signal),
+                                              "device",
+                                              json_text(series->device[0] ? series->device : NULL),
+                                              "points", points));
+    }
+    return list;
+}
+
+json_t *report_json(const struct record *record)
+{
+    const struct episode *episode = &record->episode;
+    const struct quantity since = format_wall_time(episode->since_wall_seconds);
+    const struct quantity detected = format_wall_time(episode->detected_wall_seconds);
+    const struct quantity ended = format_wall_time(episode->ended_wall_seconds);
+    const struct {
+        const char *key;
+        const char *text;
+    } texts[] = {
+        {"job_kind", job_kind_name(episode->job.kind)},
+        {"job_id", episode->job.id},
+        {"name", episode->description.name},
+        {"user", episode->description.user},
+        {"pod_name", episode->description.pod},
+        {"pod_namespace", episode->description.pod_namespace},
+        {"comm", episode->comm},
+        {"device", episode->device},
+        {"limit", limit_kind_name(episode->limit_kind) ?: ""},
+        {"evidence", episode->words.evidence},
+        {"advice", episode->words.advice},
+        {"since", since.text},
+        {"detected", detected.text},
+        {"ended", isnan(episode->ended_wall_seconds) ? "" : ended.text},
+        {"outcome", outcome_name(episode->outcome)},
+    };
+    json_t *object = json_pack("{sI so}", "id", (json_int_t)record->id, "pid",
+                               episode->pid ? json_integer(episode->pid) : json_null());
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        json_object_set_new(object, texts[i].key, json_text(*texts[i].text ? texts[i].text : NULL));
+    json_set_verdict(object, &episode->verdict);
+    json_object_set_new(object, "bytes", json_quantity(episode->bytes));
+    json_object_set_new(object, "limit_bytes", json_quantity(episode->verdict.limit_bytes));
+    json_object_set_new(object, "explanation",
+                        json_loads(record->explanation ?: "", 0, NULL) ?: json_null());
+    if (record->series_count)
+        json_object_set_new(object, "series", series_of(record));
+    return object;
+}

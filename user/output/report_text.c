@@ -1,0 +1,137 @@
+#include "output/report.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "output/explanation.h"
+#include "output/terminal.h"
+
+#define COLUMNS       80
+#define SPARK_COLUMNS 30
+
+void report_print_list_heading(FILE *out)
+{
+    fprintf(out, "%4s  %-17s %-10s %11s  %-13s  %s\n", "ID", "DETECTED (UTC)", "OUTCOME", "RATE",
+            "CAUSE", "JOB");
+}
+
+void report_print_list_row(FILE *out, const struct record *record)
+{
+    const struct episode *episode = &record->episode;
+    struct quantity detected = format_wall_time(episode->detected_wall_seconds);
+    double rate = episode->verdict.trend.rate_bytes_per_second;
+    char job[1024];
+
+    fprintf(out, "%4lld  %.10s %.5s  %-10s %11s  %-13s  %s\n", record->id, detected.text,
+            detected.text + 11, outcome_name(episode->outcome),
+            isnan(rate) ? "-" : format_rate(rate).text, cause_name(episode->verdict.cause) ?: "-",
+            text_escape(job, sizeof(job), phrase_job(&episode->job, &episode->description).text));
+}
+
+static struct phrase describe_growth(const struct episode *episode)
+{
+    const struct trend *trend = &episode->verdict.trend;
+    double seconds = fmax(episode->seen_wall_seconds - episode->since_wall_seconds, 0);
+
+    return phrase_format(
+        "%s grew by %s for %s from %s, to %s.",
+        phrase_memory(episode->verdict.signal, episode->device).text,
+        format_rate(trend->rate_bytes_per_second).text, format_duration(seconds).text,
+        format_wall_time(episode->since_wall_seconds).text, format_bytes(episode->bytes).text);
+}
+
+static struct phrase describe_outcome(const struct episode *episode)
+{
+    struct quantity ended = format_wall_time(episode->ended_wall_seconds);
+
+    switch (episode->outcome) {
+    case OUTCOME_OOM_KILLED:
+        return phrase_format("The kernel killed pid %d (%s) for lack of memory at %s.",
+                             episode->pid, episode->comm, ended.text);
+    case OUTCOME_EXITED:
+        return phrase_format("The job ended at %s, still growing.", ended.text);
+    case OUTCOME_STOPPED:
+        return phrase_format("The growth stopped at %s.", ended.text);
+    default:
+        return phrase_format("It was still growing at %s.",
+                             format_wall_time(episode->seen_wall_seconds).text);
+    }
+}
+
+size_t report_sentences(const struct record *record, struct phrase out[REPORT_SENTENCES])
+{
+    const struct episode *episode = &record->episode;
+    const struct verdict *verdict = &episode->verdict;
+    bool grew = verdict->trend.state == STATE_GROWING;
+    size_t count = 0;
+    char limit[128];
+
+    limit_in_words(limit, sizeof(limit), episode->limit_kind, verdict->limit_bytes);
+    out[count++] = grew ? describe_growth(episode)
+                        : phrase_format("No lasting growth was seen beforehand: look for one large "
+                                        "allocation, or for another job that took the memory.");
+    out[count++] = describe_outcome(episode);
+    if (episode->outcome == OUTCOME_OOM_KILLED && episode->limit_kind != LIMIT_NONE)
+        out[count++] = phrase_format("The nearest limit was %s.", limit);
+    else if (episode->outcome != OUTCOME_STOPPED && !isnan(verdict->seconds_to_limit))
+        out[count++] = phrase_format("At that rate it had about %s left before %s.",
+                                     format_duration(verdict->seconds_to_limit).text, limit);
+    if (grew)
+        out[count++] = phrase_format("%s %s", episode->words.evidence, episode->words.advice);
+    return count;
+}
+
+struct explanation *report_explanation(const struct record *record)
+{
+    json_t *json = record->explanation ? json_loads(record->explanation, 0, NULL) : NULL;
+    struct explanation *explanation = json ? explanation_from_json(json) : NULL;
+
+    json_decref(json);
+    return explanation;
+}
+
+static void print_series(FILE *out, const struct record_series *series)
+{
+    const struct trail *trail = &series->trail;
+    struct terminal terminal = terminal_of(out);
+    char spark[3 * SPARK_COLUMNS + 1];
+    char label[64];
+    double peak_bytes = 0;
+
+    for (size_t i = 0; i < trail->count; i++)
+        peak_bytes = fmax(peak_bytes, trail->bytes[i]);
+    fprintf(out, "%-15s %s over %s, peak %s\n",
+            text_escape(label, sizeof(label), phrase_series(series->signal, series->device).text),
+            terminal_sparkline(&terminal, spark, sizeof(spark), SPARK_COLUMNS, trail->bytes,
+                               trail->count, 8 * MIB),
+            format_duration(trail->seconds[trail->count - 1] - trail->seconds[0]).text,
+            format_bytes(peak_bytes).text);
+}
+
+void report_print(FILE *out, const struct record *record)
+{
+    const struct episode *episode = &record->episode;
+    struct explanation *explanation = report_explanation(record);
+    struct phrase sentences[REPORT_SENTENCES];
+    size_t count = report_sentences(record, sentences);
+
+    text_print_wrapped(out,
+                       phrase_format("Episode %lld: %s (%s)", record->id,
+                                     phrase_job(&episode->job, &episode->description).text,
+                                     outcome_name(episode->outcome))
+                           .text,
+                       0, COLUMNS);
+    for (size_t i = 0; i < record->series_count; i++)
+        print_series(out, &record->series[i]);
+    fputc('\n', out);
+    for (size_t i = 0; i < count; i++)
+        text_print_wrapped(out, sentences[i].text, 0, COLUMNS);
+    if (explanation) {
+        fputc('\n', out);
+        explanation_print(out, explanation);
+    } else if (episode->outcome == OUTCOME_ONGOING && episode->pid) {
+        fprintf(out, "Next: memcreep explain %d\n", episode->pid);
+    }
+    explanation_free(explanation);
+}
