@@ -140,3 +140,19 @@ def test_a_hundred_walks_of_a_heap_that_churns_flat_out(spawn, group):
     for _ in range(25):
         answer = explain(job, 1, "--passive")
         assert [holder["name"] for holder in answer["holders"]][:1] == ["history"], summary(answer)
+
+
+@pytest.mark.long
+def test_the_temporaries_of_a_long_busy_step_are_no_leak(spawn):
+    """The probes' budget runs out well within one step."""
+    steps = """import time
+print("ready", flush=True)
+while True:
+    batch, end = [], time.monotonic() + 2
+    while time.monotonic() < end:
+        for _ in range(300):
+            bytes(600)
+        if len(batch) < 5000 * (2 + time.monotonic() - end):
+            batch.append(b"x" * (2000 + len(batch) % 2))"""
+    answer = explain(start_ready(spawn, PYTHON, "-c", steps), 15)
+    assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)

@@ -108,7 +108,8 @@ static void record_and_watch(struct burst *burst)
     result->lost_seconds = cost_seconds(slot) - cost;
     result->gained_bytes = footprint_of(plan->pid) - footprint;
     uprobes_detach(&burst->recording);
-    result->conclusive = wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY) ||
+    result->watched_to_end = !wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY);
+    result->conclusive = !result->watched_to_end ||
                          sensors_seconds(plan->sensors) - switched >= result->recorded_seconds / 2;
 }
 

@@ -23,6 +23,7 @@ struct burst_result {
     double began_seconds, recorded_seconds;
     double lost_seconds; /* What the recording cost the target, by its count of hits */
     double gained_bytes; /* The rise in footprint while recording */
+    bool watched_to_end; /* The budget lasted */
     bool conclusive;     /* Frees were watched for long enough to know what stays */
 };
 

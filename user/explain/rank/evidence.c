@@ -12,12 +12,13 @@
 #define MIN_BLOCK_RATE (1.0 * KIB)
 #define MIN_PAGE_RATE  (8.0 * KIB)
 #define MIN_COPY_RATE                                                                              \
-    (64.0 * KIB)                 /* For minutes after a fork, the interpreter's caches copy less */
-#define MAPPING_WINDOW (2.0 / 3) /* Of the run: the rest shows whether they stay */
-#define FAULT_WINDOW   0.9
-#define MAX_LOST_SHARE 0.9
-#define SLOWED_SHARE   0.25
-#define MAX_SLOWDOWN   50
+    (64.0 * KIB) /* For minutes after a fork, the interpreter's caches copy less */
+#define MAPPING_WINDOW       (2.0 / 3) /* Of the run: the rest shows whether they stay */
+#define FAULT_WINDOW         0.9
+#define MAX_LOST_SHARE       0.9
+#define SLOWED_SHARE         0.25
+#define MAX_SLOWDOWN         50
+#define ALWAYS_BELIEVED_RATE (256.0 * KIB)
 
 enum page_use { PAGE_MALLOC, PAGE_ANONYMOUS, PAGE_SHARED, PAGE_COPIED, PAGE_USE_COUNT };
 
@@ -82,6 +83,17 @@ static double slowdown_of(const struct burst_result *burst, struct slope slope, 
     return MAX(MIN(MIN(slowdown, slope.middle / rate), MAX_SLOWDOWN), 1);
 }
 
+/*
+ * Where frees were watched only briefly, a long step's temporaries look as if they stay. They are
+ * found out if they would have lifted the footprint far above its noise, and it did not rise.
+ */
+static double believable_rate(const struct burst_result *burst, struct slope slope)
+{
+    if (burst->watched_to_end || slope_is_clear(slope) || isnan(slope.high))
+        return 0;
+    return MAX(4 * (MAX(slope.high, 0) + slope.high - slope.low), ALWAYS_BELIEVED_RATE);
+}
+
 static void weigh_blocks(struct weighing *weighing)
 {
     struct process *process = weighing->process;
@@ -91,6 +103,7 @@ static void weigh_blocks(struct weighing *weighing)
         /* With long steps a burst sees few, and two will do if the footprint agrees. */
         .min_slices = slope_is_clear(weighing->findings.slope) ? 2 : 3,
         .min_bytes_per_second = MIN_BLOCK_RATE,
+        .max_bytes_per_second = believable_rate(burst, weighing->findings.slope),
     };
 
     ARRAY_EACH(block, &process->blocks) {

@@ -101,8 +101,10 @@ static double counted_share(const struct survival *survival, const struct surviv
     bool stays = slices[survival->min_slices - 1] > 0 && net >= MIN_NET_SHARE * gross &&
                  late >= survival->min_late_share * steady &&
                  steady >= survival->min_bytes_per_second * survival->window_seconds;
+    bool refuted = survival->max_bytes_per_second > 0 &&
+                   steady > survival->max_bytes_per_second * survival->window_seconds;
 
-    return stays ? steady / net : 0;
+    return stays && !refuted ? steady / net : 0;
 }
 
 static int compare_places(const void *a, const void *b)

@@ -30,7 +30,8 @@ struct survival {
     double window_seconds;
     int min_slices; /* Of the window's six, in which a place must have left something */
     double min_bytes_per_second;
-    double min_late_share; /* Of a place's bytes, from the window's last third */
+    double max_bytes_per_second; /* Above this a place cannot be right; 0 for no such limit */
+    double min_late_share;       /* Of a place's bytes, from the window's last third */
     ARRAY_OF(struct survivor) survivors;
     ARRAY_OF(struct older_blocks) freed; /* During the window */
 };
