@@ -108,6 +108,17 @@ int BPF_PROG(on_exec, struct task_struct *task)
     return 0;
 }
 
+SEC("raw_tp/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task, const char *comm)
+{
+    /* Only a process's first thread has an ID that is in the map. */
+    struct process *process = find_process((__u32)BPF_CORE_READ(task, pid));
+
+    if (process)
+        bpf_probe_read_kernel_str(process->comm, sizeof(process->comm), comm);
+    return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_thread_exit, struct task_struct *task)
 {

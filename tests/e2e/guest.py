@@ -21,6 +21,7 @@ UVM_RELEASES = [535, 570, 590]
 
 INIT = r"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
+export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev

@@ -1,13 +1,16 @@
 """Drives `memcreep watch` and `memcreep daemon` for the tests."""
+import contextlib
 import json
+import os
 import re
 import shlex
 import socket
+import sqlite3
 import subprocess
 import urllib.request
 
 import pytest
-from support import MEMCREEP, memcreep, wait_for
+from support import MEMCREEP, ROOT, memcreep, wait_for
 
 # Small enough scales for a verdict within seconds.
 QUICK = ("--interval", "200ms", "--min-span", "4s", "--min-growth", "4MiB")
@@ -31,6 +34,14 @@ def check_primes(expected, none, primes):
     """Compares the summaries of `primes 0` and `primes 1` with what the program says it did."""
     counted = {key: primes["events"][key] - none["events"][key] for key in expected}
     assert counted == {**expected, "page_faults": pytest.approx(expected["page_faults"], rel=0.01)}
+
+
+def restore_history(folder, dump=ROOT / "tests/fixtures/history/version-1.sql"):
+    """A state folder that holds Slurm job 77314, which grew, was explained and was killed."""
+    folder.mkdir()
+    with contextlib.closing(sqlite3.connect(folder / "history.db")) as connection:
+        connection.executescript(dump.read_text())
+    return folder
 
 
 def free_port():
@@ -66,13 +77,18 @@ class Metrics:
 class Daemon:
     """A daemon on a free loopback port, with its state and its log in `folder`."""
 
-    def __init__(self, spawn, folder, *args, program=(MEMCREEP,), state="state", **options):
+    def __init__(self, spawn, folder, *args, program=(MEMCREEP,), state="state", log_pipe=None,
+                 **options):
+        """With `log_pipe`, a pair of descriptors, only the log's first line is kept."""
         folder.mkdir(exist_ok=True)
         self.state = folder / state
         self.log_path = folder / f"log-{len(list(folder.glob('log-*')))}"
         with self.log_path.open("w") as log:
             self.process = spawn(*program, "daemon", "--listen", "127.0.0.1:0", "--state-dir",
-                                 self.state, *args, stderr=log, **options)
+                                 self.state, *args, stderr=log_pipe[1] if log_pipe else log, **options)
+            if log_pipe:
+                log.write(os.read(log_pipe[0], 4096).decode())
+        self.opener = opener
         self.url = self.await_log(r"serving (\S+)/metrics").group(1)
         self.address = self.url.partition("//")[2]
 
@@ -86,7 +102,8 @@ class Daemon:
         return wait_for(found, f"{pattern!r} in the log", seconds)
 
     def get(self, path, **headers):
-        return opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=30)
+        request = urllib.request.Request(self.url + path, headers=headers)
+        return self.opener.open(request, timeout=30)
 
     def metrics(self):
         return Metrics(self.get("/metrics").read().decode())

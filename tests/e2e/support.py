@@ -15,6 +15,8 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 # Workloads run side by side, so each keeps to one compute thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+# Under sudo, watch would run them as a user who may not be able to read the build.
+os.environ.pop("SUDO_UID", None)
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0 and not os.environ.get("CI"),
                                 reason="loading probes needs root: run sudo make test")

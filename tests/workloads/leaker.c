@@ -5,6 +5,7 @@
  *   -b MIB      first take this much, and hold it
  *   -f PATH     the file or folder for `shm_files`, `shm_kept` and `page_cache`
  *   -g SECONDS  stop growing after this long
+ * -m          seem to be over 8 GiB, by mapping one file again and again
  *   -n NAME     the process's name
  */
 #include <err.h>
@@ -209,6 +210,17 @@ static const struct {
     {"flat", flat},
 };
 
+static void seem_huge(void)
+{
+    const size_t bytes = 16 << 20;
+    int fd = open(path, O_RDWR | O_TMPFILE, 0600);
+
+    if (fd < 0 || ftruncate(fd, (off_t)bytes))
+        err(1, "%s", path);
+    for (int i = 0; i < 520; i++)
+        map(bytes, MAP_SHARED | MAP_POPULATE, fd);
+}
+
 static double now(void)
 {
     struct timespec time;
@@ -222,14 +234,14 @@ int main(int argc, char **argv)
     double growing_seconds = 1e9;
     void (*step)(void) = NULL;
 
-    for (int option; (option = getopt(argc, argv, "b:f:g:n:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "b:f:g:mn:")) != -1;) {
         if (option == 'b')
             base_bytes = strtoul(optarg, NULL, 10) << 20;
         else if (option == 'f')
             path = optarg;
         else if (option == 'g')
             growing_seconds = strtod(optarg, NULL);
-        else if (option == 'n')
+        else if (option == 'm') seem_huge(); else if (option == 'n')
             prctl(PR_SET_NAME, optarg);
     }
     for (size_t i = 0; argc - optind == 3 && i < sizeof(ways) / sizeof(*ways); i++)

@@ -14,6 +14,7 @@
 #include "import/import.h"
 #include "import/number.h"
 #include "output/analysis.h"
+#include "output/html.h"
 
 #define DEFAULT_SPAN_ROWS 20
 
@@ -23,6 +24,7 @@ struct request {
     double min_span;
     double min_growth_bytes;
     double limit_bytes;
+    const char *html;
     bool json;
     bool fail_on_growth;
     struct import_options import;
@@ -73,6 +75,8 @@ static int parse_request(const struct command *command, int argc, char **argv,
     struct spellings typed = {0};
     const struct command_option options[] = {
         {"json", OPTION_FLAG, &request->json, NULL, "Print JSON"},
+        {"html", OPTION_OUTPUT, &request->html, "FILE",
+         "Also write a page to attach to a bug report"},
         {"min-span", OPTION_TEXT, &request->min_span_text, "D",
          "The shortest growth that counts (5m; by step, 20 rows)"},
         {"min-growth", OPTION_SIZE, &request->min_growth_bytes, "SIZE",
@@ -159,6 +163,8 @@ static int report(const struct request *request, const struct recording *recordi
     for (size_t i = 0; request->fail_on_growth && i < analysis.series_count; i++)
         if (analysis.series[i].verdict.trend.state == STATE_GROWING)
             status = STATUS_GROWING;
+    if (!err && request->html && html_save_analysis(request->html, request->path, &analysis))
+        status = STATUS_FAILED;
     analysis_clear(&analysis);
     if (err)
         log_error("cannot report on %s: %s", request->path, strerror(-err));

@@ -96,8 +96,7 @@ static void check_host(struct checkup *checkup)
                            : "v2, at ",
         cgroups.folder);
     add(checkup, "sharing", can_measure ? CHECK_OK : CHECK_LIMITED,
-        "Outside cgroups, their jobs' footprints are estimates. Root or CAP_SYS_PTRACE mends that.",
-        "smaps_rollup of other users' processes %s be read", can_measure ? "can" : "cannot");
+        "Outside cgroups, other users' footprints may be estimates. Root mends that.", "%s", can_measure ? "can be measured for every user" : "no CAP_SYS_PTRACE to measure it");
 }
 
 void checkup_run(struct checkup *checkup)

@@ -6,14 +6,20 @@
 
 #include "monitor/dossier.h"
 
+/* Places are given out before judging, so one that has just begun to grow has none yet. */
+static const struct subject *exported(const struct interest *interest, const struct subject *subject)
+{
+    return interest->exported || (subject_is_growing(subject) && subject_has_news(subject)) ? subject : NULL;
+}
+
 static const struct subject *exported_process(const struct process *process)
 {
-    return process->interest.exported && process->job ? process->subject : NULL;
+    return process->job ? exported(&process->interest, process->subject) : NULL;
 }
 
 static const struct subject *exported_job(const struct job *job)
 {
-    return job->interest.exported && job->dossier ? job->dossier->subject : NULL;
+    return job->dossier ? exported(&job->interest, job->dossier->subject) : NULL;
 }
 
 static size_t count_series(const struct subject *subject)

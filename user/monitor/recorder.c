@@ -53,37 +53,36 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     recorder->recent[0] = snapshot_ref(snapshot);
 }
 
-/* Whether memory was let go between two snapshots. */
-static bool has_shrunk(const struct snapshot *before, const struct snapshot *after)
+/* -1 if more than a little memory was let go between two snapshots; else 1 if any was taken. */
+static int direction(const struct snapshot *before, const struct snapshot *after)
 {
     const struct job_view *job = watched_job(before);
+    int result = after->job_count ? 0 : -1;
 
     for (size_t i = 0; i < job->subject.series_count; i++) {
         const struct series_view *twin = twin_of(&job->subject.series[i], watched_job(after));
+        double bytes = job->subject.series[i].bytes;
 
-        if (!twin || twin->bytes < 0.99 * job->subject.series[i].bytes)
-            return true;
+        if (!twin || twin->bytes < 0.99 * bytes)
+            return -1;
+        if (twin->bytes > bytes)
+            result = 1;
     }
-    return !after->job_count;
+    return result;
 }
 
-/* An exit lets go of memory in steps, with pauses: go back to before the first step that matters.
- */
+/* An exit lets go of memory in steps, with pauses: go back to before the first of them. */
 static const struct snapshot *before_exit(const struct recorder *recorder)
 {
     struct snapshot *const *recent = recorder->recent;
     const struct snapshot *settled = recent[0];
 
     for (size_t i = 1; i < RECORDER_SNAPSHOTS && recent[i]; i++) {
-        bool verdict_lost = watched_job(recent[i])->subject.lead->verdict.trend.state !=
-                            watched_job(settled)->subject.lead->verdict.trend.state;
+        int step = direction(recent[i], recent[i - 1]);
 
-        if (settled->job_count && recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
+        if (step > 0 || recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
             break;
-        if (has_shrunk(recent[i], recent[i - 1]) &&
-            (settled == recent[i - 1] ||
-             (verdict_lost &&
-              watched_job(settled)->subject.lead->verdict.trend.state != STATE_GROWING)))
+        if (step < 0)
             settled = recent[i];
     }
     return settled;

@@ -1,0 +1,147 @@
+"""Device memory, against a stand-in for NVML."""
+import pathlib
+import subprocess
+import time
+
+import pytest
+from fake_nvml import FakeNvml
+from monitoring import QUICK, Daemon, json_lines, watch
+from support import GIB, MEMCREEP, MIB, memcreep, needs_root, wait_for, workload
+
+pytestmark = needs_root
+
+A, B = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-bbbbbbbb-0000-0000-0000-000000000000"
+
+
+@pytest.fixture
+def nvml(tmp_path):
+    return FakeNvml(tmp_path)
+
+
+@pytest.fixture
+def pid(spawn):
+    return spawn(*workload("leaker", "flat", 0, 200)).pid
+
+
+def devices(sample):
+    return {v["device"]: v["bytes"] for v in sample["verdicts"] if v["series"] == "device"}
+
+
+def helpers(daemon):
+    pid = daemon.process.pid
+    return pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+def test_device_leak_with_flat_host(nvml, pid):
+    start = time.clock_gettime(time.CLOCK_BOOTTIME)
+    nvml.set(f"gpu {A} {80 * GIB}", f"compute {pid} {70 * GIB}",
+             f"gpu {B} {24 * GIB}", f"compute 1 {8 * GIB}",
+             f"compute {pid} {GIB} {100 * MIB} {start}")
+    _, summary = watch("--min-span", "8s", "--duration", "20s", pid, env=nvml.environment())
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - start
+    assert (summary["state"], summary["signal"], summary["cause"]) == ("growing", "device", "device")
+    assert summary["seconds_to_limit"] == pytest.approx(15 * GIB / (100 * MIB) - age, rel=0.2)
+    assert {v["device"]: v["state"] for v in summary["verdicts"]} == {
+        None: "steady", A: "steady", B: "growing"}
+
+
+def test_host_leak_with_flat_device(nvml, spawn):
+    leaker = spawn(*workload("leaker", "heap", 3, 200))
+    nvml.set(f"gpu {A} {80 * GIB}", f"compute {leaker.pid} {61 * GIB}")
+    text = memcreep("watch", *QUICK, "--duration", "12s", leaker.pid, env=nvml.environment()).stdout
+    summary = text.partition("\n\n")[2]
+    assert "gpu aaaaaaaa    steady" in summary and "61.0 GiB of 80.0 GiB" in summary
+    assert "The GPU is flat. Anonymous memory" in summary
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_jump_and_death(nvml, spawn):
+    target = spawn("sleep", 200)
+    nvml.set(f"gpu {A} {80 * GIB}", f"compute {target.pid} {56 * GIB}")
+    as_json, as_text = (spawn(MEMCREEP, "watch", *QUICK, *flags, target.pid, stdout=subprocess.PIPE,
+                              env=nvml.environment()) for flags in (["--json"], []))
+
+    def await_lines(in_json, in_text):
+        assert any(in_json in line for line in as_json.stdout)
+        assert any(in_text in line for line in as_text.stdout)
+    await_lines(str(56 * GIB), "device 56.0 GiB")
+    nvml.set(f"gpu {A} {80 * GIB}", f"compute {target.pid} {76 * GIB}")
+    await_lines(str(76 * GIB), "device 76.0 GiB")
+    target.kill()
+
+    summary = json_lines(as_json.stdout.read())[-1]
+    assert summary["state"] != "growing"
+    assert (summary["jump"]["bytes"], summary["jump"]["used_bytes"]) == (20 * GIB, 76 * GIB)
+    text = " ".join(as_text.stdout.read().split())
+    assert "jumped by 20.0 GiB in one step" in text and "76.0 GiB of 80.0 GiB (95% full)" in text
+
+
+@pytest.mark.parametrize("entry_bytes", [16, 24, 32])
+def test_lists(nvml, pid, entry_bytes):
+    nvml.set("lengthen", f"gpu {A} {80 * GIB}", *(f"compute {2**21 + i} {MIB}" for i in range(300)),
+             f"compute {pid} {3 * GIB}", f"graphics {pid} {GIB}",
+             f"gpu {B} {80 * GIB}", f"mig MIG-1 {10 * GIB}", f"mps {pid} {2 * GIB}",
+             f"mig MIG-2 {10 * GIB}", f"compute {pid} {2**64 - 1}")
+    _, summary = watch("--duration", "3s", pid, env=nvml.environment(entry_bytes))
+    assert devices(summary) == {A: 3 * GIB, "MIG-1": 2 * GIB, "MIG-2": None}
+    assert summary["memory"]["device_bytes"] == 5 * GIB and summary["sources"]["nvml"]
+    assert summary["memory"]["partial"] == ["device_bytes"]
+
+
+def test_lost_gpu_spares_the_others(nvml, pid):
+    nvml.set(f"lost {A}", f"gpu {B} {80 * GIB}", f"compute {pid} {GIB}")
+    done = memcreep("watch", "--json", "--duration", "3s", pid, env=nvml.environment())
+    summary = json_lines(done.stdout)[-1]
+    assert devices(summary) == {B: GIB} and summary["memory"]["partial"] == ["device_bytes"]
+    assert not summary["sources"]["nvml"] and "1 of 2 devices readable" in done.stderr
+
+
+@pytest.mark.parametrize("version, reports_host_pids", [("535.104.12", True), ("535.113.01", False)])
+def test_pid_namespace(nvml, spawn, version, reports_host_pids):
+    nvml.set(f"version {version}", f"gpu {A} {80 * GIB}")
+    outer = spawn("unshare", "--pid", "--fork", "--mount-proc", MEMCREEP, "watch", "--json",
+                  "--duration", "60s", 1, stdout=subprocess.PIPE, env=nvml.environment())
+    outer.stdout.readline()
+    host_pid = int(pathlib.Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    nvml.set(f"version {version}", f"gpu {A} {80 * GIB}",
+             f"compute {host_pid} {2 * GIB}", f"compute 1 {GIB}")
+    seen = next(filter(None, (devices(json_lines(line)[0]) for line in outer.stdout)))
+    assert seen == {A: 2 * GIB if reports_host_pids else GIB}
+
+
+@pytest.mark.parametrize("trouble", ["hang", "crash"])
+def test_driver_trouble_stops_no_tick(nvml, pid, spawn, tmp_path, trouble):
+    healthy = f"gpu {A} {80 * GIB}", f"compute {pid} {GIB}"
+    nvml.set(*healthy)
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", pid, env=nvml.environment())
+    daemon.await_metric("process_device_memory_bytes", GIB, device=A)
+
+    nvml.set(trouble)
+    ticks = set()
+
+    def is_down():
+        metrics = daemon.metrics()
+        ticks.add(metrics.value("last_tick_timestamp_seconds"))
+        return metrics.value("source_up", source="nvml") == 0
+    wait_for(is_down, "NVML to be given up")
+    # A tick that waited for the driver would be the only one until the deadline.
+    assert trouble == "crash" or len(ticks) >= 6
+    assert not daemon.metrics().find("process_device_memory_bytes") and len(helpers(daemon)) <= 1
+
+    nvml.set(*healthy)
+    daemon.await_metric("source_up", 1, source="nvml")
+    daemon.stop()
+
+
+def test_driver_is_found_late_and_let_go(nvml, pid, spawn, tmp_path):
+    nvml.set("no_driver")
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", pid, env=nvml.environment())
+    daemon.await_metric("source_expected", 0, source="nvml")
+    nvml.set(f"gpu {A} {80 * GIB}", f"compute {pid} {GIB}")
+    metrics = daemon.await_metric("job_device_memory_bytes", GIB)
+    assert metrics.value("job_limit_bytes", signal="device", device=A) == 80 * GIB
+
+    nvml.set(f"gpu {A} {80 * GIB}")
+    wait_for(lambda: not helpers(daemon), "the helper to exit")
+    assert daemon.metrics().value("source_up", source="nvml") == 1
+    assert A not in daemon.metrics().text

@@ -1,0 +1,109 @@
+"""`top`, and the live view of `watch`, in tmux."""
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+from monitoring import QUICK, Daemon, Shell
+from support import MEMCREEP, needs_root, wait_for, workload
+
+pytestmark = needs_root
+
+
+class Terminal:
+    def __init__(self, folder):
+        self.socket = folder / "tmux"
+        self.tmux("-f", os.devnull, "new-session", "-d", "-x", 80, "-y", 24,
+                  "env PS1='$ ' LC_ALL=C.UTF-8 bash --norc")
+        self.await_screen(r"^\$")
+
+    def tmux(self, *args):
+        return subprocess.run(["tmux", "-u", "-S", self.socket, *map(str, args)], check=True,
+                              capture_output=True, text=True).stdout
+
+    def run(self, *argv, then=""):
+        self.press(f"clear; {shlex.join(map(str, argv))}{then}", "Enter")
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def screen(self, *flags):
+        return self.tmux("capture-pane", "-p", *flags)
+
+    def await_screen(self, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.screen(), re.M | re.S), pattern).string
+        finally:
+            print(self.screen())
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def test_top(terminal, spawn, tmp_path):
+    shell = Shell(spawn)
+    large = shell.start(workload("leaker", "flat", 0, 200, "-b", 300))
+    slow = shell.start(workload("leaker", "heap", 1, 200))
+    fast = shell.start(workload("leaker", "copy_on_write", 2, 200, "-b", 200, "-n", "a\033[2Jb"))
+    terminal.run(MEMCREEP, "top", *QUICK, "--only-pid", shell.pid, "--explain-duration", "6s",
+                 then="; echo status=$?; stty -a | grep -o ' echo '")
+    screen = terminal.await_screen(rf"pid {fast} .*/h .* copy.*pid {slow} .*/h .* anon.*"
+                                   rf"pid {large} .* steady.*which\s+no\s+RSS\s+shows")
+    assert re.search("[▁-█]{8}", screen)
+
+    terminal.press("Enter")
+    terminal.await_screen(rf"PID .*^{fast} +a\\x1b\[2Jb")
+    terminal.press("Left", "s", "s", "s", "s")
+    terminal.await_screen("jobs by name")
+    terminal.press("/", str(slow), "Enter")
+    assert f"pid {large}" not in terminal.await_screen(f"matching '{slow}'.*pid {slow}.*q quit")
+
+    for columns, rows in (20, 4), (2, 1), (150, 40):
+        terminal.tmux("resize-window", "-x", columns, "-y", rows)
+        terminal.await_screen("^me")
+    terminal.await_screen("USER .* root ")
+    terminal.press("e")
+    terminal.await_screen(r"allocated at .*leaker\.c")
+
+    terminal.press("q")
+    terminal.await_screen("status=0\n echo")
+    assert terminal.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n"
+
+
+def test_top_starts_from_the_daemon(terminal, spawn, tmp_path):
+    leaker = spawn(*workload("leaker", "heap", 2, 200))
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", leaker.pid)
+    daemon.await_log("saved episode")
+    # With one sample an hour, the verdict cannot be its own.
+    terminal.run(MEMCREEP, "top", "--interval", "1h", "--only-pid", leaker.pid, "--state-dir",
+                 daemon.state, then="; echo status=$?")
+    terminal.await_screen(rf"daemon's history.*pid {leaker.pid} .*[▁-█]{{8}} .*GiB/h .* anon")
+    terminal.press("C-c")
+    wait_for(lambda: terminal.tmux("display", "-p", "#{alternate_on}") == "0\n", "top to exit")
+
+
+@pytest.mark.parametrize("colour", [True, False])
+def test_watch_stays_below_the_commands_output(terminal, colour):
+    chatter = " ".join(workload("leaker", "heap", 3, 200)) + " & for i in $(seq 999); do " \
+              "echo step $i; sleep 0.2; done"
+    terminal.run("env", "NO_COLOR=" + "1" * (not colour), MEMCREEP, "watch", *QUICK, "--",
+                 "bash", "-c", chatter)
+    screen = terminal.await_screen(r"(^step \d+\n){15}.*^host +growing .*[▁-█]{10}.*faults \S+/s")
+    steps = [int(step) for step in re.findall(r"^step (\d+)$", screen, re.M)]
+    assert steps == list(range(steps[0], steps[-1] + 1))
+    assert ("\033[" in terminal.screen("-e")) == colour
+
+    terminal.press("C-c")
+    terminal.await_screen(r"Host memory is growing.*^\$")
+    assert terminal.tmux("display", "-p", "#{scroll_region_lower}") == "23\n"
+
+
+def test_top_needs_a_terminal():
+    done = subprocess.run([MEMCREEP, "top", "--only-pid", str(os.getpid())], capture_output=True,
+                          text=True)
+    assert done.returncode == 1 and "needs a terminal" in done.stderr

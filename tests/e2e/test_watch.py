@@ -1,0 +1,204 @@
+"""`memcreep watch` as a command: its output, its exit status, and whom it runs things as."""
+import os
+import pathlib
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+
+import pytest
+from monitoring import QUICK, json_lines, watch
+from support import BUILD, MEMCREEP, MIB, PYTHON, memcreep, memcreep_json, needs_root
+from support import wait_for, workload
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def public():
+    """A folder with memcreep and the leaker in it, which any user can run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for program in MEMCREEP, BUILD / "tests/workloads/leaker":
+            shutil.copy(program, folder)
+        yield pathlib.Path(folder)
+
+
+def test_json_has_the_documented_keys():
+    samples, summary = watch(*QUICK, "--limit", "200MiB", "--", *workload("leaker", "heap", 4, 12))
+    assert samples[0]["state"] == "unknown" and samples[0]["rate_bytes_per_second"] is None
+    assert (summary["state"], summary["signal"], summary["cause"]) == (
+        "growing", "host", "anonymous")
+    assert (summary["rate_low_bytes_per_second"] <= summary["rate_bytes_per_second"]
+            <= summary["rate_high_bytes_per_second"])
+    footprint = summary["memory"]["footprint_bytes"]
+    assert summary["seconds_to_limit"] == pytest.approx((200 - footprint / MIB) / 4, rel=0.2)
+    assert [verdict["series"] for verdict in summary["verdicts"]] == ["host"]
+    assert summary["memory"]["device_bytes"] is None and summary["sources"]["nvml"] is False
+    assert summary["exited"]
+
+
+def test_pipe_gets_plain_lines_and_a_summary(spawn):
+    target = spawn(*workload("leaker", "mapping", 4, 120))
+    text = memcreep("watch", *QUICK, "--duration", "12s", "--fail-on-growth", target.pid,
+                    status=3).stdout
+    assert "\033" not in text and max(map(len, text.splitlines())) <= 80
+    assert re.search(r"^ +0\.0s  unknown  host", text)
+    assert f"Anonymous memory in pid {target.pid}" in text
+    assert text.endswith(f"Next: memcreep explain {target.pid}\n")
+
+
+def test_replay_gives_the_same_verdicts(tmp_path):
+    recording = tmp_path / "run.jsonl"
+    recording.write_text(memcreep("watch", "--json", *QUICK, "--",
+                                  *workload("leaker", "heap", 4, 24, "-g", 10)).stdout)
+    samples = json_lines(recording.read_text())[:-1]
+    changes = [now["seconds"] for before, now in zip(samples, samples[1:])
+               if (before["state"] == "growing") != (now["state"] == "growing")]
+    series, = memcreep_json("analyze", *QUICK[2:], recording)["series"]
+    assert changes and series["state"] == samples[-1]["state"] == "steady"
+    assert changes == [episode[key] for episode in series["episodes"]
+                       for key in ("detected_seconds", "ended_seconds")]
+
+
+def test_summary_is_from_before_the_exit():
+    _, summary = watch(*QUICK, "--", PYTHON, "-c", """if True:
+        import time
+        kept, start = [], time.monotonic()
+        while (age := time.monotonic() - start) < 12:
+            kept += [b"x" * 2**20 for _ in range(int(age * 5) - len(kept))]
+            time.sleep(0.05)
+        while kept:
+            del kept[-20:]
+            time.sleep(0.7)
+    """)
+    assert summary["state"] == "growing" and summary["memory"]["footprint_bytes"] > 50 * MIB
+
+
+@pytest.mark.parametrize("command, status", [
+    (["true"], 0), (["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137),
+    (["/no/such/program"], 127), (["/etc/passwd"], 126)])
+def test_command_status_is_passed_on(command, status):
+    done = memcreep("watch", "--", *command, status=status)
+    assert ("cannot run" in done.stderr) == (status in (126, 127))
+
+
+def test_duration_stops_watching_and_waits_for_the_command():
+    done = memcreep("watch", "--json", "--duration", "1s", "--", "sh", "-c",
+                    "sleep 6; echo done; exit 4", status=4)
+    assert not json_lines(done.stdout)[-1]["exited"] and done.stderr.endswith("done\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signal_ends_with_a_summary_and_spares_the_target(spawn, number):
+    target = spawn("sleep", 120)
+    watcher = spawn(MEMCREEP, "watch", "--json", target.pid, stdout=subprocess.PIPE)
+    watcher.stdout.readline()
+    watcher.send_signal(number)
+    assert json_lines(watcher.stdout.read())[-1]["event"] == "summary"
+    assert watcher.wait() == 0 and target.poll() is None
+
+
+def test_sigterm_reaches_a_launched_command(spawn):
+    watcher = spawn(MEMCREEP, "watch", "--json", "--", "sleep", 120, stdout=subprocess.PIPE)
+    watcher.stdout.readline()
+    watcher.terminate()
+    assert watcher.wait(30) == 128 + signal.SIGTERM
+
+
+def test_several_watches_see_a_target_exit(spawn):
+    target = spawn("sleep", 120)
+    watchers = [spawn(MEMCREEP, "watch", "--json", target.pid, stdout=subprocess.PIPE)
+                for _ in range(3)]
+    for watcher in watchers:
+        watcher.stdout.readline()
+    target.kill()
+    for watcher in watchers:
+        assert json_lines(watcher.stdout.read())[-1]["exited"] and watcher.wait() == 0
+
+
+@needs_root
+@pytest.mark.parametrize("flags, variables", [((), {"SUDO_UID": str(NOBODY)}),
+                                              (("--user", "nobody"), {})])
+def test_command_runs_as_the_user_with_no_capabilities(flags, variables):
+    status = subprocess.run(
+        ["setpriv", "--inh-caps", "+chown", "--ambient-caps", "+chown", MEMCREEP, "watch", "--json",
+         *flags, "--", "cat", "/proc/self/status"],
+        env={**os.environ, **variables}, capture_output=True, text=True, check=True).stderr
+    fields = {key: value.split() for key, value in re.findall(r"^(\w+):(.*)", status, re.M)}
+    assert set(fields["Uid"] + fields["Gid"] + fields["Groups"]) == {str(NOBODY)}
+    assert all(int(fields[key][0], 16) == 0
+               for key in ("CapInh", "CapPrm", "CapEff", "CapAmb", "SigBlk"))
+
+
+@needs_root
+def test_without_root_it_judges_from_proc(public):
+    done = subprocess.run([public / "memcreep", "watch", "--json", *QUICK, "--", "sh", "-c",
+                           f"{public}/leaker copy_on_write 4 14 -b 80; true"],
+                          user=NOBODY, group=NOBODY, capture_output=True, text=True, check=True)
+    summary = json_lines(done.stdout)[-1]
+    assert (summary["state"], summary["cause"], summary["processes"]) == (
+        "growing", "copy_on_write", 3)
+    assert summary["sources"]["bpf"] is False and set(summary["events"].values()) == {None}
+    assert done.stderr.count("\n") == 1 and "sudo" in done.stderr
+
+
+@needs_root
+def test_without_btf_it_says_so():
+    done = subprocess.run(["unshare", "--mount", "sh", "-c",
+                           'mount -t tmpfs none /sys/kernel/btf && exec "$0" watch -- true',
+                           MEMCREEP], capture_output=True, text=True, check=True)
+    assert "no BTF" in done.stderr and "unknown without probes" in done.stdout
+
+
+def refusal(*args, status):
+    done = memcreep(*args, status=status)
+    assert done.stdout == "" and done.stderr.count("\n") == 1
+    return done.stderr
+
+
+@pytest.mark.parametrize("args, words", [
+    ((), "give one PID"), (("abc",), "give one PID"), (("0",), "give one PID"),
+    (("1", "2"), "give one PID"), (("--duration", "soon", "1"), "needs a duration"),
+    (("--duration", "-5s", "1"), "needs a duration"), (("--interval", "1ms", "1"), "10ms"),
+    (("--limit", "1e9", "1"), "needs a size"), (("--frob", "1"), "unknown option"),
+    (("--user", "root", "1"), "goes with a command"), (("--limit",), "needs a value")])
+def test_bad_usage(args, words):
+    assert words in refusal("watch", *args, status=2)
+
+
+def test_targets_that_are_not_live_processes(spawn):
+    assert "no process" in refusal("watch", 2**22 + 1, status=1)
+    assert "no user" in refusal("watch", "--user", "no one", "--", "true", status=1)
+    assert "cannot write" in refusal("watch", "--html", "/no/where.html", os.getpid(), status=1)
+
+    zombie = spawn("true")
+    wait_for(lambda: ") Z" in pathlib.Path(f"/proc/{zombie.pid}/stat").read_text(), "a zombie")
+    assert "zombie" in refusal("watch", zombie.pid, status=1)
+
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait, daemon=True)
+    thread.start()
+    assert f"thread of process {os.getpid()}" in refusal("watch", thread.native_id, status=1)
+    done.set()
+
+
+def test_kernel_thread_is_refused():
+    comm = pathlib.Path("/proc/2/comm")
+    if not comm.exists() or comm.read_text() != "kthreadd\n":
+        pytest.skip("no kernel thread is visible in this PID namespace")
+    assert "kernel thread" in refusal("watch", 2, status=1)
+
+
+def test_output_that_cannot_be_written_fails():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([MEMCREEP, "watch", str(os.getpid())], stdout=full,
+                              stderr=subprocess.PIPE, text=True, timeout=60)
+    assert done.returncode == 1 and "No space left" in done.stderr
+
+
+@pytest.mark.parametrize("command", "watch daemon top report doctor analyze explain".split())
+def test_help_has_examples(command):
+    assert f"memcreep {command}" in memcreep(command, "--help").stdout.partition("Examples:")[2]

@@ -1,0 +1,83 @@
+# Prometheus rules for memcreep. Each gives one alert for a job on a node, whichever signals grow.
+groups:
+  - name: memcreep
+    rules:
+      - alert: MemcreepJobNearLimit
+        expr: |
+          min without (signal, device) (memcreep_job_time_to_limit_seconds < 6 * 3600)
+            * on (instance, job, job_kind, job_id) group_left (user, name) memcreep_job_info
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: >-
+            {{ $labels.name }} of {{ $labels.user }} on {{ $labels.instance }} runs out of memory
+            in {{ $value | humanizeDuration }}
+          description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
+
+      - alert: MemcreepJobGrowing
+        expr: |
+          min without (signal, device) (memcreep_job_time_to_limit_seconds < 7 * 86400)
+            * on (instance, job, job_kind, job_id) group_left (user, name) memcreep_job_info
+        for: 30m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            {{ $labels.name }} of {{ $labels.user }} on {{ $labels.instance }} grows, and reaches
+            its limit in {{ $value | humanizeDuration }}
+          description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
+
+      # The counter appears with the first kill, which increase() alone would miss. The second
+      # part looks back over a range, so that a gap in scraping does not make an old kill new.
+      - alert: MemcreepJobOomKilled
+        expr: |
+          increase(memcreep_oom_kills_total[15m]) > 0
+            or (memcreep_oom_kills_total unless count_over_time(memcreep_oom_kills_total[1h] offset 15m))
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            A process of {{ $labels.job_kind }} {{ $labels.job_id }} on {{ $labels.instance }} was
+            killed for lack of memory
+          description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
+
+      # Only Slurm jobs have one ID on all their nodes. A steady node's rate is 0, and the left
+      # side is compared with the mean of the other nodes.
+      - alert: MemcreepNodeUnlikeOthers
+        expr: |
+          (memcreep_job_growth_bytes_per_second{job_kind="slurm", signal="host"} > 0)
+            > 3 * (
+              (
+                sum by (job, job_id) (memcreep_job_growth_bytes_per_second{job_kind="slurm", signal="host"})
+                  - on (job, job_id) group_right
+                memcreep_job_growth_bytes_per_second{job_kind="slurm", signal="host"}
+              )
+                / on (job, job_id) group_left ()
+              (count by (job, job_id) (memcreep_job_growth_bytes_per_second{job_kind="slurm", signal="host"}) - 1 > 0)
+            )
+        for: 30m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Slurm job {{ $labels.job_id }} grows on {{ $labels.instance }} unlike on its other nodes
+          description: "Look at what only that rank does, such as logging or checkpoints."
+
+      - alert: MemcreepNodeGrowing
+        expr: memcreep_node_time_to_limit_seconds < 7 * 86400
+        for: 30m
+        labels:
+          severity: ticket
+        annotations:
+          summary: Memory that no job accounts for grows on {{ $labels.instance }}
+          description: "On that node: sudo memcreep report --job node"
+
+      # A node with no GPU driver is not expected to have one.
+      - alert: MemcreepSourceDown
+        expr: memcreep_source_up == 0 and memcreep_source_expected == 1
+        for: 10m
+        labels:
+          severity: ticket
+        annotations:
+          summary: memcreep's {{ $labels.source }} source is down on {{ $labels.instance }}
+          description: "On that node: sudo memcreep doctor, and journalctl -u memcreep"
