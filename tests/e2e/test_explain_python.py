@@ -33,6 +33,10 @@ def test_a_holder_without_a_name_is_shown_by_type(spawn):
     assert holders(explain(leaking(spawn, "nameless", "freeze"), 3)) == {(None, None, "list")}
 
 
+def test_many_small_lists_are_one_holder(spawn):
+    assert holders(explain(leaking(spawn, "classes"), 3)) == {("by_class[*]", None, "list")}
+
+
 def test_the_users_strings_are_not_shown(spawn):
     answer = explain(leaking(spawn, "keys", "untracked"), 3)
     assert {name for name, _, _ in holders(answer)} == {

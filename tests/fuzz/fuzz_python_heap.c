@@ -15,6 +15,12 @@
 #define TYPES        0x1000
 #define TYPE_BYTES   0x400
 #define NAME_OFFSET  0x3d0
+#define KEYS         0x5000
+#define GC           0x5700
+#define MODULES      0x5800
+#define THREADS      0x5808
+#define THREAD       0x5900
+#define FRAME        0x5a00
 #define OBJECTS      0x6000
 #define OBJECT_BYTES 0x100
 #define OBJECT_COUNT 64
@@ -29,6 +35,8 @@ static const char *const type_names[] = {"type",    "dict",
                                          "Trainer", "collections.deque",
                                          "float",   "functools._lru_cache_wrapper"};
 
+enum { DICT = 1, LIST, TUPLE, STRING, BYTES, CODE, MODULE = 8, CLASS = 12 };
+
 static uint64_t words[HEAP_BYTES / 8];
 
 static uint64_t type_at(size_t index)
@@ -41,34 +49,77 @@ static uint64_t object_at(size_t index)
     return OBJECTS + index % OBJECT_COUNT * OBJECT_BYTES;
 }
 
-static void lay_out_heap(void)
+static uint64_t *at(uint64_t address)
+{
+    return &words[address / 8];
+}
+
+static void lay_out_types(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(type_names); i++) {
+        uint64_t type = type_at(i);
+
+        *at(type) = 1;
+        *at(type + OBJECT_TYPE) = type_at(0);
+        *at(type + TYPE_NAME) = type + NAME_OFFSET;
+        *at(type + TYPE_BASIC_SIZE) = 64;
+        *at(type + TYPE_FLAGS) = i == CLASS ? PYTHON_HEAP_TYPE | PYTHON_MANAGED_DICT : 1ULL << 31;
+        memcpy(at(type + NAME_OFFSET), type_names[i], strlen(type_names[i]) + 1);
+    }
+}
+
+/* One table, for every dict, with an entry for each object. */
+static void lay_out_keys(int minor)
+{
+    uint64_t entry = KEYS + (minor < 11 ? 40 : 32) + OBJECT_COUNT;
+
+    *at(KEYS + 8) = minor < 11 ? OBJECT_COUNT : 0x606;
+    *at(KEYS + (minor < 11 ? 32 : 24)) = OBJECT_COUNT;
+    for (size_t i = 0; i < OBJECT_COUNT; i++, entry += 24) {
+        *at(entry + 8) = object_at(STRING);
+        *at(entry + 16) = object_at(i);
+    }
+}
+
+static void lay_out_object(size_t index, const struct python_layout *layout)
+{
+    uint64_t object = object_at(index), kind = index % ARRAY_SIZE(type_names);
+
+    /* Each field starts as a pointer to some other object, so that there is far to wander. */
+    for (size_t field = 3; field < OBJECT_BYTES / 8 - 2; field++)
+        *at(object + 8 * field) = object_at(7 * index + field);
+    *at(object) = 1;
+    *at(object + OBJECT_TYPE) = type_at(kind);
+    *at(object + OBJECT_SIZE) = kind == MODULE ? object_at(index - MODULE + DICT) : 2;
+    *at(object - 16) = index + 1 < OBJECT_COUNT ? object + OBJECT_BYTES - 16 : GC + GC_GENERATIONS;
+    *at(object - 8) = index ? object - OBJECT_BYTES - 16 : GC + GC_GENERATIONS;
+    if (kind == DICT) {
+        *at(object + DICT_KEYS) = KEYS;
+        *at(object + DICT_VALUES) = 0;
+    } else if (kind == STRING) {
+        *at(object + STRING_STATE) = 0x65; /* Interned, compact ASCII */
+        *at(object + layout->ascii_data) = 'a' + index % 26;
+    } else if (kind == CODE) {
+        *at(object + layout->code_name) = object_at(STRING);
+        *at(object + layout->code_file) = object_at(STRING + ARRAY_SIZE(type_names));
+        *at(object + layout->code_lines) = object_at(BYTES);
+        *at(object + layout->code_variables) = object_at(TUPLE);
+    }
+}
+
+static void lay_out_heap(const struct python_layout *layout)
 {
     memset(words, 0, sizeof(words));
-    for (size_t i = 0; i < ARRAY_SIZE(type_names); i++) {
-        uint64_t *type = &words[type_at(i) / 8];
-
-        type[0] = 1;
-        type[OBJECT_TYPE / 8] = type_at(0);
-        type[TYPE_NAME / 8] = type_at(i) + NAME_OFFSET;
-        type[TYPE_BASIC_SIZE / 8] = 64;
-        type[TYPE_FLAGS / 8] = i ? 0 : 1ULL << 31;
-        if (strcmp(type_names[i], "Trainer") == 0)
-            type[TYPE_FLAGS / 8] = PYTHON_HEAP_TYPE | PYTHON_MANAGED_DICT | PYTHON_INLINE_VALUES;
-        memcpy(&type[NAME_OFFSET / 8], type_names[i], strlen(type_names[i]) + 1);
-    }
-    for (size_t i = 0; i < OBJECT_COUNT; i++) {
-        uint64_t *object = &words[object_at(i) / 8];
-
-        /* Each field starts as a pointer to some other object, so that there is far to wander. */
-        for (size_t field = 3; field < OBJECT_BYTES / 8; field++)
-            object[field] = object_at(7 * i + field);
-        object[0] = 1;
-        object[OBJECT_TYPE / 8] = type_at(i);
-        object[OBJECT_SIZE / 8] = 2;
-        /* The next object's links in the collector's list. */
-        object[OBJECT_BYTES / 8 - 2] = object_at(i + 2) - GC_HEAD_BYTES;
-        object[OBJECT_BYTES / 8 - 1] = object_at(i) - GC_HEAD_BYTES;
-    }
+    lay_out_types();
+    lay_out_keys(layout->minor);
+    for (size_t i = 0; i < OBJECT_COUNT; i++)
+        lay_out_object(i, layout);
+    *at(GC + GC_GENERATIONS) = object_at(0) - 16;
+    *at(MODULES) = object_at(DICT);
+    *at(THREADS) = THREAD;
+    *at(THREAD + layout->thread_frame) = FRAME;
+    *at(FRAME + layout->frame_code) = object_at(CODE);
+    *at(FRAME + layout->frame_locals) = object_at(LIST);
 }
 
 static void apply_edit(const uint8_t edit[4])
@@ -91,14 +142,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     if (fd < 0)
         fd = memfd_create("heap", 0);
-    lay_out_heap();
-    for (size_t at = 1; at + 4 <= size; at += 4)
-        apply_edit(data + at);
 
     int minor = PYTHON_OLDEST_MINOR + data[0] % (PYTHON_NEWEST_MINOR - PYTHON_OLDEST_MINOR + 1);
+
+    lay_out_heap(python_layout_of(minor));
+    for (size_t i = 1; i + 4 <= size; i += 4)
+        apply_edit(data + i);
+
     struct python python = {
-        .runtime = {python_layout_of(minor), object_at(0) + 24, object_at(0) + 8 * 17,
-                    object_at(1)},
+        .runtime = {python_layout_of(minor), THREADS, MODULES, GC},
         .memory = memory_new(fd, &regions, HEAP_BYTES),
     };
     struct heap *heap = heap_new(&python.runtime, NULL);
@@ -108,7 +160,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             abort();
         heap_look(heap, python.memory, look);
         for (size_t i = 0; i < OBJECT_COUNT; i++)
-            words[(object_at(i) + OBJECT_SIZE) / 8]++;
+            *at(object_at(i) + OBJECT_SIZE) += i % ARRAY_SIZE(type_names) != MODULE;
     }
     for (size_t i = 0; i < OBJECT_COUNT; i++)
         python_code_place(&python, object_at(i), words[object_at(i) / 8 + 3], &place);

@@ -15,7 +15,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define SEPARATE          __attribute__((noinline, noclone))
+#define SEPARATE          __attribute__((noinline))
 #define STEP_MICROSECONDS 20000
 #define MAX_KEPT          (1 << 20)
 #define ANONYMOUS_MEMORY  PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
@@ -56,7 +56,7 @@ SEPARATE static void *extend(size_t step)
     if (is("realloc"))
         buffer = realloc(buffer, (step + 1) * leak_bytes); /* site: realloc */
     else if (!buffer)
-        buffer = mmap(NULL, is("mremap") ? leak_bytes : 1UL << 32, ANONYMOUS_MEMORY);
+        buffer = mmap(NULL, is("mremap") ? leak_bytes : 1UL << 28, ANONYMOUS_MEMORY);
     else if (is("mremap"))
         buffer = mremap(buffer, step * leak_bytes, (step + 1) * leak_bytes, 1); /* site: mremap */
     return buffer + step * leak_bytes;

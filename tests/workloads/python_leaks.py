@@ -101,6 +101,7 @@ def churn(step):
 trainer, slotted, log, reader = Trainer(), Slotted(), make_logger(), read_ahead()
 untracked, members, numbers, losses, history = {}, set(), [], [], []
 by_name = {"train": [], "".join(SECRET): []}
+by_class = collections.defaultdict(list)
 recent, ring = collections.deque(maxlen=300), collections.deque(maxlen=100)
 hidden = threading.local()
 hidden.rows = [None] * 20
@@ -117,6 +118,7 @@ LEAKS = {
     "untracked": lambda step: untracked.update({step: SECRET * 200 + str(step)}),
     "set": lambda step: members.add(payload() + str(step).encode()),
     "keys": lambda step: [rows.append(payload()) for rows in by_name.values()],
+    "classes": lambda step: [by_class[i].append(bytes(600)) for i in range(30)],
     "nameless": lambda step: hidden.rows.append(payload()),
     "history": lambda step: history.append(payload()),
     "ring": lambda step: ring.append(payload()),

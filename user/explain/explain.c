@@ -11,7 +11,6 @@
 #include "explain/rank/sites.h"
 
 #define FLAT_BYTES_PER_SECOND (1.0 * KIB)
-#define LATE_SECONDS          1.0
 
 static bool is_fork_of(const struct process *child, const struct process *parent)
 {
@@ -108,12 +107,13 @@ static void add_holders(struct explanation *explanation, struct capture *capture
 
 static size_t count_new_processes(const struct capture *capture)
 {
+    /* Workers that begin early may be the job's first. */
+    double settled_seconds = capture->began_seconds + capture->options.seconds / 3;
     long change = 0;
 
     ARRAY_EACH(process, &capture->processes)
         if ((*process)->slot >= 0)
-            change += ((*process)->began_seconds > capture->began_seconds + LATE_SECONDS) -
-                      (*process)->ended;
+            change += ((*process)->began_seconds > settled_seconds) - (*process)->ended;
     return (size_t)MAX(change, 0);
 }
 

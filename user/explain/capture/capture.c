@@ -19,6 +19,7 @@
 #define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
 #define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
 #define LOOK_AROUND          0.01 /* The share of the run before a burst, to see whether it imports */
+#define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS           16
 #define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
@@ -143,8 +144,9 @@ static void consider_burst(struct capture *capture, struct process *process)
         sentences_add(&capture->notes,
                       "The job was still importing modules. Try again once it is at work.");
     if (reason) {
-        sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
-                      process_pid(process), reason);
+        if (process->allocators.count || process->target.reading.memory.anon_bytes >= SMALL_BYTES)
+            sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
+                          process_pid(process), reason);
     } else if (capture->burst_count++ >= limit) {
         sentences_add(&capture->notes,
                       "Only %zu processes got allocator probes. To look closer at another, give "

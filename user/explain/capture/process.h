@@ -52,7 +52,7 @@ static inline pid_t process_pid(const struct process *process)
 }
 
 /* Returns 0 or a negative errno. */
-int process_open(struct process **process, const struct process_reading *reading);
+int process_open(struct process **out, const struct process_reading *reading);
 void process_close(struct process *process);
 
 /* Finds its interpreter and allocators, and gives it a slot, unless it is still starting. */

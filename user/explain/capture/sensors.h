@@ -31,7 +31,7 @@ struct sensors_options {
 };
 
 /* Returns 0 or a negative errno. */
-int sensors_open(struct sensors **sensors, const struct sensors_options *options);
+int sensors_open(struct sensors **out, const struct sensors_options *options);
 void sensors_close(struct sensors *sensors);
 
 /* Takes the passive hooks off. What they recorded can still be drained. */

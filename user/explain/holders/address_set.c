@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/macros.h"
+
 static uint64_t *slot_for(const struct address_set *set, uint64_t address)
 {
     size_t at = (address * 0x9e3779b97f4a7c15ULL >> 32) & (set->capacity - 1);
@@ -13,7 +15,7 @@ static uint64_t *slot_for(const struct address_set *set, uint64_t address)
 
 static bool enlarge(struct address_set *set)
 {
-    struct address_set larger = {NULL, set->capacity ? 2 * set->capacity : 64, set->count};
+    struct address_set larger = {NULL, MAX(2 * set->capacity, 64), set->count};
 
     larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
     if (!larger.slots)

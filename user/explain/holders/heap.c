@@ -12,7 +12,7 @@
 #define MAX_WATCHED        300000
 #define MAX_FROM_CENSUS    100000
 #define MAX_GENERATORS     4096
-#define MAX_CONTAINERS     256
+#define MAX_CONTAINERS     1024
 #define MAX_TYPES          30000
 #define MIN_CENSUS_LENGTH  16 /* Shorter containers are watched only if they have a name */
 #define MAX_REFERENCES     (1 << 20)
@@ -266,6 +266,10 @@ static void describe_grown(struct heap *heap)
     ARRAY_SORT(&heap->watched, compare_lengths);
     count = 0;
     ARRAY_EACH(watched, &heap->watched) {
+        if (heap->cancelled && *heap->cancelled) {
+            heap->findings.partial = heap->findings.out_of_time = true;
+            break;
+        }
         memory_forget(python->memory);
 
         const struct python_type *type = python_type_of(python, watched->address);
@@ -302,8 +306,13 @@ static void name_grown(struct heap *heap)
 
     if (!heap->watched.count)
         return;
+    address_set_release(&heap->watched_addresses);
+    ARRAY_EACH(watched, &heap->watched)
+        address_set_add(&heap->watched_addresses, watched->address);
     find_paths(heap, false, &paths);
     ARRAY_EACH(path, &paths.list) {
+        if (!address_set_has(&heap->watched_addresses, path->last.target))
+            continue;
         for (size_t i = 0; i < heap->watched.count; i++) {
             struct grown_container *grown = &heap->findings.containers.items[i];
 

@@ -31,7 +31,7 @@ struct path_search {
 };
 
 /* The caller frees `paths->list.items`. */
-void paths_find(struct python *python, const struct path_search *search,
+void paths_find(struct python *python, const struct path_search *options,
                 struct allowance *allowance, struct paths *paths);
 
 /* Sets the holder's name, function and file. */

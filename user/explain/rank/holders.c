@@ -1,10 +1,13 @@
 #include "explain/rank/holders.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_HOLDERS      16
 #define MAX_TYPES        16
 #define MAX_CANDIDATES   65536
+#define MIN_FAMILY       4
+#define MAX_NAME_BYTES   1024
 #define MIN_SHARE        0.1
 #define MIN_RATE         (1.0 * KIB)
 #define MIN_NUMBERS_RATE (32.0 * KIB) /* Every job logs a loss, and none dies of it */
@@ -56,6 +59,62 @@ static double staying_in(const struct explanation *explanation, pid_t pid)
     return rate;
 }
 
+/* "rows[3].values['a']" becomes "rows[*].values[*]". Empty for a name with no subscript. */
+static const char *family_name(char out[MAX_NAME_BYTES], const struct holder *holder)
+{
+    size_t length = 0;
+
+    for (const char *at = holder->name && strchr(holder->name, '[') ? holder->name : "";
+         *at && length + 3 < MAX_NAME_BYTES; at++) {
+        out[length++] = *at;
+        if (*at == '[') {
+            out[length++] = '*';
+            at += strcspn(at, "]") - 1;
+        }
+    }
+    out[length] = '\0';
+    return out;
+}
+
+static int compare_families(const void *a, const void *b)
+{
+    const struct grown_container *left = a, *right = b;
+    char first[MAX_NAME_BYTES], second[MAX_NAME_BYTES];
+    int order = strcmp(family_name(first, &left->holder), family_name(second, &right->holder));
+
+    return order ? order : ORDER(left->own, right->own);
+}
+
+static void absorb(struct grown_container *family, struct grown_container *member)
+{
+    double rate = measured_rate(family) + measured_rate(member);
+
+    family->holder.items += member->holder.items;
+    family->holder.items_per_second += member->holder.items_per_second;
+    family->holder.bytes_per_item = family->items.bytes = rate / family->holder.items_per_second;
+    member->holder.items_per_second = 0;
+    member->items = (struct item_summary){0};
+}
+
+/* A list for each class or each metric is one holder, though each is small. */
+static void merge_families(struct heap_findings *findings)
+{
+    struct grown_container *all = findings->containers.items;
+    char name[MAX_NAME_BYTES];
+
+    ARRAY_SORT(&findings->containers, compare_families);
+    for (size_t first = 0, end = 0; first < findings->containers.count; first = end) {
+        while (end < findings->containers.count && compare_families(&all[first], &all[end]) == 0)
+            end++;
+        if (end - first < MIN_FAMILY || !*family_name(name, &all[first].holder))
+            continue;
+        for (size_t i = first + 1; i < end; i++)
+            absorb(&all[first], &all[i]);
+        free(all[first].holder.name);
+        all[first].holder.name = strdup(name);
+    }
+}
+
 static void choose_containers(struct explanation *explanation, const struct process_heap *heaps,
                               size_t count)
 {
@@ -64,6 +123,7 @@ static void choose_containers(struct explanation *explanation, const struct proc
     for (size_t i = 0; i < count; i++) {
         double staying = staying_in(explanation, heaps[i].pid), measured = 0;
 
+        merge_families(heaps[i].findings);
         ARRAY_EACH(container, &heaps[i].findings->containers)
             measured += measured_rate(container);
         ARRAY_EACH(container, &heaps[i].findings->containers) {

@@ -138,3 +138,12 @@ void survival_release(struct survival *survival)
     free(survival->survivors.items);
     free(survival->freed.items);
 }
+
+double survival_rate(const struct survival *survival)
+{
+    double bytes = 0;
+
+    ARRAY_EACH(survivor, &survival->survivors)
+        bytes += survivor->staying_bytes;
+    return bytes > 0 ? bytes / survival->window_seconds : 0;
+}

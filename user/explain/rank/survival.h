@@ -42,4 +42,8 @@ void survival_add_freed(struct survival *survival, uint64_t size, double count);
 
 /* Sets each survivor's staying_bytes, and reorders them. */
 void survival_judge(struct survival *survival);
+
+/* Of all that stays, in bytes per second, once it has been judged. */
+double survival_rate(const struct survival *survival);
+
 void survival_release(struct survival *survival);

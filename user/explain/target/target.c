@@ -22,6 +22,7 @@
 #define MAX_SHOWN_BYTES   160
 #define MAX_COUNTED_PAGES (1 << 22)
 
+#define PAGE_FRAME          ((1ULL << 55) - 1)
 #define PAGE_PRESENT        (1ULL << 63)
 #define PAGE_SWAPPED        (1ULL << 62)
 #define PAGE_FILE_OR_SHARED (1ULL << 61)
@@ -228,6 +229,24 @@ char *target_source_line(const struct target *target, const char *path, int line
     }
     fclose(file);
     return length ? strndup(text, length) : NULL;
+}
+
+static uint64_t page_frame(const struct target *target, uint64_t page)
+{
+    uint64_t entry = 0;
+
+    if (pread(target->pagemap_fd, &entry, sizeof(entry), (off_t)page * 8) < 0)
+        return 0;
+    return entry & PAGE_PRESENT ? entry & PAGE_FRAME : 0;
+}
+
+bool target_in_huge_page(const struct target *target, uint64_t address)
+{
+    uint64_t pages = HUGE_PAGE_BYTES / (uint64_t)getpagesize();
+    uint64_t first = address / HUGE_PAGE_BYTES * pages, frame = page_frame(target, first);
+
+    return frame && frame % pages == 0 &&
+           page_frame(target, first + pages - 1) == frame + pages - 1;
 }
 
 uint64_t target_resident_bytes(const struct target *target, uint64_t start, uint64_t end,

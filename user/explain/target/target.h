@@ -48,6 +48,11 @@ const struct region *target_executable(const struct target *target);
 /* A line of a source file without its indentation, which the caller frees; or NULL. */
 char *target_source_line(const struct target *target, const char *path, int line);
 
+#define HUGE_PAGE_BYTES (2UL << 20)
+
+/* Whether the address lies in a transparent huge page. False without CAP_SYS_ADMIN. */
+bool target_in_huge_page(const struct target *target, uint64_t address);
+
 /* How much of a range is in memory or in swap, leaving out pages of files unless `shared`. */
 uint64_t target_resident_bytes(const struct target *target, uint64_t start, uint64_t end,
                                bool shared);
