@@ -25,6 +25,17 @@ def spawn():
         process.wait()
 
 
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(tmp_path_factory, monkeypatch):
+    """Fails a test in which any instrumented process complained, even one that was killed."""
+    folder = tmp_path_factory.mktemp("sanitizers")
+    for name in "ASAN", "UBSAN", "TSAN":
+        monkeypatch.setenv(f"{name}_OPTIONS", f"log_path={folder}/report")
+    yield
+    if reports := "".join(report.read_text() for report in folder.iterdir()):
+        pytest.fail(reports)
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or hasattr(config, "workerinput"):

@@ -156,6 +156,12 @@ def test_unusable_database_is_left_alone(start, shell, spoil, words):
     assert (daemon.state / "history.db").read_bytes() == before
 
 
+def test_folder_that_others_can_write_is_refused(start, tmp_path):
+    (tmp_path / "state").mkdir()
+    os.chown(tmp_path / "state", 65534, 65534)
+    assert "others can write" in start().log() and not list((tmp_path / "state").iterdir())
+
+
 def test_second_daemon_waits_its_turn(start, shell):
     first, second = start(), start()
     assert "another daemon" in second.log()

@@ -34,7 +34,7 @@ V1 = HELPERS + """
     }
 """
 DAEMON = """
-    memcreep daemon --interval 500ms --min-span 8s --min-growth 8M --state-dir /tmp/state 2>log &
+    $within memcreep daemon --interval 500ms --min-span 8s --min-growth 8M --state-dir /tmp/state &
     daemon=$!
     await scrape
 """
@@ -53,7 +53,8 @@ def test_slurm_job_is_forecast_and_its_kill_recorded(kernel, cgroups, job, task,
         cgroup {job}/{task} 600M
         cgroup {job}/step_0/slurm
         cgroup docker/{"c" * 64} 40M
-        inside {job}/step_0/slurm sh -c 'exec -a "slurmstepd: [77314.0]" leaker flat 0 600' &
+        ln -s leaker "/bin/slurmstepd: [77314.0]"
+        inside {job}/step_0/slurm "slurmstepd: [77314.0]" flat 0 600 &
     """ + DAEMON + f"""
         (inside {job}/{task} su trainer -c 'exec leaker heap 4 600 -b 20' || uptime >killed) &
         await has_metric 'job_time_to_limit.*77314'
@@ -94,6 +95,9 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
         for path in {pod} system.slice/loader.service system.slice/reader.service; do
             cgroup $path
         done
+        # As in a DaemonSet: the node's hierarchy, seen from a cgroup namespace.
+        cgroup kubepods/besteffort/monitor/container
+        within="inside kubepods/besteffort/monitor/container /usr/bin/unshare --cgroup"
     """ + DAEMON + f"""
         inside {pod} leaker shm_files 2 600 &
         inside system.slice/loader.service leaker copy_on_write 2 600 -b 160 &
@@ -111,7 +115,7 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
         cgroup watched 60M
         inside watched memcreep watch --json --interval 300ms -- leaker mapping 15 600 >watch ||
             echo $? >watch_status
-    """, ["leaker"])
+    """, ["leaker"], {"usr/bin/unshare": "/usr/bin/unshare"})
     jobs = Metrics(out["jobs"])
     assert jobs.value("job_info", job_id=POD, pod_name="bert-0", pod_namespace="research") == 1
     assert {labels["job_id"]: labels["cause"] for labels, _ in jobs.find("job_growth_info")} == {

@@ -73,10 +73,11 @@ TEST(every_path_form)
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
         struct job_key key;
         char path[512];
-        size_t length =
-            identity_from_cgroup(text_format(path, sizeof(path), "%s%s", forms[i].job, forms[i].rest), &key);
+        size_t length = identity_from_cgroup(
+            text_format(path, sizeof(path), "%s%s", forms[i].job, forms[i].rest), &key);
 
-        if (key.kind != forms[i].kind || strcmp(key.id, forms[i].id) != 0 || length != strlen(forms[i].job))
+        if (key.kind != forms[i].kind || strcmp(key.id, forms[i].id) != 0 ||
+            length != strlen(forms[i].job))
             fail_msg("%s gave %s '%s' at %zu", path, job_kind_name(key.kind), key.id, length);
     }
 }
@@ -85,20 +86,26 @@ TEST(memory_controller_decides)
 {
     struct cgroup_membership found;
 
-    cgroup_parse_membership("0::/system.slice/slurmd.service\n4:cpu,memory:/slurm/uid_1/job_5/step_0\n", &found);
+    cgroup_parse_membership(
+        "0::/system.slice/slurmd.service\n4:cpu,memory:/slurm/uid_1/job_5/step_0\n", "", &found);
     assert_string_equal(found.job_path, "/slurm/uid_1/job_5");
     assert_string_equal(found.process_path, "/slurm/uid_1/job_5/step_0");
 
-    cgroup_parse_membership("6:freezer:/slurm/uid_1/job_5/step_0\n4:memory:/\n0::/\n", &found);
+    cgroup_parse_membership("6:freezer:/slurm/uid_1/job_5/step_0\n4:memory:/\n0::/\n", "", &found);
     assert_string_equal(found.job.id, "5");
     assert_string_equal(found.job_path, "");
+
+    cgroup_parse_membership("0::/../../pod" UID "/" ID "\n", "/kubepods/burstable/ours/inner",
+                            &found);
+    assert_string_equal(found.job_path, "/kubepods/burstable/pod" UID);
 }
 
 TEST(mounts)
 {
     struct cgroup_mount mount = {0};
 
-    cgroup_parse_mount("30 2 0:26 /../.. /sys/fs/cgroup/unified rw shared:4 - cgroup2 none rw\n", &mount);
+    cgroup_parse_mount("30 2 0:26 /../.. /sys/fs/cgroup/unified rw shared:4 - cgroup2 none rw\n",
+                       &mount);
     cgroup_parse_mount("31 2 0:27 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu\n", &mount);
     assert_string_equal(mount.root, "/../..");
     assert_false(mount.v1);

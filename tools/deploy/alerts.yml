@@ -72,6 +72,18 @@ groups:
           summary: Memory that no job accounts for grows on {{ $labels.instance }}
           description: "On that node: sudo memcreep report --job node"
 
+      # The first part is for the textfile, which stays when the daemon has gone.
+      - alert: MemcreepDown
+        expr: |
+          time() - memcreep_last_tick_timestamp_seconds > 300
+            or (up == 0 and on (instance, job) count_over_time(memcreep_build_info[1d]))
+        for: 10m
+        labels:
+          severity: ticket
+        annotations:
+          summary: memcreep is not running on {{ $labels.instance }}
+          description: "On that node: systemctl status memcreep"
+
       # A node with no GPU driver is not expected to have one.
       - alert: MemcreepSourceDown
         expr: memcreep_source_up == 0 and memcreep_source_expected == 1

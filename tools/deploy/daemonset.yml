@@ -13,6 +13,8 @@ spec:
       labels: {app.kubernetes.io/name: memcreep}
     spec:
       hostPID: true
+      # It has to outlive a node's shortage of memory to record it.
+      priorityClassName: system-node-critical
       automountServiceAccountToken: false
       # runtimeClassName: nvidia  # Where that is not the default runtime, for NVML
       tolerations:
@@ -35,7 +37,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON]
+              add: [BPF, PERFMON]  # Before Linux 5.11, SYS_RESOURCE too
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: state, mountPath: /var/lib/memcreep}

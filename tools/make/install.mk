@@ -1,7 +1,7 @@
 # Installing, and the Debian package, which holds the same files.
 
 PREFIX ?= /usr/local
-SYSCONFDIR ?= /etc
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 # systemd reads /usr/local/lib, but on Debian 12 a package's units go in /lib.
 UNITDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/lib/systemd/system
 SHARE = $(DESTDIR)$(PREFIX)/share

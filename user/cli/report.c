@@ -1,5 +1,6 @@
 /* memcreep report: what the daemon recorded. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "cli/command.h"
 #include "output/html.h"
@@ -8,6 +9,7 @@
 #include "store/reader.h"
 
 struct listing {
+    FILE *out; /* In memory, so that a pager cannot hold the database open */
     bool in_full;
     json_t *json;     /* NULL for text */
     struct page page; /* Unopened without --html */
@@ -23,12 +25,12 @@ static void show(void *context, const struct record *record)
     if (listing->json) {
         json_array_append_new(listing->json, report_json(record));
     } else if (listing->in_full) {
-        fputs(listing->count ? "\n" : "", stdout);
-        report_print(stdout, record);
+        fputs(listing->count ? "\n" : "", listing->out);
+        report_print(listing->out, record);
     } else {
         if (!listing->count)
-            report_print_list_heading(stdout);
-        report_print_list_row(stdout, record);
+            report_print_list_heading(listing->out);
+        report_print_list_row(listing->out, record);
     }
     listing->count++;
 }
@@ -48,12 +50,12 @@ static int list(struct listing *listing, const char *state_dir, const struct rec
     if (!read || (html && page_save(&listing->page, html)))
         return STATUS_FAILED;
     if (listing->json)
-        json_print_line(stdout, json_pack("{sO}", "episodes", listing->json));
+        json_print_line(listing->out, json_pack("{sO}", "episodes", listing->json));
     else if (!listing->count)
-        puts("No episodes.");
+        fputs("No episodes.\n", listing->out);
     else if (!listing->in_full)
-        puts("For one in full: memcreep report ID");
-    return command_flush_output();
+        fputs("For one in full: memcreep report ID\n", listing->out);
+    return STATUS_DONE;
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -63,7 +65,7 @@ static int run(const struct command *command, int argc, char **argv)
     const char *html = NULL;
     bool json = false;
     const struct command_option options[] = {
-        {"job", OPTION_TEXT, &filter.job, "JOB", "Print those of this job, by ID or name"},
+        {"job", OPTION_TEXT, &filter.job, "JOB", "Print those of this job, by ID, KIND:ID or name"},
         {"pid", OPTION_PID, &filter.pid, "PID", "Print those of this process"},
         {"since", OPTION_TIME, &filter.since_wall_seconds, "TIME",
          "Only those that lasted until then, or later"},
@@ -83,12 +85,18 @@ static int run(const struct command *command, int argc, char **argv)
         return command_misused(command, "give at most one episode's ID, from the list");
     filter.id = id;
 
-    struct listing listing = {.in_full = id || filter.job || filter.pid,
+    char *text = NULL;
+    size_t size = 0;
+    struct listing listing = {.out = open_memstream(&text, &size),
+                              .in_full = id || filter.job || filter.pid,
                               .json = json ? json_array() : NULL};
 
-    status = list(&listing, state_dir, &filter, html);
+    status = listing.out ? list(&listing, state_dir, &filter, html) : STATUS_FAILED;
+    if (listing.out && fclose(listing.out) == 0)
+        fwrite(text, 1, size, stdout);
+    free(text);
     json_decref(listing.json);
-    return id && !listing.count ? STATUS_FAILED : status;
+    return id && !listing.count ? STATUS_FAILED : status ?: command_flush_output();
 }
 
 const struct command report_command = {

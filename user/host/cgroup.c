@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -41,6 +42,53 @@ void cgroup_parse_mount(const char *line, struct cgroup_mount *mount)
         *mount = found;
 }
 
+static bool lists_us(const char *procs_path)
+{
+    char text[4096] = "\n";
+    char line[32];
+
+    file_read(text + 1, sizeof(text) - 1, "%s", procs_path);
+    return strstr(text, text_format(line, sizeof(line), "\n%d\n", getpid()));
+}
+
+/*
+ * In a pod, the node's hierarchy is mounted, but every path is relative to the pod's own cgroup,
+ * whose name we are not told. The mount's root says how deep that is, so we look for ourselves.
+ */
+static void find_origin(struct cgroup_mount *mount)
+{
+    static const char procs[] = "/cgroup.procs";
+    const char *rest = mount->root;
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    text_copy(pattern, sizeof(pattern), mount->folder);
+    for (; text_starts_with(rest, "/.."); rest += 3)
+        text_append(pattern, sizeof(pattern), "/*");
+    if (rest == mount->root || *rest ||
+        glob(text_append(pattern, sizeof(pattern), procs), 0, NULL, &found))
+        return;
+    for (size_t i = 0; i < found.gl_pathc && mount->root[0]; i++) {
+        const char *path = found.gl_pathv[i] + strlen(mount->folder);
+
+        if (lists_us(found.gl_pathv[i])) {
+            text_copy(mount->origin, MIN(strlen(path) - strlen(procs) + 1, CGROUP_PATH_SIZE), path);
+            mount->root[0] = '\0';
+        }
+    }
+    globfree(&found);
+}
+
+static char *resolve(char out[CGROUP_PATH_SIZE], const char *origin, const char *path)
+{
+    char *slash;
+
+    text_copy(out, CGROUP_PATH_SIZE, origin);
+    for (; text_starts_with(path, "/..") && (slash = strrchr(out, '/')); path += 3)
+        *slash = '\0';
+    return text_append(out, CGROUP_PATH_SIZE, "%s", *out && strcmp(path, "/") == 0 ? "" : path);
+}
+
 void cgroup_find_mount(struct cgroup_mount *mount)
 {
     FILE *file = fopen("/proc/self/mountinfo", "re");
@@ -54,9 +102,11 @@ void cgroup_find_mount(struct cgroup_mount *mount)
         cgroup_parse_mount(line, mount);
     free(line);
     fclose(file);
+    find_origin(mount);
 }
 
-void cgroup_parse_membership(const char *text, struct cgroup_membership *membership)
+void cgroup_parse_membership(const char *text, const char *origin,
+                             struct cgroup_membership *membership)
 {
     char copy[8192];
     char *rest = text_copy(copy, sizeof(copy), text);
@@ -78,11 +128,9 @@ void cgroup_parse_membership(const char *text, struct cgroup_membership *members
             paths[count++] = line;
     }
     if (memory_path) {
-        size_t length = identity_from_cgroup(memory_path, &membership->job);
+        const char *path = resolve(membership->process_path, origin, memory_path);
 
-        text_copy(membership->process_path, CGROUP_PATH_SIZE, memory_path);
-        if (length < CGROUP_PATH_SIZE)
-            text_copy(membership->job_path, length + 1, memory_path);
+        text_copy(membership->job_path, identity_from_cgroup(path, &membership->job) + 1, path);
     }
     /* On v1 a job may be known to other controllers only, such as Slurm's to the freezer. */
     for (size_t i = 0; i < count && membership->job.kind == JOB_TREE; i++)
@@ -159,7 +207,7 @@ int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,
     char text[8192];
     ssize_t length = file_read(text, sizeof(text), "/proc/%d/cgroup", pid);
 
-    cgroup_parse_membership(text, membership);
+    cgroup_parse_membership(text, mount->origin, membership);
     if (membership->job.kind == JOB_SLURM && identity_is_sluid(membership->job.id))
         resolve_sluid(mount, membership);
     return length < 0 ? (int)length : 0;

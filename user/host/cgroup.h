@@ -9,7 +9,8 @@
 /* Where the controller's hierarchy is mounted. `folder` is empty if it is not. */
 struct cgroup_mount {
     char folder[CGROUP_PATH_SIZE];
-    char root[CGROUP_PATH_SIZE]; /* The cgroup that `folder` shows */
+    char root[CGROUP_PATH_SIZE];   /* The cgroup that `folder` shows */
+    char origin[CGROUP_PATH_SIZE]; /* Our cgroup namespace's root, where `folder` shows more */
     bool v1;
 };
 
@@ -24,8 +25,9 @@ void cgroup_find_mount(struct cgroup_mount *mount);
 /* Takes one line of /proc/self/mountinfo into account. */
 void cgroup_parse_mount(const char *line, struct cgroup_mount *mount);
 
-/* From the text of /proc/PID/cgroup. */
-void cgroup_parse_membership(const char *text, struct cgroup_membership *membership);
+/* From the text of /proc/PID/cgroup, whose memory path is relative to `origin`. */
+void cgroup_parse_membership(const char *text, const char *origin,
+                             struct cgroup_membership *membership);
 
 /* Also turns a SLUID into Slurm's job number, where it can. Returns 0 or a negative errno. */
 int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,

@@ -22,7 +22,7 @@ struct record {
 /* Zero, NULL or NAN matches all. */
 struct record_filter {
     long long id;
-    const char *job; /* A job's ID, its name, or the first 8 or more characters of its ID */
+    const char *job; /* ID, KIND:ID, name, or the first 8 or more characters of a long ID */
     pid_t pid;
     double since_wall_seconds;
     double until_wall_seconds;

@@ -48,6 +48,8 @@ static void on_oom_kill(void *context, const struct oom_kill *kill)
     struct monitor *monitor = context;
 
     episodes_note_kill(monitor->episodes, &monitor->jobs, kill);
+    /* Whoever cleans up after the job will soon ask for its report. */
+    monitor->due_boot_seconds = fmin(monitor->due_boot_seconds, clock_boot_seconds() + 1);
 }
 
 static void start_probes(struct monitor *monitor)

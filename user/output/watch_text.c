@@ -111,10 +111,10 @@ static void print_line(const struct watch_text *view, const struct snapshot *sna
     if (subject->usage.device_bytes > 0)
         fprintf(view->out, "  device %s", format_bytes(subject->usage.device_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
-        fprintf(view->out, "  +%s",
-                format_rate(verdict->trend.rate_bytes_per_second).text);
+        fprintf(view->out, "  +%s", format_rate(verdict->trend.rate_bytes_per_second).text);
     if (!isnan(verdict->seconds_to_limit))
-        fprintf(view->out, "  %s left", format_duration(verdict->seconds_to_limit).text); fputc('\n', view->out);
+        fprintf(view->out, "  %s left", format_duration(verdict->seconds_to_limit).text);
+    fputc('\n', view->out);
 }
 
 static bool draw(struct watch_text *view, const struct snapshot *snapshot,

@@ -148,9 +148,13 @@ static bool check_header(struct database *database, const char *path, bool write
     if (fd < 0)
         return fail(database, errno == EACCES ? "permission denied; use sudo" : strerror(errno));
 
+    struct stat file;
+    bool foreign = write && (fstat(fd, &file) || file.st_uid != geteuid());
     ssize_t length = read(fd, header, sizeof(header));
 
     close(fd);
+    if (foreign)
+        return refuse(database, "it belongs to another user, and is left untouched");
     if (length == 0)
         return true;
     if (length != sizeof(header) || memcmp(header, "SQLite format 3", 16) != 0)
@@ -160,11 +164,17 @@ static bool check_header(struct database *database, const char *path, bool write
 
 static bool lock_folder(struct database *database)
 {
+    struct stat folder;
+
     if (mkdir(database->folder, 0700) && errno != EEXIST)
         return fail(database, strerror(errno));
     database->lock_fd = open(database->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (database->lock_fd < 0)
         return fail(database, strerror(errno));
+    /* Whoever can write there could read other users' explanations, and feed us state. */
+    if (fstat(database->lock_fd, &folder) || folder.st_uid != geteuid() ||
+        folder.st_mode & (folder.st_gid ? 022 : 002))
+        return fail(database, "others can write to the folder; name one that is this user's alone");
     if (flock(database->lock_fd, LOCK_EX | LOCK_NB))
         return fail(database, "another daemon is using it; give this one its own --state-dir");
     return true;
@@ -209,6 +219,8 @@ static bool open_file(struct database *database, const char *path, bool write)
     if (database->error ||
         !is_ours(database, application != 0 || tables == 0 ? application : -1, version))
         return false;
+    if (write && chmod(path, 0600))
+        return fail(database, strerror(errno));
     if (write)
         migrate(database, (int)version);
     else if (version == 0)

@@ -189,11 +189,14 @@ void tables_get_state(struct database *database, struct saved **table)
                       sqlite3_column_blob(row, 2), (size_t)sqlite3_column_bytes(row, 2));
 }
 
+/* Without the saved state, which has its own cap and cannot be pruned. Its pages are half full at
+ * worst. */
 static double used_bytes(struct database *database)
 {
     return database_run(database,
-                        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
-                        "pragma_freelist_count, pragma_page_size",
+                        "SELECT (page_count - freelist_count) * page_size - (SELECT 2 * "
+                        "total(length(data)) FROM state) "
+                        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
                         "");
 }
 
@@ -232,7 +235,7 @@ sqlite3_stmt *tables_find_episodes(struct database *database, const struct recor
     return database_query(
         database,
         "SELECT " EPISODE_COLUMNS ", id, explanation FROM episodes WHERE ?1 IN (0, id) "
-        "AND (?2 IS NULL OR ?2 IN (job_id, name, pod) "
+        "AND (?2 IS NULL OR ?2 IN (job_id, job_kind || ':' || job_id, name, pod) "
         "     OR (job_kind IN ('pod', 'container') AND length(?2) >= 8 AND instr(job_id, ?2) = 1)) "
         "AND (?3 IN (0, pid) OR (job_kind = 'tree' AND job_id LIKE ?3 || '-%')) "
         "AND (?4 IS NULL OR ended IS NULL OR ended >= ?4) AND (?5 IS NULL OR since <= ?5) "

@@ -10,7 +10,8 @@
 #include "host/node.h"
 #include "store/tables.h"
 
-#define QUEUE_CAPACITY 64
+#define QUEUE_CAPACITY 128
+#define ROUTINE_TASKS  16 /* The rest of the queue is kept for episodes */
 #define MAX_BACKLOG    256
 #define FINISH_SECONDS 5
 
@@ -36,6 +37,7 @@ struct history {
     struct worker *worker;
     double sample_due_seconds; /* The tick's thread has this one, and the writer's the rest */
     atomic_bool healthy;
+    atomic_int snapshots_queued;
     struct database database;
     char logged_problem[DATABASE_PROBLEM_SIZE];
     struct unsaved *backlog[MAX_BACKLOG];
@@ -196,6 +198,7 @@ static void run_task(void *context, void *item)
         write_all(history, task);
     else if (history->database.refused)
         clear_backlog(history, false);
+    atomic_fetch_sub(&history->snapshots_queued, snapshot != NULL);
     snapshot_unref(snapshot);
     free(task);
 }
@@ -235,12 +238,14 @@ void history_free(struct history *history)
 bool history_add_snapshot(struct history *history, struct snapshot *snapshot)
 {
     bool with_samples = snapshot->boot_seconds >= history->sample_due_seconds;
-    bool has_news = snapshot->saved;
+    bool has_news = false;
 
     for (size_t i = 0; i < snapshot->episode_count; i++)
         has_news |= snapshot->episodes[i].news;
-    if (!with_samples && !has_news)
+    if (!with_samples && !has_news && !snapshot->saved)
         return true;
+    if (!has_news && atomic_load(&history->snapshots_queued) >= ROUTINE_TASKS)
+        return false;
     if (with_samples)
         history->sample_due_seconds = snapshot->boot_seconds + history->options.sample_seconds;
 
@@ -250,8 +255,10 @@ bool history_add_snapshot(struct history *history, struct snapshot *snapshot)
         return false;
     task->snapshot = snapshot_ref(snapshot);
     task->with_samples = with_samples;
-    if (worker_submit(history->worker, task))
+    if (worker_submit(history->worker, task)) {
+        atomic_fetch_add(&history->snapshots_queued, 1);
         return true;
+    }
     snapshot_unref(snapshot);
     free(task);
     return false;

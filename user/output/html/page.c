@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -62,7 +63,12 @@ int page_save(struct page *page, const char *path)
                  format_wall_time(clock_wall_seconds()).text);
     fputs("</html>\n", page->out);
 
-    int err = fclose(page->out) ? -ENOMEM : file_replace(path, page->text, page->size, 0644);
+    mode_t mask = umask(0);
+
+    umask(mask);
+
+    int err =
+        fclose(page->out) ? -ENOMEM : file_replace(path, page->text, page->size, 0666 & ~mask);
 
     free(page->text);
     if (err)

@@ -1,0 +1,39 @@
+/* The text of /proc and of cgroups, which other users' processes shape. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/uvm_driver.h"
+#include "host/cgroup.h"
+#include "host/identity.h"
+#include "host/inspect.h"
+#include "host/proc.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = calloc(1, size + 1);
+    struct cgroup_membership membership;
+    struct cgroup_mount mount = {0};
+    struct proc_status status;
+    struct proc_stat stat;
+    struct sharing sharing;
+    struct job_key key;
+    char name[NAME_SIZE];
+
+    if (!text)
+        return 0;
+    memcpy(text, data, size);
+    proc_parse_stat(text, &stat);
+    proc_parse_status(text, &status);
+    inspect_parse_sharing(text, &sharing);
+    inspect_name_from_cmdline(name, text, size);
+    cgroup_parse_mount(text, &mount);
+    uvm_driver_parse_major(text);
+    uvm_driver_layout(text);
+    cgroup_parse_membership(text, size % 2 ? "/a/b" : "", &membership);
+    if (strncmp(membership.job_path, membership.process_path, strlen(membership.job_path)) != 0 ||
+        identity_from_cgroup(text, &key) > strlen(text) || (key.kind == JOB_TREE) != !key.id[0])
+        abort();
+    free(text);
+    return 0;
+}

@@ -1,0 +1,104 @@
+/*
+ * Times one kind of operation, and prints the median of its batches in nanoseconds:
+ *   operations getppid|read|mmap|fault|threaded_fault
+ * `operations empty_probe` instead holds an empty BPF program on page faults until its input ends.
+ */
+#include <bpf/bpf.h>
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BATCHES = 41, PER_BATCH = 512, PAGE = 4096 };
+
+static const char *kind;
+static int zero;
+
+static double now_ns(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static double time_batch(volatile char *pages)
+{
+    char which = strstr(kind, "fault") ? 'f' : kind[0];
+    double start = now_ns();
+    char byte;
+
+    for (size_t i = 0; i < PER_BATCH; i++) {
+        if (which == 'f')
+            pages[i * PAGE] = 1;
+        else if (which == 'm')
+            munmap(mmap(NULL, 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                   65536);
+        else if (which == 'g')
+            syscall(SYS_getppid);
+        else if (read(zero, &byte, 1) != 1)
+            err(1, "read");
+    }
+    return (now_ns() - start) / PER_BATCH;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void *time_batches(void *median)
+{
+    size_t bytes = (size_t)PER_BATCH * PAGE;
+    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    double batches[BATCHES];
+
+    madvise(pages, bytes, MADV_NOHUGEPAGE);
+    for (int i = 0; i < BATCHES; i++) {
+        batches[i] = time_batch(pages);
+        madvise(pages, bytes, MADV_DONTNEED);
+    }
+    qsort(batches, BATCHES, sizeof(*batches), ascending);
+    *(double *)median = batches[BATCHES / 2];
+    return NULL;
+}
+
+static int hold_empty_probe(void)
+{
+    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                           {.code = BPF_JMP | BPF_EXIT}};
+    int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "empty", "GPL", return_zero, 2, NULL);
+
+    if (program < 0 || bpf_raw_tracepoint_open("page_fault_user", program) < 0)
+        err(1, "cannot attach");
+    puts("attached");
+    fflush(stdout);
+    return getchar() != EOF;
+}
+
+int main(int argc, char **argv)
+{
+    double medians[2];
+    pthread_t other;
+
+    kind = argc == 2 ? argv[1] : "";
+    zero = open("/dev/zero", O_RDONLY);
+    if (strcmp(kind, "empty_probe") == 0)
+        return hold_empty_probe();
+
+    int threaded = strcmp(kind, "threaded_fault") == 0;
+
+    if (threaded && pthread_create(&other, NULL, time_batches, &medians[1]))
+        errx(1, "pthread_create");
+    time_batches(&medians[0]);
+    if (threaded)
+        pthread_join(other, NULL);
+    printf("%.1f\n", threaded ? (medians[0] + medians[1]) / 2 : medians[0]);
+    return 0;
+}

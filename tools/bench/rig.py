@@ -1,0 +1,49 @@
+"""What the monitor's benchmarks share: a daemon to turn on and off, and statistics."""
+import contextlib
+import os
+import pathlib
+import random
+import re
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("MEMCREEP_BUILD", ROOT / "build"))
+MEMCREEP = str(BUILD / "memcreep")
+
+
+@contextlib.contextmanager
+def running(*argv: str, ready: str = "", skip_hooks: str = "") -> Iterator[tuple[int, str]]:
+    """A process's ID and its first line that holds `ready`, for as long as the block runs."""
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True,
+                          env={**os.environ, "MEMCREEP_SKIP_HOOKS": skip_hooks}) as process:
+        try:
+            assert process.stdout
+            yield process.pid, next(line for line in process.stdout if ready in line)
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def daemon(skip_hooks: str = "") -> Iterator[tuple[int, int]]:
+    """The daemon at its defaults: its PID and its port."""
+    with tempfile.TemporaryDirectory() as state:
+        with running(MEMCREEP, "daemon", "--listen", "127.0.0.1:0", "--state-dir", state,
+                     ready="serving", skip_hooks=skip_hooks) as (pid, line):
+            yield pid, int(re.findall(r":(\d+)/", line)[0])
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    """The median, with the quartiles."""
+    low, middle, high = statistics.quantiles(values, n=4)
+    return f"{middle:{form}} [{low:{form}}, {high:{form}}]"
+
+
+def confidence(values: Sequence[float], form: str) -> str:
+    """The median, with its 95% bootstrap interval."""
+    chance = random.Random(0)
+    medians = sorted(statistics.median(chance.choices(values, k=len(values))) for _ in range(1000))
+    return f"{statistics.median(values):{form}} [{medians[25]:{form}}, {medians[974]:{form}}]"

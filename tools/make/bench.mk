@@ -1,0 +1,15 @@
+# Benchmarks. They need root and a quiet machine; docs/overhead.md has the method and the figures.
+
+BENCH := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench
+
+.PHONY: bench
+
+bench: ## Measure what the daemon costs, beside its baselines and a peer (about half an hour)
+	@tools/install-deps build bench
+	@$(MAKE) $(JOBS) --no-print-directory all $(BUILD)/tools/bench/operations $(BUILD)/tests/workloads/crowd
+	@$(BENCH)/probes.py
+	@$(BENCH)/training.py
+	@$(BENCH)/scale.py
+
+$(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< $(LIBS)
