@@ -27,6 +27,28 @@ static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
     cpu->start_ns = process ? process->start_ns : 0;
 }
 
+static __always_inline bool holds(const struct probe_span *span, __u64 address)
+{
+    return address >= span->start && address < span->end;
+}
+
+/*
+ * A write to a page that is present copies it. So does a write to the zero page, which copies
+ * nothing inherited; but a read of the missing page comes first, as in `zeros += batch`. The last
+ * two runs of such reads are kept, to leave those writes out.
+ */
+static __always_inline void note_read(struct probe_span reads[2], __u64 page)
+{
+    if (page == reads[1].end) {
+        reads[1].end += page_bytes;
+    } else if (page == reads[0].end) {
+        reads[0].end += page_bytes;
+    } else {
+        reads[1] = reads[0];
+        reads[0] = (struct probe_span){page, page + page_bytes};
+    }
+}
+
 SEC("tp_btf/page_fault_user")
 int BPF_PROG(on_page_fault, unsigned long address, struct pt_regs *regs, unsigned long error_code)
 {
@@ -40,14 +62,11 @@ int BPF_PROG(on_page_fault, unsigned long address, struct pt_regs *regs, unsigne
     if (!cpu->pid)
         return 0;
     cpu->totals[PROBE_PAGE_FAULTS]++;
-    /*
-     * A write to a page that is present copies it. So does a write to the zero page, which copies
-     * nothing inherited, but a read of a missing page always comes before that one.
-     */
     error_code &= FAULT_PRESENT | FAULT_WRITE;
-    if (error_code == (FAULT_PRESENT | FAULT_WRITE))
+    if (!error_code)
+        note_read(cpu->reads, address & -page_bytes);
+    else if (error_code == (FAULT_PRESENT | FAULT_WRITE) && !holds(&cpu->reads[0], address) &&
+             !holds(&cpu->reads[1], address))
         cpu->totals[PROBE_COPY_FAULTS]++;
-    else if (!error_code)
-        cpu->totals[PROBE_COPY_FAULTS]--;
     return 0;
 }

@@ -25,6 +25,11 @@ enum probe_rss { PROBE_RSS_FILE, PROBE_RSS_ANON, PROBE_RSS_SWAP, PROBE_RSS_SHMEM
 
 #define PROBE_RING_BYTES (1 << 20)
 
+struct probe_span {
+    __u64 start;
+    __u64 end;
+};
+
 /*
  * One for each CPU, on cache lines of its own. Faults are counted here, and move to the process's
  * entry only when another process faults on this CPU. So threads share no line, and memory does
@@ -38,7 +43,8 @@ struct probe_cpu {
     __s64 faults_moved; /* The totals at the last move */
     __s64 copy_faults_moved;
     __s64 totals[PROBE_COUNTERS]; /* Over every process that has had an entry */
-    __u64 padding[7];
+    struct probe_span reads[2];
+    __u64 padding[3];
 };
 
 /* What the task iterator writes for each process. */

@@ -85,14 +85,17 @@ static __always_inline void count(struct process *process, enum probe_counter co
 /* User space drains the ring at each tick, and is woken sooner only if it must be. */
 static __always_inline bool send_event(const struct process *process, struct probe_event *event)
 {
-    bool urgent = event->type == PROBE_EVENT_OOM_KILL ||
-                  bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > PROBE_RING_BYTES / 4;
+    __u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+    bool is_kill = event->type == PROBE_EVENT_OOM_KILL;
+    bool urgent = is_kill || waiting > PROBE_RING_BYTES / 4;
+    /* The last of the ring is kept for kills. */
+    bool has_room = is_kill || waiting < PROBE_RING_BYTES / 16 * 15;
 
     event->pid = process->pid;
     event->start_ns = process->start_ns;
     event->exec_id = process->exec_id;
-    if (!bpf_ringbuf_output(&events, event, sizeof(*event),
-                            urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    if (has_room && !bpf_ringbuf_output(&events, event, sizeof(*event),
+                                        urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return true;
     __sync_fetch_and_add(&events_dropped, 1);
     return false;

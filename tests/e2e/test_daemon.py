@@ -72,6 +72,15 @@ def test_a_job_outlives_its_workers(spawn, tmp_path):
     assert len(metrics.find("job_info")) == 1
 
 
+def test_a_program_that_restarts_in_its_job_is_caught_again(spawn, tmp_path):
+    supervisor = spawn(PYTHON, "-c", f"import subprocess; [subprocess.run("
+                       f"{workload('leaker', 'heap', 6, 11)}) for _ in range(9)]")
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", supervisor.pid)
+    daemon.await_log("saved episode 3 ")
+    episodes = daemon.episodes()
+    assert len({e["job_id"] for e in episodes}) == 1 and len({e["pid"] for e in episodes}) == 3
+
+
 def test_caps_keep_the_growing_and_the_large(spawn, tmp_path):
     shell = Shell(spawn)
     sizes = {shell.start(workload("leaker", "flat", 0, 200, "-b", size)): size

@@ -43,8 +43,9 @@ static bool is_valid(const struct model *model, struct call call)
     bool in_a_range = call.operation == UVM_MAP || call.operation == UVM_UNMAP;
 
     for (int page = call.first; page < call.first + call.count; page++)
-        if (call.operation == UVM_RESERVE ? range[page] != 0
-                                          : in_a_range && (!range[page] || range[page] != range[call.first]))
+        if (call.operation == UVM_RESERVE
+                ? range[page] != 0
+                : in_a_range && (!range[page] || range[page] != range[call.first]))
             return false;
     return true;
 }
@@ -54,7 +55,8 @@ static void apply_to_page(struct model *model, struct call call, int page)
     typeof(*model->spaces) *space = &model->spaces[call.file];
     bool inside = page >= call.first && page < call.first + call.count;
 
-    if (call.operation == UVM_INITIALIZE || (call.operation == UVM_FREE && space->range[page] == call.first + 1)) {
+    if (call.operation == UVM_INITIALIZE ||
+        (call.operation == UVM_FREE && space->range[page] == call.first + 1)) {
         space->range[page] = 0;
         for (int gpu = 0; gpu < GPUS; gpu++)
             space->mapped[gpu][page] = false;
@@ -90,16 +92,20 @@ static void compare(const struct model *model, const struct ledger_totals *total
     assert_int_equal(totals->mapped_bytes, mapped * PAGE);
     assert_int_equal(totals->managed_bytes, managed * PAGE);
     for (size_t i = 0; i < totals->gpu_count; i++)
-        assert_int_equal(totals->gpus[i].mapped_bytes, on_gpu[totals->gpus[i].device[5] - '0'] * PAGE);
+        assert_int_equal(totals->gpus[i].mapped_bytes,
+                         on_gpu[totals->gpus[i].device[5] - '0'] * PAGE);
     assert_false(totals->partial);
 }
 
 static struct call random_call(unsigned short seed[3])
 {
-    static const enum uvm_operation usual[] = {UVM_RESERVE, UVM_MAP,  UVM_MAP,    UVM_MAP,     UVM_UNMAP,
-                                               UVM_FREE,    UVM_FREE, UVM_MANAGE, UVM_UNMANAGE};
+    static const enum uvm_operation usual[] = {UVM_RESERVE, UVM_MAP,    UVM_MAP,
+                                               UVM_MAP,     UVM_UNMAP,  UVM_FREE,
+                                               UVM_FREE,    UVM_MANAGE, UVM_UNMANAGE};
     long rare = nrand48(seed) % 1000;
-    struct call call = {.operation = rare < 1 ? UVM_INITIALIZE : rare < 5 ? UVM_DROP_GPU : usual[rare % 9]};
+    struct call call = {.operation = rare < 1   ? UVM_INITIALIZE
+                                     : rare < 5 ? UVM_DROP_GPU
+                                                : usual[rare % 9]};
 
     call.file = (int)(nrand48(seed) % FILES);
     call.gpu = (int)(nrand48(seed) % GPUS);
@@ -117,7 +123,8 @@ TEST(agrees_with_the_model)
         int busy_steps = 0;
 
         for (int step = 0; step < 3000; step++) {
-            struct call call = step < FILES ? (struct call){UVM_INITIALIZE, step, 0, 0, 0} : random_call(seed);
+            struct call call =
+                step < FILES ? (struct call){UVM_INITIALIZE, step, 0, 0, 0} : random_call(seed);
 
             if (!is_valid(&model, call))
                 continue;
@@ -138,9 +145,10 @@ TEST(late_start_gives_changes_and_no_phantom)
 
     apply(ledger, (struct call){UVM_FREE, 0, 0, 50, 0});
     apply(ledger, (struct call){UVM_MAP, 0, 0, 10, 4});
-    assert_true(ledger_totals(ledger)->partial);
+    assert_true(ledger_totals(ledger)->partial && ledger_totals(ledger)->missed_release);
     assert_int_equal(ledger_totals(ledger)->mapped_bytes, 4 * PAGE);
-    assert_string_equal(ledger_totals(ledger)->gpus[0].device, "GPU-00000000-0000-0000-0000-000000000000");
+    assert_string_equal(ledger_totals(ledger)->gpus[0].device,
+                        "GPU-00000000-0000-0000-0000-000000000000");
     apply(ledger, (struct call){UVM_FREE, 0, 0, 10, 0});
     assert_int_equal(ledger_totals(ledger)->mapped_bytes, 0);
     ledger_free(ledger);

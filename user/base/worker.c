@@ -13,6 +13,7 @@ struct worker {
     worker_task *task;
     void *context;
     bool finishing;
+    double busy_since; /* 0 while idle */
     size_t capacity;
     size_t first;
     size_t count;
@@ -34,9 +35,11 @@ static void *work(void *argument)
 
         worker->first = (worker->first + 1) % worker->capacity;
         worker->count--;
+        worker->busy_since = clock_boot_seconds();
         pthread_mutex_unlock(&worker->lock);
         worker->task(worker->context, item);
         pthread_mutex_lock(&worker->lock);
+        worker->busy_since = 0;
     }
     pthread_mutex_unlock(&worker->lock);
     return NULL;
@@ -82,6 +85,16 @@ bool worker_submit(struct worker *worker, void *item)
     }
     pthread_mutex_unlock(&worker->lock);
     return has_room;
+}
+
+double worker_busy_seconds(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+
+    double since = worker->busy_since;
+
+    pthread_mutex_unlock(&worker->lock);
+    return since > 0 ? clock_boot_seconds() - since : 0;
 }
 
 bool worker_finish(struct worker *worker, double seconds)

@@ -13,6 +13,9 @@ struct worker *worker_new(const char *name, size_t capacity, worker_task *task, 
 /* Never blocks. Returns false, and the item stays the caller's, if the queue is full. */
 bool worker_submit(struct worker *worker, void *item);
 
+/* How long the present task has run; 0 if there is none. */
+double worker_busy_seconds(struct worker *worker);
+
 /*
  * Lets the queue run dry and frees the worker. Returns false if that takes longer than `seconds`:
  * the thread is then left to itself, and its context must not be freed. Takes NULL too.

@@ -131,6 +131,10 @@ static int apply_to_space(struct ledger *ledger, const struct uvm_event *event, 
 
     if (!space)
         return -ENOSPC;
+    range = spans_first_overlap(&space->ranges, (struct span){span.start, span.start + 1});
+    if (!range && ledger->totals.partial &&
+        (event->operation == UVM_FREE || event->operation == UVM_UNMAP))
+        ledger->totals.missed_release = true;
     switch (event->operation) {
     case UVM_INITIALIZE:
         ledger->saw_initialize = true;
@@ -142,7 +146,6 @@ static int apply_to_space(struct ledger *ledger, const struct uvm_event *event, 
             err = free_range(space, *range);
         return err ? err : spans_add(&space->ranges, span);
     case UVM_FREE:
-        range = spans_first_overlap(&space->ranges, (struct span){span.start, span.start + 1});
         return range && range->start == span.start ? free_range(space, *range) : 0;
     case UVM_MAP:
     case UVM_UNMAP:
@@ -173,6 +176,18 @@ int ledger_apply(struct ledger *ledger, const struct uvm_event *event)
         ledger_start_anew(ledger);
     ledger->totals_stale = true;
     return err;
+}
+
+size_t ledger_size(const struct ledger *ledger)
+{
+    size_t spans = ledger->managed.capacity;
+
+    for (size_t i = 0; i < ledger->space_count; i++) {
+        spans += ledger->spaces[i]->ranges.capacity;
+        for (size_t gpu = 0; gpu < ledger->totals.gpu_count; gpu++)
+            spans += ledger->spaces[i]->mapped[gpu].capacity;
+    }
+    return spans * sizeof(struct span) + ledger->space_count * sizeof(struct space);
 }
 
 const struct ledger_totals *ledger_totals(struct ledger *ledger)

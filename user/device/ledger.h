@@ -17,7 +17,8 @@ struct ledger_totals {
     double reserved_bytes;
     double mapped_bytes; /* A span that is mapped on two GPUs counts once */
     double managed_bytes;
-    bool partial; /* Some events were missed: the figures are changes since then */
+    bool partial;        /* Some events were missed: the figures are changes since then */
+    bool missed_release; /* Something older was freed, so a rise may only be turnover */
     size_t gpu_count;
     struct {
         char device[DEVICE_SIZE];
@@ -35,6 +36,9 @@ int ledger_apply(struct ledger *ledger, const struct uvm_event *event);
 
 /* After lost events. It forgets all, since a missed FREE would look like a leak for ever. */
 void ledger_start_anew(struct ledger *ledger);
+
+/* What its spans take of our memory. */
+size_t ledger_size(const struct ledger *ledger);
 
 /* Valid until the ledger next changes. */
 const struct ledger_totals *ledger_totals(struct ledger *ledger);

@@ -176,6 +176,7 @@ static int read_list(struct nvml *nvml, handle_t device, const char *kind, size_
 /* `handle` is NULL for a GPU that gave none. */
 static void read_device(struct nvml *nvml, handle_t handle)
 {
+    static const char *const optional_lists[] = {"MPSCompute", "Graphics"};
     struct device_report *report = &nvml->report;
     size_t first_entry = report->entry_count;
     uint64_t memory[3];
@@ -196,9 +197,12 @@ static void read_device(struct nvml *nvml, handle_t handle)
         device->unreadable = false;
         if (read_list(nvml, handle, "Compute", first_entry) != NVML_SUCCESS)
             device->unreadable = true;
-        /* Many GPUs have no such lists, which is no failure. */
-        read_list(nvml, handle, "MPSCompute", first_entry);
-        read_list(nvml, handle, "Graphics", first_entry);
+        for (size_t i = 0; i < ARRAY_SIZE(optional_lists); i++) {
+            int code = read_list(nvml, handle, optional_lists[i], first_entry);
+
+            if (code != NVML_SUCCESS && code != NVML_NOT_SUPPORTED)
+                device->unreadable = true;
+        }
     }
     report->device_count++;
 }

@@ -18,6 +18,7 @@
 #define EXIT_DEADLINE_SECONDS  3
 #define IDLE_REPORTS           3
 #define MAX_PAUSE_INTERVALS    12
+#define UNUSED_PAUSE_SECONDS   900 /* Only to notice graphics, which the cheap sign misses */
 
 struct vendor {
     const char *helper;
@@ -27,7 +28,7 @@ struct vendor {
     double next_start;
     double pause_intervals;
     bool answered; /* This helper has, before */
-    bool was_in_use;
+    enum demand demand;
     unsigned int idle_reports;
     enum vendor_state state;
     char detail[128];
@@ -123,11 +124,11 @@ static void start(struct vendor *vendor, double now)
     }
 }
 
-void vendor_ask(struct vendor *vendor, double now_seconds, bool in_use)
+void vendor_ask(struct vendor *vendor, double now_seconds, enum demand demand)
 {
-    if (in_use && !vendor->was_in_use)
+    if (demand == DEMAND_SOME && vendor->demand != DEMAND_SOME)
         vendor->next_start = vendor->pause_intervals = 0;
-    vendor->was_in_use = in_use;
+    vendor->demand = demand;
 
     reap(vendor, now_seconds);
     if (!vendor->child.pid && now_seconds >= vendor->next_start)
@@ -187,10 +188,14 @@ static bool accept_report(struct vendor *vendor, double now)
     text_format(vendor->detail, sizeof(vendor->detail), "%s, %zu of %u devices readable",
                 report->detail, report->device_count - unreadable, report->device_count);
 
-    if (report->entry_count)
-        vendor->idle_reports = 0, vendor->pause_intervals = 0;
-    else if (++vendor->idle_reports >= IDLE_REPORTS)
+    if (report->entry_count || vendor->demand == DEMAND_SOME) {
+        vendor->idle_reports = 0;
+        vendor->pause_intervals = 0;
+    } else if (++vendor->idle_reports >= IDLE_REPORTS) {
         dismiss(vendor, now);
+        if (vendor->demand == DEMAND_NONE)
+            vendor->next_start = now + UNUSED_PAUSE_SECONDS;
+    }
     return true;
 }
 

@@ -14,14 +14,17 @@ enum vendor_state {
     VENDOR_DOWN,
 };
 
+/* Whether any process has a GPU, by a sign that does not touch the driver. */
+enum demand { DEMAND_UNKNOWN, DEMAND_NONE, DEMAND_SOME };
+
 struct vendor;
 
 /* `helper` is the subcommand that answers; `interval_seconds` sets the pace of retries. */
 struct vendor *vendor_new(const char *helper, double interval_seconds);
 void vendor_free(struct vendor *vendor);
 
-/* Asks for a report, if one is due. `in_use` is a cheap sign that some process has a GPU. */
-void vendor_ask(struct vendor *vendor, double now_seconds, bool in_use);
+/* Asks for a report, if one is due. */
+void vendor_ask(struct vendor *vendor, double now_seconds, enum demand demand);
 
 /* Takes what has arrived, waiting for it for at most `wait_seconds`. Returns whether it is new. */
 bool vendor_collect(struct vendor *vendor, double now_seconds, double wait_seconds);

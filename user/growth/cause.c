@@ -17,7 +17,7 @@ void parts_history_add(struct parts_history *history, const struct parts *parts)
 }
 
 /* The cause is the part that makes up at least half of the growth between two moments. */
-static struct finding compare(const struct parts *then, const struct parts *now)
+static struct finding compare(const struct parts *then, const struct parts *now, bool piling_up)
 {
 #define RISE(field) (now->field - then->field)
     struct finding finding = {
@@ -32,14 +32,14 @@ static struct finding compare(const struct parts *then, const struct parts *now)
         finding.cause = CAUSE_SHARED_MEMORY;
         finding.bytes = RISE(shmem_bytes);
         finding.unmapped = RISE(mapped_shmem_bytes) < finding.bytes / 4;
-    } else if (RISE(processes) >= 1 && RISE(largest_anon_bytes) < half) {
+    } else if (piling_up && RISE(processes) >= 1 && RISE(largest_anon_bytes) < half) {
         finding.cause = CAUSE_PROCESSES;
         finding.count_from = then->processes;
         finding.count_to = now->processes;
-    } else if (RISE(processes) == 0 && now->processes > 1 && copied_bytes >= half) {
+    } else if (RISE(processes) >= 0 && now->processes > 1 && copied_bytes >= half) {
         finding.cause = CAUSE_COPY_ON_WRITE;
         finding.bytes = copied_bytes;
-    } else if (RISE(processes) == 0 && RISE(threads) >= 2 &&
+    } else if (RISE(processes) >= 0 && RISE(threads) >= 2 &&
                finding.bytes <= RISE(threads) * THREAD_BYTES) {
         finding.cause = CAUSE_THREADS;
         finding.count_from = then->threads;
@@ -49,6 +49,23 @@ static struct finding compare(const struct parts *then, const struct parts *now)
     }
     return finding;
 #undef RISE
+}
+
+/* Their number has risen at two moments at least: one new batch of workers is not a pile-up. */
+static bool processes_pile_up(const struct parts_history *history, double since_seconds)
+{
+    double fewest = history->levels[0][0].processes;
+    int rises = 0;
+
+    for (int i = 0; i < PARTS_LEVELS * 2; i++) {
+        const struct parts *then = &history->levels[i / 2][i % 2];
+
+        if (then->seconds >= since_seconds && then->processes < fewest) {
+            fewest = then->processes;
+            rises++;
+        }
+    }
+    return rises >= 2;
 }
 
 /*
@@ -62,6 +79,7 @@ struct finding cause_find(const struct parts_history *history, const struct tren
     struct finding oldest[CAUSE_COUNT] = {0};
     unsigned int votes[CAUSE_COUNT] = {0};
     enum cause winner = CAUSE_NONE;
+    bool piling_up = processes_pile_up(history, trend->since_seconds);
     double previous_age = 0;
 
     for (int i = 0; i < PARTS_LEVELS * 2; i++) {
@@ -76,7 +94,7 @@ struct finding cause_find(const struct parts_history *history, const struct tren
         if (bytes < expected_bytes / 3 || bytes > expected_bytes * 4)
             continue;
 
-        struct finding finding = compare(then, now);
+        struct finding finding = compare(then, now, piling_up);
 
         oldest[finding.cause] = finding;
         if (++votes[finding.cause] >= votes[winner])

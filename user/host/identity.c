@@ -75,7 +75,7 @@ static bool find_pod(const struct path *path, struct job_key *key, size_t *lengt
 {
     bool in_kubepods = false;
 
-    for (size_t i = 0; i < path->count; i++) {
+    for (size_t i = 0; i < user_manager_index(path); i++) {
         const char *part = path->parts[i];
         const char *slice = strstr(part, "-pod");
         const char *uid = slice ? slice + 4 : text_starts_with(part, "pod") ? part + 3 : "";

@@ -20,7 +20,7 @@ enum counter {
     COUNTER_BRK_GROWN_BYTES,
     COUNTER_PAGE_FAULTS,
     COUNTER_UVM_IOCTLS,
-    COUNTER_COPY_FAULTS, /* Rises by at most the pages copied on write, and can fall */
+    COUNTER_COPY_FAULTS, /* Writes that probably copied an inherited page */
     COUNTER_COUNT,
 };
 

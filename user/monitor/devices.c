@@ -12,6 +12,8 @@
 #include "host/proc.h"
 
 #define MAX_LEDGERS        4096
+#define MAX_LEDGER_BYTES   (32 * MIB) /* All together */
+#define EVENTS_PER_AUDIT   4096
 #define MIN_ASK_SECONDS    0.9 /* A query holds the driver's locks */
 #define FIRST_WAIT_SECONDS 0.1
 
@@ -29,6 +31,7 @@ struct devices {
     double asked_boot_seconds;
     bool in_host_namespace;
     struct account *accounts; /* By PID */
+    uint64_t events;
     uint64_t generation;
     struct uvm_installation uvm;
     const char *hook;        /* NULL while not attached */
@@ -120,6 +123,23 @@ static struct account *account_for(struct devices *devices, const struct process
     return account;
 }
 
+/* Any user can open the device, and must not be able to fill our memory through it. */
+static void audit_ledgers(struct devices *devices)
+{
+    struct ledger *largest = NULL;
+    size_t bytes = 0;
+
+    for (struct account *account = devices->accounts; account; account = account->hh.next) {
+        bytes += ledger_size(account->ledger);
+        if (!largest || ledger_size(account->ledger) > ledger_size(largest))
+            largest = account->ledger;
+    }
+    if (bytes > MAX_LEDGER_BYTES) {
+        ledger_start_anew(largest);
+        devices->tick->dropped[DROP_LEDGER_FULL]++;
+    }
+}
+
 void devices_take_event(struct devices *devices, const struct process_id *id,
                         const struct uvm_event *event)
 {
@@ -127,6 +147,8 @@ void devices_take_event(struct devices *devices, const struct process_id *id,
 
     if (!account || ledger_apply(account->ledger, event))
         devices->tick->dropped[DROP_LEDGER_FULL]++;
+    if (++devices->events % EVENTS_PER_AUDIT == 0)
+        audit_ledgers(devices);
 }
 
 void devices_ask(struct devices *devices, double boot_seconds)
@@ -134,7 +156,10 @@ void devices_ask(struct devices *devices, double boot_seconds)
     if (boot_seconds - devices->asked_boot_seconds < MIN_ASK_SECONDS)
         return;
     devices->asked_boot_seconds = boot_seconds;
-    vendor_ask(devices->vendor, boot_seconds, devices->generation && uvm_driver_in_use());
+    vendor_ask(devices->vendor, boot_seconds,
+               !devices->generation  ? DEMAND_UNKNOWN
+               : uvm_driver_in_use() ? DEMAND_SOME
+                                     : DEMAND_NONE);
 }
 
 void devices_collect(struct devices *devices)
@@ -191,7 +216,7 @@ void devices_begin_usage(const struct devices *devices, struct gpu_usage *usage)
     double no_uvm = devices->hook ? 0 : NAN;
 
     usage->count = 0;
-    usage->has_ledger = false;
+    usage->has_ledger = usage->missed_release = false;
     usage->report_incomplete = vendor_state(devices->vendor) != VENDOR_UP;
     usage->totals = (struct usage){
         .device_bytes = usage->report_incomplete ? NAN : 0,
@@ -251,6 +276,7 @@ static void add_report(const struct devices *devices, const struct process_readi
 static void add_ledger(const struct ledger_totals *ledger, struct gpu_usage *usage)
 {
     usage->has_ledger = true;
+    usage->missed_release |= ledger->missed_release;
     usage->totals.uvm_reserved_bytes += ledger->reserved_bytes;
     usage->totals.uvm_mapped_bytes += ledger->mapped_bytes;
     usage->totals.uvm_managed_bytes += ledger->managed_bytes;

@@ -19,6 +19,7 @@ struct gpu_use {
 struct gpu_usage {
     struct usage totals; /* But for `host` */
     bool has_ledger;
+    bool missed_release;
     bool report_incomplete;
     size_t count;
     struct gpu_use gpus[MAX_GPUS_PER_SUBJECT];

@@ -8,6 +8,7 @@
 
 #define SCREEN_CGROUP_TICKS 6
 #define STEADY_LIMIT_TICKS  24
+#define TEARDOWN_TICKS      12
 
 /* What the steps for one job need. */
 struct review {
@@ -29,6 +30,11 @@ void dossier_free(struct dossier *dossier)
 void dossier_save(const struct dossier *dossier, const struct tick *tick, struct saved **table)
 {
     subject_save(dossier->subject, tick, table);
+    if (dossier->footprint.shares) {
+        struct sharing_memo memo = footprint_memo(&dossier->footprint);
+
+        subject_save_piece(dossier->subject, tick, table, "sharing", &memo, sizeof(memo));
+    }
     if (subject_is_growing(dossier->subject))
         subject_save_piece(dossier->subject, tick, table, "parts", &dossier->history,
                            sizeof(dossier->history));
@@ -111,6 +117,24 @@ static void choose_main(struct dossier *dossier, const struct job *job)
         text_copy(dossier->description.name, NAME_SIZE, main->reading.comm);
 }
 
+/*
+ * A container that restarts, or a Slurm job's next step, is another run with a warm-up of its own.
+ * Judged as one series, a leak that ends in a kill each time would pass for a sawtooth.
+ */
+static void look_for_restart(struct dossier *dossier, const struct review *review)
+{
+    const struct process *main = processes_find(review->processes, dossier->main.pid);
+    uint64_t tick = review->tick->number;
+
+    if (dossier->main.pid && !(main && same_process(&main->reading.id, &dossier->main))) {
+        dossier->bytes_with_last_main = dossier->subject->series->view.bytes;
+        dossier->main_gone_tick = tick;
+    }
+    dossier->starts_afresh =
+        !review->tick->options->one_job && tick < dossier->main_gone_tick + TEARDOWN_TICKS &&
+        dossier->footprint.parts.footprint_bytes < dossier->bytes_with_last_main / 2;
+}
+
 /* Returns whether the footprint has a new correction. */
 static bool take_answers(struct dossier *dossier, const struct review *review)
 {
@@ -133,6 +157,18 @@ static bool take_answers(struct dossier *dossier, const struct review *review)
     return measured;
 }
 
+static bool recall_sharing(struct dossier *dossier, const struct tick *tick)
+{
+    const struct saved *saved = subject_inherited(dossier->subject, tick, "sharing");
+    struct sharing_memo memo;
+
+    if (!saved || saved->size != sizeof(memo))
+        return false;
+    memcpy(&memo, saved->data, sizeof(memo));
+    footprint_recall(&dossier->footprint, &memo);
+    return true;
+}
+
 static void ask_questions(struct dossier *dossier, struct job *job, struct tick *tick)
 {
     bool measure = footprint_wants_measuring(&dossier->footprint, tick);
@@ -140,6 +176,11 @@ static void ask_questions(struct dossier *dossier, struct job *job, struct tick 
 
     if (!shm_grows)
         dossier->shm.pid = 0;
+    if (dossier->inquiry && inquiry_is_stranded(dossier->inquiry, tick)) {
+        inquiry_release(dossier->inquiry);
+        dossier->inquiry = NULL;
+        dossier->described = false;
+    }
     if (dossier->inquiry || (dossier->described && !measure && !shm_grows))
         return;
 
@@ -241,8 +282,9 @@ static void judge(struct job *job, const struct review *review)
     struct gpu_usage gpus;
 
     footprint_update(footprint, review->tick, job, review->processes);
-    if (take_answers(dossier, review))
+    if (is_new ? recall_sharing(dossier, review->tick) : take_answers(dossier, review))
         footprint_update(footprint, review->tick, job, review->processes);
+    look_for_restart(dossier, review);
     choose_main(dossier, job);
 
     devices_begin_usage(review->devices, &gpus);
@@ -300,10 +342,13 @@ void dossiers_update(struct jobs *jobs, struct selection *selection, struct devi
     }
     selection_decide(selection, jobs->tick);
     FOR_EACH_JOB(job, jobs) {
-        if (!job->interest.judged) {
+        if (!job->interest.judged || (job->dossier && job->dossier->starts_afresh)) {
             dossier_free(job->dossier);
             job->dossier = NULL;
-        } else if (!job->dossier && !(job->dossier = dossier_new(job, jobs->tick))) {
+        }
+        if (!job->interest.judged)
+            continue;
+        if (!job->dossier && !(job->dossier = dossier_new(job, jobs->tick))) {
             job->interest.exported = false;
         } else if (job->key.kind == JOB_NODE) {
             node = job;

@@ -10,6 +10,9 @@ struct dossier {
     struct parts_history history;
     struct process_id main; /* The process that the job is named after */
     char main_comm[COMM_SIZE];
+    double bytes_with_last_main; /* For a few ticks after a main process has gone */
+    uint64_t main_gone_tick;
+    bool starts_afresh; /* Its program has ended, and the job goes on */
     bool described;
     struct job_description description;
     struct finding host_finding;

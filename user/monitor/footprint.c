@@ -142,10 +142,15 @@ void footprint_ask(struct footprint *footprint, struct job *job, struct inquiry 
         inquiry->sharers[inquiry->sharer_count++] = process->reading.tid;
 }
 
+static struct sharing difference(struct sharing a, struct sharing b)
+{
+    return (struct sharing){a.overlap_bytes - b.overlap_bytes, a.shmem_bytes - b.shmem_bytes};
+}
+
 void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
                            const struct inquiry *inquiry, size_t sharing_jobs)
 {
-    const struct sharing *estimate = &footprint->asked.estimate;
+
     double pause_seconds = inquiry->cpu_seconds * (double)MAX(sharing_jobs, 1) / NODE_CPU_SHARE;
 
     if (tick->options->one_job)
@@ -158,7 +163,19 @@ void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
     if (inquiry->sharing_error || footprint->now.forked_members != footprint->asked.forked_members)
         return;
     footprint->measured = true;
-    footprint->correction =
-        (struct sharing){.overlap_bytes = inquiry->sharing.overlap_bytes - estimate->overlap_bytes,
-                         .shmem_bytes = inquiry->sharing.shmem_bytes - estimate->shmem_bytes};
+    footprint->correction = difference(inquiry->sharing, footprint->asked.estimate);
+}
+
+struct sharing_memo footprint_memo(const struct footprint *footprint)
+{
+    return (struct sharing_memo){
+        footprint->now.forked_members,
+        {footprint->now.estimate.overlap_bytes + footprint->correction.overlap_bytes,
+         footprint->memory.shmem_bytes}};
+}
+
+void footprint_recall(struct footprint *footprint, const struct sharing_memo *memo)
+{
+    if (memo->forked_members == footprint->now.forked_members)
+        footprint->correction = difference(memo->sharing, footprint->now.estimate);
 }

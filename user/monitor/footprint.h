@@ -47,3 +47,14 @@ void footprint_ask(struct footprint *footprint, struct job *job, struct inquiry 
 /* Call after footprint_update(). `sharing_jobs` is how many jobs split the budget for measuring. */
 void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
                            const struct inquiry *inquiry, size_t sharing_jobs);
+
+/* What another run needs to carry on at the same level: it has not seen the workers' copies. */
+struct sharing_memo {
+    uint64_t forked_members;
+    struct sharing sharing;
+};
+
+struct sharing_memo footprint_memo(const struct footprint *footprint);
+
+/* Call after footprint_update(). */
+void footprint_recall(struct footprint *footprint, const struct sharing_memo *memo);

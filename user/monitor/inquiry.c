@@ -4,9 +4,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/worker.h"
 
-#define QUEUE_CAPACITY 1024
+#define QUEUE_CAPACITY   1024
+#define STUCK_SECONDS    120
+#define MAX_REPLACEMENTS 16
 
 static void measure_sharing(struct inquiry *inquiry)
 {
@@ -32,6 +35,7 @@ static void answer(void *context, void *item)
     struct inquiry *inquiry = item;
 
     (void)context;
+    atomic_store(&inquiry->begun, true);
     if (!atomic_load(&inquiry->let_go)) {
         measure_sharing(inquiry);
         if (inquiry->describe_pid)
@@ -47,6 +51,22 @@ struct worker *inspector_new(void)
     return worker_new("inspector", QUEUE_CAPACITY, answer, NULL);
 }
 
+void inspector_replace_if_stuck(struct tick *tick)
+{
+    if (tick->inspectors_replaced == MAX_REPLACEMENTS ||
+        worker_busy_seconds(tick->inspector) < STUCK_SECONDS)
+        return;
+
+    struct worker *fresh = inspector_new();
+
+    if (!fresh)
+        return;
+    log_warning("a process blocks reads of its /proc files, so its job's details are not updated");
+    worker_finish(tick->inspector, 0);
+    tick->inspector = fresh;
+    tick->inspectors_replaced++;
+}
+
 struct inquiry *inquiry_new(size_t max_sharers)
 {
     return calloc(1, sizeof(struct inquiry) + max_sharers * sizeof(pid_t));
@@ -54,6 +74,7 @@ struct inquiry *inquiry_new(size_t max_sharers)
 
 struct inquiry *inquiry_submit(struct tick *tick, struct inquiry *inquiry)
 {
+    inquiry->inspector = tick->inspectors_replaced;
     if (worker_submit(tick->inspector, inquiry))
         return inquiry;
     tick->dropped[DROP_QUEUE_FULL]++;
@@ -64,6 +85,11 @@ struct inquiry *inquiry_submit(struct tick *tick, struct inquiry *inquiry)
 bool inquiry_is_answered(struct inquiry *inquiry)
 {
     return atomic_load(&inquiry->let_go);
+}
+
+bool inquiry_is_stranded(struct inquiry *inquiry, const struct tick *tick)
+{
+    return inquiry->inspector != tick->inspectors_replaced && !atomic_load(&inquiry->begun);
 }
 
 void inquiry_release(struct inquiry *inquiry)

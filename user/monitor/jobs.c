@@ -68,14 +68,45 @@ void jobs_note_gone(void *context, struct process *process, bool replaced)
 /* A job's cgroup counts for it only if we see all of it, and all of it is in there. */
 static void note_cgroup(const struct jobs *jobs, struct job *job, const char *path)
 {
-    if (jobs->tick->options->root_pid || !*path || (job->cgroup && strcmp(job->cgroup, path) != 0))
+    if (jobs->tick->options->root_pid || (*path && job->cgroup && strcmp(job->cgroup, path) != 0))
         job->cgroup_shared = true;
     if (job->cgroup_shared) {
         free(job->cgroup);
         job->cgroup = NULL;
-    } else if (!job->cgroup) {
+    } else if (!job->cgroup && *path) {
         job->cgroup = strdup(path);
     }
+}
+
+/* A service's memory.stat includes any container below it, and is then not the service's own. */
+static void note_enclosing_unit(struct jobs *jobs, const struct cgroup_membership *membership)
+{
+    const char *end = strstr(membership->process_path, ".service/");
+    char path[CGROUP_PATH_SIZE];
+    struct job_key key;
+
+    if (!end || membership->job.kind == JOB_UNIT)
+        return;
+    identity_from_cgroup(text_copy(path,
+                                   (size_t)(end - membership->process_path) + sizeof(".service"),
+                                   membership->process_path),
+                         &key);
+
+    struct job *unit = key.kind == JOB_UNIT ? jobs_get(jobs, &key) : NULL;
+
+    if (unit) {
+        unit->cgroup_shared = true;
+        note_cgroup(jobs, unit, "");
+    }
+}
+
+/* Users name the cgroups below their own service manager, and could copy another job's ID. */
+static bool is_imitation(const struct jobs *jobs, const struct cgroup_membership *membership)
+{
+    const struct job *job = jobs_find(jobs, &membership->job);
+
+    return job && job->cgroup && strstr(membership->job_path, "/user@") &&
+           strcmp(job->cgroup, membership->job_path) != 0;
 }
 
 static bool joins_parent(const struct process *parent, pid_t pid)
@@ -91,15 +122,13 @@ static struct job_key key_for(const struct jobs *jobs, const struct process_id *
 {
     int err = cgroup_read_membership(&jobs->tick->cgroups, id->pid, membership);
 
-    if (membership->job.kind != JOB_TREE)
+    if (membership->job.kind != JOB_TREE && !is_imitation(jobs, membership))
         return membership->job;
     /* The cgroup of a process that is exiting can no longer be read. */
     bool unreadable = err || strcmp(membership->process_path, "/") == 0;
 
-    if (unreadable && parent && parent->job && parent->job->key.kind != JOB_TREE) {
-        text_copy(membership->job_path, CGROUP_PATH_SIZE, parent->job->cgroup ?: "");
+    if (unreadable && parent && parent->job && parent->job->key.kind != JOB_TREE)
         return parent->job->key;
-    }
     return joins_parent(parent, id->pid) ? parent->job->key : tree_key(id);
 }
 
@@ -124,8 +153,10 @@ static void place(struct jobs *jobs, struct process *process)
         (process->job->key.kind != JOB_TREE || settled || orphaned))
         return;
     process->job = jobs_get(jobs, &key) ?: process->job;
-    if (process->job && key.kind != JOB_TREE)
+    if (process->job && key.kind != JOB_TREE) {
         note_cgroup(jobs, process->job, membership.job_path);
+        note_enclosing_unit(jobs, &membership);
+    }
     if (tick->options->one_job)
         jobs->only = process->job;
 }

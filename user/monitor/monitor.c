@@ -245,6 +245,7 @@ static struct snapshot *publish(struct monitor *monitor)
 struct snapshot *monitor_tick(struct monitor *monitor)
 {
     advance_clock(monitor);
+    inspector_replace_if_stuck(&monitor->tick);
     read_sources(monitor);
     jobs_regroup(&monitor->jobs);
     /* With no listing the readings are old, and would pass for a plateau. */

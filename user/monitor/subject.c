@@ -102,7 +102,8 @@ static struct series *series_for(struct subject *subject, const struct tick *tic
     }
     if (subject->keeps_recent && signal <= SIGNAL_DEVICE)
         series->recent = calloc(1, sizeof(*series->recent));
-    if (tick->inherited)
+    /* A new run's ledgers start from nothing, so their series cannot carry on. */
+    if (tick->inherited && signal <= SIGNAL_DEVICE)
         restore(subject, tick, series);
     *link = series;
     return series;
@@ -190,6 +191,7 @@ void subject_observe(struct subject *subject, const struct tick *tick,
 {
     subject->usage = gpus->totals;
     subject->usage.host = *host;
+    subject->missed_release = gpus->missed_release;
     subject->lead = subject->series;
     judge(subject->series, tick, footprint_bytes(host));
     for (size_t i = 0; i < gpus->count; i++)
@@ -222,15 +224,23 @@ static bool is_growing(const struct series *series)
 static void correlate(struct subject *subject)
 {
     double rate[SIGNAL_COUNT] = {0};
+    double fastest[SIGNAL_COUNT] = {0}; /* On any one GPU */
 
-    for (const struct series *series = subject->series; series; series = series->next)
-        if (is_growing(series))
-            rate[series->view.verdict.signal] += series->view.verdict.trend.rate_bytes_per_second;
+    for (const struct series *series = subject->series; series; series = series->next) {
+        const struct verdict *verdict = &series->view.verdict;
+
+        if (is_growing(series)) {
+            rate[verdict->signal] += verdict->trend.rate_bytes_per_second;
+            fastest[verdict->signal] =
+                fmax(fastest[verdict->signal], verdict->trend.rate_bytes_per_second);
+        }
+    }
 
     double host = rate[SIGNAL_HOST];
     double off_device = rate[SIGNAL_UVM_MAPPED] - rate[SIGNAL_DEVICE];
-    /* Pinned pages are mapped for each GPU, so that rate can be several times the host's. */
-    bool pinned = host > 0 && off_device >= host / 2 && off_device >= rate[SIGNAL_DEVICE] / 2;
+    /* Pinned pages may be mapped for every GPU, but for none faster than the host grows. */
+    bool pinned = host > 0 && off_device >= fmax(host, rate[SIGNAL_DEVICE]) / 2 &&
+                  host >= (fastest[SIGNAL_UVM_MAPPED] - fastest[SIGNAL_DEVICE]) / 2;
     bool managed = host > 0 && rate[SIGNAL_UVM_MANAGED] >= host / 2;
     const enum cause causes[SIGNAL_COUNT] = {
         [SIGNAL_HOST] = pinned    ? CAUSE_PINNED
@@ -243,9 +253,16 @@ static void correlate(struct subject *subject)
         [SIGNAL_UVM_MANAGED] = CAUSE_MANAGED,
     };
 
-    for (struct series *series = subject->series; series; series = series->next)
-        if (is_growing(series))
-            series->view.verdict.cause = causes[series->view.verdict.signal];
+    for (struct series *series = subject->series; series; series = series->next) {
+        struct verdict *verdict = &series->view.verdict;
+
+        if (!is_growing(series))
+            continue;
+        verdict->cause = causes[verdict->signal];
+        if (verdict->signal == SIGNAL_UVM_MAPPED && verdict->cause == CAUSE_NONE &&
+            subject->missed_release)
+            verdict->trend = trend_without_growth(STATE_UNKNOWN);
+    }
 }
 
 /* The one that reaches its limit first or, with no limit, the fastest. */

@@ -21,6 +21,7 @@ struct subject {
     char key[SUBJECT_KEY_SIZE]; /* Names its saved state */
     double start_boot_seconds;  /* State that was saved earlier was a namesake's */
     bool keeps_recent;
+    bool missed_release; /* Its mapped bytes can rise with no leak */
     struct usage usage;
     struct series *series; /* The host's comes first */
     struct series *lead;

@@ -15,6 +15,7 @@ struct tick {
     struct cgroup_mount cgroups;
     struct saved *inherited; /* For the first few ticks */
     struct worker *inspector;
+    unsigned int inspectors_replaced;
     double dropped[DROP_COUNT];
 };
 

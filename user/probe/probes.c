@@ -34,6 +34,7 @@ struct probes {
     struct probes_options options;
     struct hooks hooks;
     struct ring_buffer *ring;
+    size_t drain_budget; /* libbpf would go on for as long as events keep coming */
     const volatile struct probe_cpu *cpus;
     size_t cpu_count;
     struct pending_faults *pending; /* In order of PID */
@@ -48,7 +49,8 @@ static struct process_id process_id_from(__u32 pid, __u64 start_ns, __u64 exec_i
 
 static int dispatch_event(void *context, void *data, size_t size)
 {
-    const struct probes_options *options = context;
+    struct probes *probes = context;
+    const struct probes_options *options = &probes->options;
     const struct probe_event *event = data;
 
     if (size < sizeof(*event))
@@ -64,7 +66,7 @@ static int dispatch_event(void *context, void *data, size_t size)
         text_copy(kill.comm, sizeof(kill.comm), event->victim.comm);
         options->on_oom_kill(options->context, &kill);
     }
-    return 0;
+    return --probes->drain_budget ? 0 : -EAGAIN;
 }
 
 static int open_maps(struct probes *probes)
@@ -82,8 +84,7 @@ static int open_maps(struct probes *probes)
     probes->pending = calloc(probes->cpu_count, sizeof(*probes->pending));
     if (!probes->pending)
         return -ENOMEM;
-    probes->ring =
-        ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch_event, &probes->options, NULL);
+    probes->ring = ring_buffer__new(bpf_map__fd(bpf->maps.events), dispatch_event, probes, NULL);
     return probes->ring ? 0 : -errno;
 }
 
@@ -259,6 +260,7 @@ int probes_event_fd(const struct probes *probes)
 
 void probes_drain(struct probes *probes)
 {
+    probes->drain_budget = PROBE_RING_BYTES / sizeof(struct probe_event);
     ring_buffer__consume(probes->ring);
 }
 
