@@ -1,4 +1,5 @@
 """What the tests of `explain` share."""
+import json
 import pathlib
 import subprocess
 
@@ -37,8 +38,9 @@ def assert_first_site(answer, file, name):
 
 def summary(answer):
     """For a failure's message: all but the stacks."""
-    return {**answer, "sites": [{key: value for key, value in site.items() if "stack" not in key}
-                                for site in answer["sites"]]}
+    sites = [{key: value for key, value in site.items() if "stack" not in key}
+             for site in answer["sites"]]
+    return json.dumps({**answer, "sites": sites})
 
 
 # Each leak of python_leaks.py, with its holder's name, function and type.

@@ -30,7 +30,8 @@ def test_holders_even_when_frozen(spawn):
 
 
 def test_a_holder_without_a_name_is_shown_by_type(spawn):
-    assert holders(explain(leaking(spawn, "nameless", "freeze"), 3)) == {(None, None, "list")}
+    answer = explain(leaking(spawn, "nameless", "freeze"), 4)
+    assert holders(answer) == {(None, None, "list")}, summary(answer)
 
 
 def test_many_small_lists_are_one_holder(spawn):

@@ -193,9 +193,12 @@ static void read_lengths(struct heap *heap)
             continue;
         *length = length_of(heap, watched->address, type);
         /* A set has no order. */
-        if (*length > length[-1] && type->kind != PYTHON_SET)
-            python_visit_items(&heap->python, watched->address, type, OLDEST_ITEMS, 1,
-                               &(struct visitor){note_oldest, watched});
+        if (*length <= length[-1] || type->kind == PYTHON_SET || watched->oldest_changed)
+            continue;
+        /* Its items may have moved since its page was read. */
+        memory_forget(heap->python.memory);
+        python_visit_items(&heap->python, watched->address, type, OLDEST_ITEMS, 1,
+                           &(struct visitor){note_oldest, watched});
     }
 }
 
