@@ -120,6 +120,10 @@ def command_for(mode: str, args: argparse.Namespace, pid: int) -> list[str]:
             *["--passive"] * (mode == "passive")]
 
 
+def median(costs: list[Cost]) -> Cost:
+    return Cost(*(statistics.median(column) for column in zip(*costs)))
+
+
 def print_row(name: str, mode: str, cost: Cost) -> None:
     print(f"{name:16}{mode:9}" + "".join(f"{value:14.1%}" for value in cost), flush=True)
 
@@ -129,6 +133,8 @@ def main() -> int:
     parser.add_argument("--memcreep", default="build/memcreep")
     parser.add_argument("--seconds", type=int, default=30, help="explain's duration")
     parser.add_argument("--baseline", type=float, default=5, help="seconds before and after")
+    parser.add_argument("--rounds", type=int, default=1,
+                        help="take the median of this many; short rounds outrun a machine's drift")
     parser.add_argument("--modes", nargs="+", default=["full", "passive"],
                         choices=["full", "passive", "memleak"], help="memleak is BCC's")
     parser.add_argument("--workloads", nargs="+", default=NAMES, choices=NAMES)
@@ -145,13 +151,16 @@ def main() -> int:
             baseline = job.span(args.baseline)
             for mode in args.modes:
                 command = command_for(mode, args, job.process.pid)
-                cost, baseline = measure(job, command, args.seconds, baseline)
-                costs[mode].append(cost)
-                print_row(name, mode, cost)
+                rounds = []
+                for _ in range(args.rounds):
+                    cost, baseline = measure(job, command, args.seconds, baseline)
+                    rounds.append(cost)
+                costs[mode].append(median(rounds))
+                print_row(name, mode, costs[mode][-1])
         finally:
             job.end()
     for mode, rows in costs.items():
-        print_row("median", mode, Cost(*(statistics.median(column) for column in zip(*rows))))
+        print_row("median", mode, median(rows))
         print_row("most", mode, Cost(*(max(column) for column in zip(*rows))))
     return 0
 

@@ -305,9 +305,11 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     if (!err && !(capture->watcher = watcher_start(options->seconds)))
         err = -ENOMEM;
     if (err) {
-        text_format(problem, size, "cannot look into process %d: %s%s", options->pid,
-                    strerror(-err),
-                    err == -EACCES || err == -EPERM ? "; that takes CAP_SYS_PTRACE" : "");
+        text_format(
+            problem, size, "cannot look into process %d: %s%s", options->pid, strerror(-err),
+            err == -EACCES || err == -EPERM ? "; that takes root, or CAP_SYS_PTRACE, "
+                                              "CAP_DAC_READ_SEARCH, CAP_SETUID and CAP_SETGID"
+                                            : "");
         return err;
     }
     follow(capture);

@@ -21,6 +21,10 @@ int process_open(struct process **out, const struct process_reading *reading)
         free(process);
         return err;
     }
+    if (!target_files_can_be_opened(&process->target)) {
+        process_close(process);
+        return -EPERM;
+    }
     process->slot = -1;
     process->stacks = stacks_new(&process->target);
     process->python.memory =

@@ -181,6 +181,12 @@ int target_open_file(const struct target *target, const char *path)
     return open_as_owner(target, text_append(whole, sizeof(whole), "/%s", path), -1);
 }
 
+bool target_files_can_be_opened(const struct target *target)
+{
+    /* A folder is never opened, but is refused in another way. */
+    return open_as_owner(target, "/", -1) != -EPERM;
+}
+
 int target_open_mapped(const struct target *target, const struct region *region)
 {
     int fd = *region->path == '/' ? target_open_file(target, region->path) : -ENOENT;

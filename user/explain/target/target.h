@@ -42,6 +42,9 @@ int target_read_regions(const struct target *target, struct regions *regions);
 int target_open_file(const struct target *target, const char *path);
 int target_open_mapped(const struct target *target, const struct region *region);
 
+/* False if we lack the capabilities to take on its owner's rights, and so can open none of them. */
+bool target_files_can_be_opened(const struct target *target);
+
 /* The region that the program's own executable begins with, or NULL. */
 const struct region *target_executable(const struct target *target);
 
