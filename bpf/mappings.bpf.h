@@ -74,9 +74,10 @@ static __always_inline int call_returned(long number, struct pt_regs *regs, long
 
 #define FEXIT(name, number)                                                                        \
     SEC("fexit/" SYSCALL_FUNCTION(#name))                                                          \
-    int BPF_PROG(name##_fexit, struct pt_regs *regs, long result)                                  \
+    int name##_fexit(const __u64 *ctx)                                                             \
     {                                                                                              \
-        return call_returned(number, regs, result);                                                \
+        struct pt_regs regs;                                                                       \
+        return call_returned(number, syscall_registers(&regs, ctx), (long)ctx[1]);                 \
     }
 
 FEXIT(mmap, NR_MMAP)

@@ -48,6 +48,19 @@ enum { NR_IOCTL = 29, NR_BRK = 214, NR_MUNMAP = 215, NR_MREMAP = 216, NR_MMAP = 
 
 #endif
 
+/*
+ * The registers, in an fexit program on a system call. Linux 5.10's BTF leaves the type of that
+ * argument incomplete for some calls, and its verifier then allows no direct use of it.
+ */
+static __always_inline struct pt_regs *syscall_registers(struct pt_regs *copy, const void *ctx)
+{
+    const void *registers = NULL;
+
+    bpf_probe_read_kernel(&registers, sizeof(registers), ctx);
+    bpf_probe_read_kernel(copy, sizeof(*copy), registers);
+    return copy;
+}
+
 static __always_inline bool syscall_failed(long result)
 {
     return result < 0 && result > -4096;

@@ -95,9 +95,11 @@ static __always_inline void any_ioctl_returned(struct pt_regs *regs, long result
 }
 
 SEC("fexit/" SYSCALL_FUNCTION("ioctl"))
-int BPF_PROG(uvm_fexit, struct pt_regs *regs, long result)
+int uvm_fexit(const __u64 *ctx)
 {
-    any_ioctl_returned(regs, result);
+    struct pt_regs regs;
+
+    any_ioctl_returned(syscall_registers(&regs, ctx), (long)ctx[1]);
     return 0;
 }
 

@@ -183,7 +183,7 @@ def test_episode_waits_out_a_lock(start, shell):
 def test_episode_waits_out_a_full_disk(start, shell, tmp_path):
     (tmp_path / "state").mkdir()
     daemon = start(program=("unshare", "--mount", "sh", "-c",
-                            'mount -t tmpfs -o size=2M none "$0" && exec "$@"', tmp_path / "state",
+                            'mount -t tmpfs -o size=2M,mode=700 none "$0" && exec "$@"', tmp_path / "state",
                             MEMCREEP))
     ballast = f"/proc/{daemon.process.pid}/root{daemon.state}/ballast"
     subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)

@@ -112,6 +112,7 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
         sleep 2
         scrape >node
 
+        memcreep watch --duration 8s $! >files
         cgroup watched 60M
         inside watched memcreep watch --json --interval 300ms -- leaker mapping 15 600 >watch ||
             echo $? >watch_status
@@ -125,3 +126,4 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
     assert not any(value for _, value in jobs.find("process_growing") + jobs.find("node_growing"))
     assert Metrics(out["node"]).value("node_growth_info", cause="shared_memory") == 1
     assert json_lines(out["watch"])[-1]["oom_killed"] and out["watch_status"] == "137\n"
+    assert "leave files in /dev/shm" in " ".join(out["files"].split())

@@ -107,6 +107,7 @@ struct snapshot {
     double boot_seconds;
     double wall_seconds;
     size_t processes_seen;
+    double node_shmem_bytes;
     struct counters tree_counters; /* With a root PID: since the start, of exited processes too */
     struct source sources[SOURCE_COUNT];
     double dropped[DROP_COUNT];

@@ -20,6 +20,7 @@ struct summary {
     const struct snapshot *settled; /* The last before the target began to exit */
     const struct job_view *job;     /* The tree in `settled` */
     struct jump jump;               /* One in the last moments */
+    double other_shmem_bytes; /* The node's rise in shared memory that the tree does not map */
     bool exited;
     bool oom_killed;
 };

@@ -231,6 +231,7 @@ static struct snapshot *publish(struct monitor *monitor)
     snapshot->seconds = tick->seconds;
     snapshot->boot_seconds = tick->boot_seconds;
     snapshot->wall_seconds = tick->wall_seconds;
+    snapshot->node_shmem_bytes = tick->node.shmem_bytes;
     publish_sources(monitor, snapshot);
     if (monitor->options.save_seconds > 0) {
         bool everything = tick->boot_seconds >= monitor->save_due_boot_seconds;

@@ -43,8 +43,15 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
     }
 }
 
+static double other_shmem_bytes(const struct snapshot *snapshot)
+{
+    return snapshot->node_shmem_bytes - watched_job(snapshot)->subject.usage.host.shmem_bytes;
+}
+
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
 {
+    if (!recorder->recent[0])
+        recorder->first_other_shmem_bytes = other_shmem_bytes(snapshot);
     look_for_jump(recorder, snapshot);
     recorder->oom_killed |= snapshot->oom_job_count > 0;
     snapshot_unref(recorder->recent[RECORDER_SNAPSHOTS - 1]);
@@ -53,11 +60,14 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     recorder->recent[0] = snapshot_ref(snapshot);
 }
 
-/* -1 if more than a little memory was let go between two snapshots; else 1 if any was taken. */
+/* Between two snapshots: -1 if memory or a process went, else 1 if memory came, else 0. */
 static int direction(const struct snapshot *before, const struct snapshot *after)
 {
     const struct job_view *job = watched_job(before);
-    int result = after->job_count ? 0 : -1;
+    int result = 0;
+
+    if (watched_job(after)->process_count < job->process_count)
+        return -1;
 
     for (size_t i = 0; i < job->subject.series_count; i++) {
         const struct series_view *twin = twin_of(&job->subject.series[i], watched_job(after));
@@ -65,7 +75,7 @@ static int direction(const struct snapshot *before, const struct snapshot *after
 
         if (!twin || twin->bytes < 0.99 * bytes)
             return -1;
-        if (twin->bytes > bytes)
+        if (twin->bytes > 1.001 * bytes)
             result = 1;
     }
     return result;
@@ -99,6 +109,8 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool
     };
 
     summary.job = watched_job(summary.settled);
+    summary.other_shmem_bytes =
+        other_shmem_bytes(summary.settled) - recorder->first_other_shmem_bytes;
     if (summary.settled->seconds - recorder->jump.seconds <= LAST_SECONDS)
         summary.jump = recorder->jump;
     return summary;

@@ -9,6 +9,7 @@
 struct recorder {
     struct snapshot *recent[RECORDER_SNAPSHOTS]; /* The newest first */
     struct jump jump;
+    double first_other_shmem_bytes;
     bool oom_killed;
 };
 

@@ -128,6 +128,7 @@ json_t *watch_json_summary(const struct summary *summary)
 
     json_object_set_new(object, "exited", json_boolean(summary->exited));
     json_object_set_new(object, "oom_killed", json_boolean(summary->oom_killed));
+    json_object_set_new(object, "other_shmem_bytes", json_quantity(summary->other_shmem_bytes));
     json_object_set_new(object, "jump", jump_of(&summary->jump));
     return object;
 }

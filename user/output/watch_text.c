@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "output/terminal.h"
 
-#define SPARK_COLUMNS 10
+#define SPARK_COLUMNS       10
+#define NOTABLE_SHMEM_BYTES (16 * MIB)
 
 static void print_heading(FILE *out, pid_t pid, const struct job_view *job, double seconds)
 {
@@ -192,6 +193,10 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
     }
     if (summary->jump.bytes > 0)
         out[count++] = describe_jump(summary);
+    if (summary->other_shmem_bytes >= NOTABLE_SHMEM_BYTES)
+        out[count++] = phrase_format("Shared memory on the node rose by %s that these processes do "
+                                     "not map. Check whether they leave files in /dev/shm.",
+                                     format_bytes(summary->other_shmem_bytes).text);
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
     if (subject->usage.host_estimated)
