@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+pytest.register_assert_rewrite("guest", "monitoring", "prometheus", "support")
+
 
 @pytest.fixture
 def spawn():

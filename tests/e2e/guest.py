@@ -47,7 +47,7 @@ load_uvm() {
 # await COMMAND...: until it succeeds
 await() { until "$@" >/dev/null 2>&1; do sleep 0.3; done; }
 scrape() { wget -qO- http://127.0.0.1:10174/metrics; }
-has_metric() { scrape | grep -q "$1"; }
+has_metric() { scrape | grep -q "^memcreep.*$1"; }
 """
 
 

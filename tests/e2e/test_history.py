@@ -62,7 +62,7 @@ def test_episodes_and_their_outcomes(start, shell):
     assert len(found("--since", "1h", "--until", "2999-01-01T00:00:00+02:00")) == 3
 
     text = memcreep("report", "--state-dir", daemon.state, exited["id"]).stdout
-    assert "Host memory grew by" in text and "The job ended at" in text
+    assert "Host memory grew by" in text and "It exited at" in text
     assert re.search(r"^host .* peak \d", text, re.M) and max(map(len, text.splitlines())) <= 80
     assert {path.stat().st_mode & 0o077 for path in (daemon.state, *daemon.state.iterdir())} == {0}
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,7 +53,6 @@ static void *work(void *unused)
     char *blocks[MMAPS] = {0};
     size_t sizes[MMAPS] = {0};
 
-    madvise(touched, (size_t)TOUCHES * PAGE, MADV_NOHUGEPAGE);
     pthread_barrier_wait(&together);
     if (!active)
         return unused;
@@ -99,6 +99,7 @@ int main(int argc, char **argv)
            unmapped_pages * PAGE * THREADS, THREADS * (GROWS + SHRINKS),
            2L * PAGE * THREADS * GROWS, BRKS_UP + BRKS_DOWN, (BRKS_UP - BRKS_DOWN) * PAGE,
            THREADS * TOUCHES);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* One fault for each page */
     pthread_barrier_init(&together, NULL, THREADS);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 1 << 20); /* Small enough for libc to keep them all */

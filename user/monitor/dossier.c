@@ -117,6 +117,11 @@ static void choose_main(struct dossier *dossier, const struct job *job)
         text_copy(dossier->description.name, NAME_SIZE, main->reading.comm);
 }
 
+bool dossier_just_lost_main(const struct dossier *dossier, const struct tick *tick)
+{
+    return dossier->main_gone_tick && tick->number < dossier->main_gone_tick + TEARDOWN_TICKS;
+}
+
 /*
  * A container that restarts, or a Slurm job's next step, is another run with a warm-up of its own.
  * Judged as one series, a leak that ends in a kill each time would pass for a sawtooth.
@@ -124,14 +129,13 @@ static void choose_main(struct dossier *dossier, const struct job *job)
 static void look_for_restart(struct dossier *dossier, const struct review *review)
 {
     const struct process *main = processes_find(review->processes, dossier->main.pid);
-    uint64_t tick = review->tick->number;
 
     if (dossier->main.pid && !(main && same_process(&main->reading.id, &dossier->main))) {
         dossier->bytes_with_last_main = dossier->subject->series->view.bytes;
-        dossier->main_gone_tick = tick;
+        dossier->main_gone_tick = review->tick->number;
     }
     dossier->starts_afresh =
-        !review->tick->options->one_job && tick < dossier->main_gone_tick + TEARDOWN_TICKS &&
+        !review->tick->options->one_job && dossier_just_lost_main(dossier, review->tick) &&
         dossier->footprint.parts.footprint_bytes < dossier->bytes_with_last_main / 2;
 }
 

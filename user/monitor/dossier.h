@@ -25,5 +25,7 @@ struct dossier {
 /* Screens all jobs, and judges those that matter. Then the node, if the table has it. */
 void dossiers_update(struct jobs *jobs, struct selection *selection, struct devices *devices);
 
+bool dossier_just_lost_main(const struct dossier *dossier, const struct tick *tick);
+
 void dossier_save(const struct dossier *dossier, const struct tick *tick, struct saved **table);
 void dossier_free(struct dossier *dossier);

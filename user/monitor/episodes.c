@@ -237,6 +237,12 @@ static void follow_kills(struct episodes *episodes, const struct jobs *jobs)
     }
 }
 
+static bool is_growing(const struct job *job)
+{
+    return job->dossier && !job->dossier->starts_afresh &&
+           subject_is_growing(job->dossier->subject);
+}
+
 static void follow_episode(struct entry *entry, const struct jobs *jobs)
 {
     const struct tick *tick = jobs->tick;
@@ -247,8 +253,12 @@ static void follow_episode(struct entry *entry, const struct jobs *jobs)
 
     if (ended || !job) {
         end(entry, ended, OUTCOME_EXITED, ended ? tick->wall_seconds : seen_wall_seconds);
-    } else if (job->dossier && subject_is_growing(job->dossier->subject)) {
-        copy_verdict(&entry->view.episode, job->dossier);
+    } else if (job->dossier && job->dossier->starts_afresh) {
+        end(entry, job, OUTCOME_EXITED, tick->wall_seconds);
+    } else if (is_growing(job)) {
+        /* Once the culprit has gone, its memory may linger, and must not be put down to another. */
+        if (!dossier_just_lost_main(job->dossier, tick))
+            copy_verdict(&entry->view.episode, job->dossier);
         entry->growing_tick = tick->number;
         entry->view.episode.seen_wall_seconds = tick->wall_seconds;
     } else if (tick->number > entry->growing_tick + EXIT_TICKS) {
@@ -260,8 +270,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 {
     follow_kills(episodes, jobs);
     FOR_EACH_JOB(job, jobs)
-        if (job->dossier && subject_is_growing(job->dossier->subject) &&
-            !find_ongoing(episodes, &job->key) &&
+        if (is_growing(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs->tick, &job->key, job);
     for (struct entry *entry = episodes->entries; entry; entry = entry->next)

@@ -50,7 +50,7 @@ static struct phrase describe_outcome(const struct episode *episode)
         return phrase_format("The kernel killed pid %d (%s) for lack of memory at %s.",
                              episode->pid, episode->comm, ended.text);
     case OUTCOME_EXITED:
-        return phrase_format("The job ended at %s, still growing.", ended.text);
+        return phrase_format("It exited at %s, still growing.", ended.text);
     case OUTCOME_STOPPED:
         return phrase_format("The growth stopped at %s.", ended.text);
     default:
