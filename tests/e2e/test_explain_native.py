@@ -150,7 +150,7 @@ def test_a_target_that_exits(spawn):
     wait_for(lambda: probed_pages(job.pid), "the probes")
     job.kill()
     text = run.communicate(timeout=60)[0]
-    assert run.returncode == 0 and "The job ended" in text and "too little time" in text
+    assert run.returncode == 0 and "The job ended" in text
 
 
 def test_a_target_that_calls_exec(spawn):

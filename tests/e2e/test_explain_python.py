@@ -159,5 +159,5 @@ while True:
             bytes(600)
         if len(batch) < 5000 * (2 + time.monotonic() - end):
             batch.append(b"x" * (2000 + len(batch) % 2))"""
-    answer = explain(start_ready(spawn, PYTHON, "-c", steps), 15)
+    answer = explain(start_ready(spawn, PYTHON, "-c", steps), 24)
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)

@@ -34,7 +34,7 @@ static double believable_rate(const struct burst_result *burst, struct slope slo
 {
     if (burst->watched_to_end || slope_is_clear(slope) || isnan(slope.high))
         return 0;
-    return MAX(4 * (MAX(slope.high, 0) + slope.high - slope.low), ALWAYS_BELIEVED_RATE);
+    return MAX(2 * (MAX(slope.high, 0) + slope.high - slope.low), ALWAYS_BELIEVED_RATE);
 }
 
 static void weigh_blocks(struct weighing *weighing)
@@ -51,7 +51,12 @@ static void weigh_blocks(struct weighing *weighing)
 
     ARRAY_EACH(block, &process->blocks) {
         uint64_t bytes = block->bytes - MIN(block->inherited_bytes, block->bytes);
+        bool seen_to_last = burst->watched_to_end && block->state == EXPLAIN_BLOCK_LIVE;
 
+        /* One growing buffer passes for many survivors, so it needs more to back it. */
+        if (block->last_ms != block->first_ms && !seen_to_last &&
+            !slope_is_clear(weighing->findings.slope))
+            continue;
         weighing_add_survivor(
             weighing, &survival, &block->trace,
             (struct survivor){
