@@ -31,9 +31,10 @@ static void check_parser(int (*parse)(const char *, double *), const struct exam
 TEST(durations)
 {
     static const struct example examples[] = {
-        {"500ms", 0.5}, {"30s", 30}, {"10m", 600}, {"1.5h", 5400}, {"7d", 604800}, {"3", 3},
-        {"", NAN},      {"s", NAN},  {"-1s", NAN}, {"1e3", NAN},   {"nan", NAN},   {"0x10", NAN},
-        {"1.2.3", NAN}, {"5M", NAN}, {"1h30m", NAN}, {"99999999999d", NAN}};
+        {"500ms", 0.5}, {"30s", 30},  {"10m", 600},   {"1.5h", 5400},
+        {"7d", 604800}, {"3", 3},     {"", NAN},      {"s", NAN},
+        {"-1s", NAN},   {"1e3", NAN}, {"nan", NAN},   {"0x10", NAN},
+        {"1.2.3", NAN}, {"5M", NAN},  {"1h30m", NAN}, {"99999999999d", NAN}};
 
     check_parser(parse_duration, examples, ARRAY_SIZE(examples));
 }
@@ -49,10 +50,13 @@ TEST(sizes)
 
 TEST(wall_times)
 {
-    static const struct example examples[] = {
-        {"2025-03-01T14:00:00Z", 1740837600},  {"2025-03-01T16:00:00.25+02:00", 1740837600},
-        {"2025-03-01 09:00", 1740837600},      {"2025-03-01", 1740805200},
-        {"2025-13-01", NAN}, {"2025-03-01T25:00", NAN}, {"yesterday", NAN}};
+    static const struct example examples[] = {{"2025-03-01T14:00:00Z", 1740837600},
+                                              {"2025-03-01T16:00:00.25+02:00", 1740837600},
+                                              {"2025-03-01 09:00", 1740837600},
+                                              {"2025-03-01", 1740805200},
+                                              {"2025-13-01", NAN},
+                                              {"2025-03-01T25:00", NAN},
+                                              {"yesterday", NAN}};
 
     setenv("TZ", "EST5", 1);
     tzset();
@@ -75,7 +79,7 @@ TEST(escaping)
     static const char *const examples[][2] = {
         {"größe 字 🙂", "größe 字 🙂"},
         {"\033[2J\n\x7f", "\\x1b[2J\\x0a\\x7f"},
-        {"\xc2\x9b", "\\xc2\\x9b"},                     /* A control code in UTF-8 */
+        {"\xc2\x9b", "\\xc2\\x9b"},                            /* A control code in UTF-8 */
         {"\xc0\xaf\xed\xa0\x80", "\\xc0\\xaf\\xed\\xa0\\x80"}, /* Overlong, and a surrogate */
         {"cut\xe5\xad", "cut\\xe5\\xad"},
     };
@@ -85,7 +89,8 @@ TEST(escaping)
         assert_string_equal(text_escape(out, sizeof(out), examples[i][0]), examples[i][1]);
     assert_string_equal(text_escape(out, 5, "ab字"), "ab");
     out[0] = '\0';
-    assert_string_equal(labels_add(out, sizeof(out), "comm", "a\"\\\n"), "comm=\"a\\\"\\\\\\\\x0a\"");
+    assert_string_equal(labels_add(out, sizeof(out), "comm", "a\"\\\n"),
+                        "comm=\"a\\\"\\\\\\\\x0a\"");
 }
 
 TEST(trail_covers_the_whole_series_evenly)
@@ -118,8 +123,12 @@ TEST(listen_addresses)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(durations),  cmocka_unit_test(sizes),    cmocka_unit_test(wall_times),
-        cmocka_unit_test(quantities), cmocka_unit_test(escaping), cmocka_unit_test(listen_addresses),
+        cmocka_unit_test(durations),
+        cmocka_unit_test(sizes),
+        cmocka_unit_test(wall_times),
+        cmocka_unit_test(quantities),
+        cmocka_unit_test(escaping),
+        cmocka_unit_test(listen_addresses),
         cmocka_unit_test(trail_covers_the_whole_series_evenly),
     };
 

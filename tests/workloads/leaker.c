@@ -241,7 +241,9 @@ int main(int argc, char **argv)
             path = optarg;
         else if (option == 'g')
             growing_seconds = strtod(optarg, NULL);
-        else if (option == 'm') seem_huge(); else if (option == 'n')
+        else if (option == 'm')
+            seem_huge();
+        else if (option == 'n')
             prctl(PR_SET_NAME, optarg);
     }
     for (size_t i = 0; argc - optind == 3 && i < sizeof(ways) / sizeof(*ways); i++)

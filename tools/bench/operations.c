@@ -30,7 +30,7 @@ static double now_ns(void)
 
 static double time_batch(volatile char *pages)
 {
-    char which = strstr(kind, "fault") ? 'f' : kind[0];
+    int which = strstr(kind, "fault") ? 'f' : kind[0];
     double start = now_ns();
     char byte;
 

@@ -7,10 +7,10 @@
 
 /*
  * Fills in `key` for a Slurm job, a pod, a container or a service, in that order of preference.
- * Anything else gives JOB_TREE with an empty ID. Returns the length of the start of `path` that is
+ * Anything else gives JOB_TREE with an empty ID. Returns the length of the start of `text` that is
  * the whole job's cgroup, or 0 if it has none to itself.
  */
-size_t identity_from_cgroup(const char *path, struct job_key *key);
+size_t identity_from_cgroup(const char *text, struct job_key *key);
 
 /* Slurm 26.05 names a job's cgroup by this, which does not hold the job's number. */
 bool identity_is_sluid(const char *id);

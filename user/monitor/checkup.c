@@ -96,7 +96,8 @@ static void check_host(struct checkup *checkup)
                            : "v2, at ",
         cgroups.folder);
     add(checkup, "sharing", can_measure ? CHECK_OK : CHECK_LIMITED,
-        "Outside cgroups, other users' footprints may be estimates. Root mends that.", "%s", can_measure ? "can be measured for every user" : "no CAP_SYS_PTRACE to measure it");
+        "Outside cgroups, other users' footprints may be estimates. Root mends that.", "%s",
+        can_measure ? "can be measured for every user" : "no CAP_SYS_PTRACE to measure it");
 }
 
 void checkup_run(struct checkup *checkup)

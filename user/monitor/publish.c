@@ -7,9 +7,12 @@
 #include "monitor/dossier.h"
 
 /* Places are given out before judging, so one that has just begun to grow has none yet. */
-static const struct subject *exported(const struct interest *interest, const struct subject *subject)
+static const struct subject *exported(const struct interest *interest,
+                                      const struct subject *subject)
 {
-    return interest->exported || (subject_is_growing(subject) && subject_has_news(subject)) ? subject : NULL;
+    return interest->exported || (subject_is_growing(subject) && subject_has_news(subject))
+               ? subject
+               : NULL;
 }
 
 static const struct subject *exported_process(const struct process *process)

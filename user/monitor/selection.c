@@ -37,7 +37,7 @@ void selection_offer(struct selection *selection, const struct tick *tick,
     const struct detector_options *detector = &tick->options->detector;
     double trial_end = tick->seconds + TRIAL_SPANS * detector->min_span_seconds;
     bool prominent = standing.growing || standing.uses_gpu || standing.bytes >= LARGE_BYTES;
-    bool trial_over = interest->until_seconds && tick->seconds > interest->until_seconds;
+    bool trial_over = interest->until_seconds > 0 && tick->seconds > interest->until_seconds;
 
     if (!interest->known || trial_over || standing.bytes < interest->low_bytes)
         interest->low_bytes = standing.bytes;
@@ -48,7 +48,7 @@ void selection_offer(struct selection *selection, const struct tick *tick,
     double rise_bytes = standing.bytes - interest->low_bytes;
     bool rising = rise_bytes >= fmin(detector->min_growth_bytes / 4, RISE_BYTES);
 
-    if (!interest->until_seconds && (prominent || rising || standing.inherited))
+    if (interest->until_seconds == 0 && (prominent || rising || standing.inherited))
         interest->until_seconds = trial_end;
 
     /* Holding a place is worth a quarter, so that two of one size do not take turns. */
@@ -56,7 +56,7 @@ void selection_offer(struct selection *selection, const struct tick *tick,
                   100 * standing.uses_gpu + 200 * standing.growing;
 
     interest->judged = interest->exported = false;
-    if (interest->until_seconds)
+    if (interest->until_seconds > 0)
         add(selection, (struct candidate){interest, prominent ? rank : 0, rise_bytes, prominent});
 }
 

@@ -223,6 +223,7 @@ static bool is_growing(const struct series *series)
 /* One leak shows in several signals. They all get its cause, so that it reads as one finding. */
 static void correlate(struct subject *subject)
 {
+    enum cause host_cause = subject->series->view.verdict.cause;
     double rate[SIGNAL_COUNT] = {0};
     double fastest[SIGNAL_COUNT] = {0}; /* On any one GPU */
 
@@ -245,7 +246,7 @@ static void correlate(struct subject *subject)
     const enum cause causes[SIGNAL_COUNT] = {
         [SIGNAL_HOST] = pinned    ? CAUSE_PINNED
                         : managed ? CAUSE_MANAGED
-                                  : subject->series->view.verdict.cause,
+                                  : host_cause,
         [SIGNAL_DEVICE] = CAUSE_DEVICE,
         [SIGNAL_UVM_MAPPED] = pinned                    ? CAUSE_PINNED
                               : rate[SIGNAL_DEVICE] > 0 ? CAUSE_DEVICE
