@@ -85,7 +85,8 @@ class Daemon:
         self.log_path = folder / f"log-{len(list(folder.glob('log-*')))}"
         with self.log_path.open("w") as log:
             self.process = spawn(*program, "daemon", "--listen", "127.0.0.1:0", "--state-dir",
-                                 self.state, *args, stderr=log_pipe[1] if log_pipe else log, **options)
+                                 self.state, *args, stderr=log_pipe[1] if log_pipe else log,
+                                 **options)
             if log_pipe:
                 log.write(os.read(log_pipe[0], 4096).decode())
         self.opener = opener

@@ -112,7 +112,8 @@ def test_sigkill_loses_no_saved_episode(start, shell):
         daemon.process.wait()
         logged.update(re.findall(r"saved episode (\d+) .*: (\w+)\n", daemon.log()))
         stored = {str(episode["id"]): episode["outcome"] for episode in daemon.episodes()}
-        assert all(stored[key] == outcome or outcome == "ongoing" for key, outcome in logged.items())
+        assert all(stored[key] == outcome or outcome == "ongoing"
+                   for key, outcome in logged.items())
     with database(daemon.state) as db:
         assert len(logged) >= 20 and db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
@@ -183,8 +184,8 @@ def test_episode_waits_out_a_lock(start, shell):
 def test_episode_waits_out_a_full_disk(start, shell, tmp_path):
     (tmp_path / "state").mkdir()
     daemon = start(program=("unshare", "--mount", "sh", "-c",
-                            'mount -t tmpfs -o size=2M,mode=700 none "$0" && exec "$@"', tmp_path / "state",
-                            MEMCREEP))
+                            'mount -t tmpfs -o size=2M,mode=700 none "$0" && exec "$@"',
+                            tmp_path / "state", MEMCREEP))
     ballast = f"/proc/{daemon.process.pid}/root{daemon.state}/ballast"
     subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)
     shell.start(workload("leaker", "heap", 3, 200))

@@ -24,7 +24,8 @@ class Page(html.parser.HTMLParser):
              f"--user-data-dir={path.parent / 'profile'}", "--dump-dom", path.as_uri()],
             capture_output=True, text=True, check=True, timeout=200).stdout)
         assert not [(tag, attributes) for tag, attributes in self.elements
-                    if tag in ("script", "img", "link", "iframe") or {"src", "href"} & attributes.keys()]
+                    if tag in ("script", "img", "link", "iframe")
+                    or {"src", "href"} & attributes.keys()]
         assert "url(" not in self.text and "@import" not in self.text
 
     def handle_starttag(self, tag, attributes):

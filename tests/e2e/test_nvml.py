@@ -39,7 +39,8 @@ def test_device_leak_with_flat_host(nvml, pid):
              f"compute {pid} {GIB} {100 * MIB} {start}")
     _, summary = watch("--min-span", "8s", "--duration", "20s", pid, env=nvml.environment())
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - start
-    assert (summary["state"], summary["signal"], summary["cause"]) == ("growing", "device", "device")
+    assert (summary["state"], summary["signal"], summary["cause"]) == (
+        "growing", "device", "device")
     assert summary["seconds_to_limit"] == pytest.approx(15 * GIB / (100 * MIB) - age, rel=0.2)
     assert {v["device"]: v["state"] for v in summary["verdicts"]} == {
         None: "steady", A: "steady", B: "growing"}
@@ -96,7 +97,8 @@ def test_lost_gpu_spares_the_others(nvml, pid):
     assert not summary["sources"]["nvml"] and "1 of 2 devices readable" in done.stderr
 
 
-@pytest.mark.parametrize("version, reports_host_pids", [("535.104.12", True), ("535.113.01", False)])
+@pytest.mark.parametrize("version, reports_host_pids",
+                         [("535.104.12", True), ("535.113.01", False)])
 def test_pid_namespace(nvml, spawn, version, reports_host_pids):
     nvml.set(f"version {version}", f"gpu {A} {80 * GIB}")
     outer = spawn("unshare", "--pid", "--fork", "--mount-proc", MEMCREEP, "watch", "--json",

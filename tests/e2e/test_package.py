@@ -59,7 +59,8 @@ def test_package_from_a_clone_catches_a_leak(spawn, tmp_path):
     leaking = shell.start(workload("loader_keeps", "--seconds", 300))
     healthy = shell.start(workload("loader_keeps", "--seconds", 300, "--fixed"))
     firing = 'ALERTS{alertname="MemcreepJobGrowing", alertstate="firing"}'
-    prometheus.await_query(f'{firing} and on () memcreep_job_growing{{job_id=~"{healthy}-.*"}}', 200)
+    prometheus.await_query(f'{firing} and on () memcreep_job_growing{{job_id=~"{healthy}-.*"}}',
+                           200)
     assert [(alert["job_id"].partition("-")[0], alert["name"])
             for alert in prometheus.query(firing)] == [(str(leaking), "loader_keeps.py")]
 
@@ -124,11 +125,13 @@ def test_drop_in_grants_what_explain_needs(spawn, tmp_path):
             time.sleep(0.05)
     """, user=65534, group=65534, cwd="/")
     daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", tenant.pid, "--explain=full",
-                    "--explain-duration", "8s", program=confined("memcreep.service", "explain.conf"))
+                    "--explain-duration", "8s",
+                    program=confined("memcreep.service", "explain.conf"))
     daemon.await_log("saved the explanation|could not be explained")
     explanation = daemon.episodes()[0]["explanation"]
     assert explanation, daemon.log()
-    assert (explanation["sites"][0]["line"], explanation["sites"][0]["evidence"]) == (5, "allocated")
+    site = explanation["sites"][0]
+    assert (site["line"], site["evidence"]) == (5, "allocated")
     assert explanation["holders"][0]["name"] == "kept"
 
 
@@ -141,8 +144,9 @@ def test_man_page_has_every_option():
         assert [option for option in options if option not in page] == []
 
 
-@pytest.mark.parametrize("typed, offered", [("d", "daemon doctor"), ("daemon --tls", "--tls-cert --tls-key"),
-                                            ("daemon --explain p", "passive")])
+@pytest.mark.parametrize("typed, offered", [
+    ("d", "daemon doctor"), ("daemon --tls", "--tls-cert --tls-key"),
+    ("daemon --explain p", "passive")])
 def test_completion(typed, offered):
     assert run("bash", "-c", f"""
         . {DEPLOY}/memcreep.bash

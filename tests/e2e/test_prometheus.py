@@ -41,7 +41,8 @@ def test_every_dashboard_query_gets_data(spawn, tmp_path):
     job, = prometheus.query(f'memcreep_process_info{{pid="{leakers[0]}"}}')
 
     dashboard = json.loads((ROOT / "tools/deploy/dashboard.json").read_text())
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    queries = [target["expr"] for panel in dashboard["panels"]
+               for target in panel.get("targets", [])]
     queries += [re.sub(r"label_values\((.*), (\w+)\)", r"count by (\2) (\1)", variable["query"])
                 for variable in dashboard["templating"]["list"] if variable["type"] == "query"]
     assert len(queries) > 12

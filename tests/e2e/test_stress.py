@@ -49,14 +49,16 @@ def test_short_lives_and_reused_pids(spawn, tmp_path):
                     for how in ("forks", "reuse")]:
         assert churner.wait(1200) == 0
     wait_for(lambda: map_entries(pid) == 1, "only the daemon to be in the map")
-    assert daemon.await_metric("processes", 1).value("dropped_total", reason="process_map_full") == 0
+    metrics = daemon.await_metric("processes", 1)
+    assert metrics.value("dropped_total", reason="process_map_full") == 0
 
     first = inside(*workload("churn", "at", 30000), *workload("leaker", "heap", 4, 200))
     daemon.await_metric("process_growing", 1, pid=30000)
     os.kill(pid, signal.SIGSTOP)  # So that no tick sees the PID free
     os.kill(only_child(only_child(first.pid)), signal.SIGKILL)
     first.wait()
-    inside(*workload("churn", "at", 30000), *workload("leaker", "flat", 0, 200, "-b", 90, "-n", "heir"))
+    inside(*workload("churn", "at", 30000),
+           *workload("leaker", "flat", 0, 200, "-b", 90, "-n", "heir"))
     wait_for(lambda: map_entries(pid) == 3, "the heir")
     os.kill(pid, signal.SIGCONT)
     metrics = daemon.await_metric("process_info", 1, pid=30000, comm="heir")
@@ -133,7 +135,8 @@ def test_many_slow_and_rude_clients(spawn, tmp_path):
 
 def test_stopped_and_continued(spawn, tmp_path):
     shell = Shell(spawn)
-    flat, leaker = (shell.start(workload("leaker", how, 1, 300, "-b", 30)) for how in ("flat", "heap"))
+    flat, leaker = (shell.start(workload("leaker", how, 1, 300, "-b", 30))
+                    for how in ("flat", "heap"))
     daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", shell.pid)
     before = daemon.await_metric("process_growing", 1, pid=leaker)
     daemon.process.send_signal(signal.SIGSTOP)

@@ -10,6 +10,7 @@ import time
 
 from rig import BUILD, MEMCREEP, daemon, running, spread
 
+CROWD = str(BUILD / "tests/workloads/crowd")
 TICK_SECONDS = 5
 MIB = 2**20
 
@@ -54,7 +55,8 @@ def measure_daemon(seconds: int) -> None:
         ticks = [1000 * (after - before) for before, after in zip(used, used[1:])]
         print(f"  memcreep: {spread(ticks, '.1f')} ms of CPU for a sample and a scrape; "
               f"{(used[-1] - used[0]) / len(ticks) / TICK_SECONDS:.3%} of a core")
-        print(f"  RSS {rss:.1f} MiB ({anon:.1f} anonymous); BPF maps {map_bytes(pid) / MIB:.1f} MiB")
+        print(f"  RSS {rss:.1f} MiB ({anon:.1f} anonymous); "
+              f"BPF maps {map_bytes(pid) / MIB:.1f} MiB")
         print(f"  scrape: {spread([1000 * wait for wait in waits], '.1f')} ms and at worst "
               f"{1000 * max(waits):.1f} for a tick's first; p99 {1000 * again:.1f} ms for the rest")
 
@@ -85,7 +87,7 @@ def main() -> None:
     seconds = int(sys.argv[1]) if sys.argv[1:] else 300
     for count, large, busy in (2000, 200, []), (2000, 200, ["busy"]), (20_000, 500, []):
         print(f"{count} processes, {large} of them large and {'busy' if busy else 'asleep'}")
-        with running(str(BUILD / "tests/workloads/crowd"), str(count), str(large), *busy) as (pid, _):
+        with running(CROWD, str(count), str(large), *busy) as (pid, _):
             measure_daemon(seconds)
             if count == 2000 and not busy:
                 measure_peer()
