@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -129,6 +130,19 @@ static bool is_starting(const struct capture *capture, const struct process *pro
             (process->import_seconds > 0 && since < STARTUP_SECONDS));
 }
 
+/* Processes that share a CPU pay for each other's probes, and so share one budget. */
+static double budget_share(const struct capture *capture, const struct process *process)
+{
+    double running = 0;
+    cpu_set_t cpus;
+
+    if (sched_getaffinity(process_pid(process), sizeof(cpus), &cpus))
+        return 1;
+    ARRAY_EACH(other, &capture->processes)
+        running += !(*other)->ended && (*other)->target.reading.memory.anon_bytes >= SMALL_BYTES;
+    return MIN(CPU_COUNT(&cpus) / MAX(MIN(running, MAX_BURSTS), 1), 1);
+}
+
 static void consider_burst(struct capture *capture, struct process *process)
 {
     double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
@@ -154,8 +168,8 @@ static void consider_burst(struct capture *capture, struct process *process)
                       limit);
     } else {
         process->burst = burst_start(&(struct burst_plan){
-            capture->sensors, &process->allocators, process_pid(process), process->slot, seconds,
-            MIN(seconds / 3, (seconds - elapsed) * 0.4)});
+            capture->sensors, &process->allocators, process_pid(process), process->slot,
+            seconds * budget_share(capture, process), MIN(seconds / 3, (seconds - elapsed) * 0.4)});
     }
 }
 
