@@ -32,10 +32,10 @@ static __always_inline void read_rss(struct mm_struct *mm, __s64 pages[PROBE_RSS
     if (bpf_core_field_exists(old->rss_stat.count)) {
         bpf_core_read(pages, PROBE_RSS_KINDS * sizeof(__s64), &old->rss_stat.count);
     } else {
-        pages[0] = BPF_CORE_READ(mm, rss_stat[0].count);
-        pages[1] = BPF_CORE_READ(mm, rss_stat[1].count);
-        pages[2] = BPF_CORE_READ(mm, rss_stat[2].count);
-        pages[3] = BPF_CORE_READ(mm, rss_stat[3].count);
+        pages[0] = mm->rss_stat[0].count;
+        pages[1] = mm->rss_stat[1].count;
+        pages[2] = mm->rss_stat[2].count;
+        pages[3] = mm->rss_stat[3].count;
     }
 }
 
@@ -207,7 +207,7 @@ int list_processes(struct bpf_iter__task *ctx)
     record.exec_id = task->self_exec_id;
     record.pid = process ? process->pid : visible_id(leader);
     record.tid = task->pid == task->tgid ? record.pid : visible_id(task);
-    record.parent_pid = visible_id(task->real_parent->group_leader);
+    record.parent_pid = user_level ? visible_id(task->real_parent->group_leader) : (__u32)task->real_parent->tgid;
     record.host_pid = (__u32)task->tgid;
     record.threads = (__u32)task->signal->nr_threads;
     record.forked = (leader->flags & PF_FORKNOEXEC) != 0;

@@ -32,7 +32,9 @@ def files_under(root):
 @pytest.mark.long
 def test_package_from_a_clone_catches_a_leak(spawn, tmp_path):
     clone, unpacked, installed = (tmp_path / name for name in ("clone", "unpacked", "installed"))
-    run("git", "-c", "safe.directory=*", "clone", "-q", f"file://{ROOT}", clone)
+    (tmp_path / "gitconfig").write_text("[safe]\ndirectory = *\n")  # Under sudo, it is not ours
+    run("env", f"GIT_CONFIG_GLOBAL={tmp_path}/gitconfig", "git", "clone", "-q", f"file://{ROOT}",
+        clone)
     run("make", "-C", clone, "deb")
     run("make", "-C", clone, "install", "PREFIX=/usr", f"DESTDIR={installed}")
     package, = (clone / "build").glob("memcreep_*.deb")

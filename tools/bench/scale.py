@@ -66,7 +66,7 @@ def measure_peer() -> None:
         port = probe.getsockname()[1]
     with running("prometheus-process-exporter", "-procnames", "crowd", "-web.listen-address",
                  f"127.0.0.1:{port}") as (pid, _):
-        used = []
+        used: list[float] = []
         while len(used) < 7:
             try:
                 scrape(port)
@@ -85,9 +85,9 @@ def first_line_seconds(pid: int) -> float:
 
 def main() -> None:
     seconds = int(sys.argv[1]) if sys.argv[1:] else 300
-    for count, large, busy in (2000, 200, []), (2000, 200, ["busy"]), (20_000, 500, []):
+    for count, large, busy in (2000, 200, False), (2000, 200, True), (20_000, 500, False):
         print(f"{count} processes, {large} of them large and {'busy' if busy else 'asleep'}")
-        with running(CROWD, str(count), str(large), *busy) as (pid, _):
+        with running(CROWD, str(count), str(large), *["busy"] * busy) as (pid, _):
             measure_daemon(seconds)
             if count == 2000 and not busy:
                 measure_peer()

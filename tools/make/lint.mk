@@ -8,11 +8,11 @@ TYPED_FILES = $(filter-out tests/%,$(PYTHON_FILES))
 # The kernel module needs a kernel's own headers, and is checked by that kernel's build.
 TIDY_FILES ?= $(filter-out tests/fakes/module/%,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint lint-style format
+.PHONY: lint lint-style lint-layers format
 
 lint: ## Install the linters if they are missing, and run them
 	@tools/install-deps build lint
-	@$(MAKE) $(JOBS) -k --no-print-directory lint-style $(TIDY_FILES:%=tidy/%)
+	@$(MAKE) $(JOBS) -k --no-print-directory lint-style lint-layers $(TIDY_FILES:%=tidy/%)
 
 lint-style:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -20,6 +20,11 @@ lint-style:
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@$(if $(TYPED_FILES),$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary \
 		--ignore-missing-imports --cache-dir $(BUILD)/mypy $(TYPED_FILES))
+
+# Includes point down only, and the probes also compile for arm64.
+lint-layers:
+	@tools/check-layers
+	@$(CLANG) $(subst _ARCH_$(ARCH),_ARCH_arm64,$(BPF_CFLAGS)) -fsyntax-only bpf/*.bpf.c
 
 tidy/bpf/%: FORCE
 	@clang-tidy --quiet --checks=-misc-unused-parameters,-bugprone-sizeof-expression bpf/$* \
