@@ -38,6 +38,7 @@ struct explain_slot {
     __u64 allocations;
     __u64 frees;
     __u64 operator_news;
+    __u64 forks;
 } __attribute__((aligned(64)));
 
 /* Hashes that stand for a stack. Each is sent with its frames once. */

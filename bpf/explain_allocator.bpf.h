@@ -7,6 +7,8 @@
 #include "bpf/explain_stack.bpf.h"
 
 /* A block that lasts this long is more than a temporary. */
+#define CLONE_VM 0x100
+
 #define LASTING_MS 20
 
 struct {
@@ -226,5 +228,16 @@ int BPF_KPROBE(enter_operator_new, __u64 bytes)
     __sync_fetch_and_add(&slot_at(slot)->operator_news, 1);
     if (slot_at(slot)->phase == EXPLAIN_RECORDING)
         count_old_frees(slot, with_overhead(bytes), -1);
+    return 0;
+}
+
+/* A forked child inherits the breakpoints, and on some kernels pays for them without a hit here. */
+SEC("raw_tp/task_newtask")
+int BPF_PROG(explain_fork, struct task_struct *child, __u64 clone_flags)
+{
+    int slot = clone_flags & CLONE_VM ? -1 : current_slot();
+
+    if (slot >= 0)
+        __sync_fetch_and_add(&slot_at(slot)->forks, 1);
     return 0;
 }

@@ -226,8 +226,11 @@ static __always_inline void send_native_stack(struct trace_state *state,
                                               const struct explain_trace *trace, __u64 slot,
                                               const struct pt_regs *regs, __u64 sp)
 {
-    if (state->sent || native_stacks_sent >= EXPLAIN_MAX_NATIVE_STACKS ||
-        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EXPLAIN_RING_BYTES / 2)
+    if (!state->sent && native_stacks_sent >= EXPLAIN_MAX_NATIVE_STACKS) {
+        state->sent = 1;
+        __sync_fetch_and_add(&stacks_dropped, 1);
+    }
+    if (state->sent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EXPLAIN_RING_BYTES / 2)
         return;
 
     __u32 tid = (__u32)bpf_get_current_pid_tgid();

@@ -207,7 +207,8 @@ int list_processes(struct bpf_iter__task *ctx)
     record.exec_id = task->self_exec_id;
     record.pid = process ? process->pid : visible_id(leader);
     record.tid = task->pid == task->tgid ? record.pid : visible_id(task);
-    record.parent_pid = user_level ? visible_id(task->real_parent->group_leader) : (__u32)task->real_parent->tgid;
+    record.parent_pid =
+        user_level ? visible_id(task->real_parent->group_leader) : (__u32)task->real_parent->tgid;
     record.host_pid = (__u32)task->tgid;
     record.threads = (__u32)task->signal->nr_threads;
     record.forked = (leader->flags & PF_FORKNOEXEC) != 0;

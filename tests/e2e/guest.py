@@ -93,9 +93,11 @@ def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400):
         pytest.skip("Debian 11's kernel could not be downloaded")
     build_initramfs(folder, kernel, script, workloads, files or {})
     try:
-        subprocess.run(["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1024",
-                        "-nodefaults", "-display", "none", "-no-reboot", "-kernel", image,
-                        "-initrd", "initramfs", "-serial", "file:console", "-serial", "file:out",
+        # With a thread for each CPU, emulation can race with the kernel patching its own code.
+        subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2",
+                        "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
+                        "-kernel", image, "-initrd", "initramfs",
+                        "-serial", "file:console", "-serial", "file:out",
                         "-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
                        cwd=folder, stdin=subprocess.DEVNULL, timeout=seconds, check=True)
     finally:

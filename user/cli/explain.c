@@ -16,6 +16,7 @@
 #include "host/proc.h"
 #include "output/explanation.h"
 #include "output/folded.h"
+#include "output/html.h"
 #include "output/json.h"
 #include "output/pprof.h"
 #include "output/terminal.h"
@@ -31,6 +32,7 @@ struct settings {
     pid_t pid;
     double seconds;
     bool passive, json;
+    const char *html;
 };
 
 /* A file that the answer also goes to. */
@@ -164,6 +166,8 @@ static bool explain_and_write(const struct settings *settings, struct extra_outp
     }
     for (size_t i = 0; explanation && i < count; i++)
         written &= write_extra(&extras[i], explanation);
+    if (explanation && settings->html)
+        written &= html_save_explanation(settings->html, explanation) == 0;
     explanation_free(explanation);
     json_decref(json);
     return written;
@@ -181,6 +185,7 @@ static int run(const struct command *command, int argc, char **argv)
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
         {"folded", OPTION_TEXT, &extras[0].path, "FILE", "Also write stacks for a flame graph"},
         {"pprof", OPTION_TEXT, &extras[1].path, "FILE", "Also write a pprof profile"},
+        {"html", OPTION_OUTPUT, &settings.html, "FILE", "Also write a page with a flame graph"},
     };
     struct operands operands;
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);

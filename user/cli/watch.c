@@ -64,7 +64,7 @@ static int parse(const struct command *command, int argc, char **argv, struct se
     else if (s->launch.user)
         return command_misused(command, "--user goes with a command, not a PID");
     s->monitor.interval_seconds = fmin(s->monitor.interval_seconds, s->duration_seconds);
-s->launch.stdout_to_stderr = s->json;
+    s->launch.stdout_to_stderr = s->json;
     s->monitor.root_is_new = s->launch.argv;
     s->monitor.one_job = s->monitor.with_trails = true;
     return monitor_options_check(command, &s->monitor);

@@ -17,7 +17,7 @@
 #define DEADLINE_SECONDS       3
 #define EXIT_DEADLINE_SECONDS  3
 #define IDLE_REPORTS           3
-#define MAX_PAUSE_INTERVALS 12
+#define MAX_PAUSE_INTERVALS    12
 #define ABSENT_PAUSE_INTERVALS 60
 #define UNUSED_PAUSE_SECONDS   900 /* Only to notice graphics, which the cheap sign misses */
 
@@ -84,7 +84,9 @@ static void dismiss(struct vendor *vendor, double now)
         close(vendor->child.socket);
     vendor->child.socket = -1;
     vendor->deadline = now + EXIT_DEADLINE_SECONDS;
-    vendor->pause_intervals = fmin(fmax(vendor->pause_intervals * 2, 1), vendor->state == VENDOR_ABSENT ? ABSENT_PAUSE_INTERVALS : MAX_PAUSE_INTERVALS);
+    vendor->pause_intervals =
+        fmin(fmax(vendor->pause_intervals * 2, 1),
+             vendor->state == VENDOR_ABSENT ? ABSENT_PAUSE_INTERVALS : MAX_PAUSE_INTERVALS);
     vendor->next_start = now + vendor->pause_intervals * vendor->interval_seconds;
 }
 
@@ -92,7 +94,8 @@ static void give_up(struct vendor *vendor, double now, enum vendor_state state, 
 {
     if (vendor->child.pid)
         kill(vendor->child.pid, SIGKILL);
-    vendor->state = state; dismiss(vendor, now);
+    vendor->state = state;
+    dismiss(vendor, now);
     vendor->latest_holds = false;
     text_copy(vendor->detail, sizeof(vendor->detail), why);
 }

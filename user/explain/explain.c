@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "explain/capture/capture.h"
 #include "explain/rank/hints.h"
@@ -120,7 +121,8 @@ static size_t count_new_processes(const struct capture *capture)
 static void note_gaps(struct capture *capture)
 {
     struct sensors_status status = sensors_status(capture->sensors);
-    uint64_t dropped = status.events_dropped + status.stacks_dropped;
+    uint64_t dropped = status.events_dropped + status.stacks_dropped + status.blocks_dropped;
+    char balancing[8];
 
     ARRAY_EACH(process, &capture->processes) {
         dropped += (*process)->mappings.dropped + (*process)->gpu.mappings.dropped;
@@ -130,8 +132,12 @@ static void note_gaps(struct capture *capture)
                           "a return probe there would break exceptions.");
     }
     if (dropped)
-        sentences_add(&capture->notes, "%lu events or stacks were dropped, so rates may be off.",
-                      dropped);
+        sentences_add(&capture->notes,
+                      "%lu events, blocks or stacks were dropped, so rates may be off.", dropped);
+    if (file_read(balancing, sizeof(balancing), "/proc/sys/kernel/numa_balancing") > 0 &&
+        *balancing != '0')
+        sentences_add(&capture->notes,
+                      "NUMA balancing is on, and its faults look like first touches.");
     if (!status.sees_faults)
         sentences_add(&capture->notes,
                       "This kernel has no page fault tracepoint, so Python's small "

@@ -15,6 +15,7 @@ static const struct {
     {"memalign", HOOK_ALIGNED_ALLOC}, {"posix_memalign", HOOK_POSIX_MEMALIGN},
     {"realloc", HOOK_REALLOC},        {"free", HOOK_FREE},
     {"_Znwm", HOOK_OPERATOR_NEW},     {"_Znam", HOOK_OPERATOR_NEW},
+    {"_ZdlPvm", HOOK_FREE},           {"_ZdaPvm", HOOK_FREE},
 };
 
 /*
@@ -62,7 +63,7 @@ static bool read_allocator(struct allocator *allocator, const struct image *imag
         uint64_t offset = image_code_offset(image, image_symbol(image, functions[i].name));
         enum hook hook = functions[i].hook;
 
-        if (!offset || (hook == HOOK_OPERATOR_NEW && allocator->is_glibc))
+        if (!offset || (functions[i].name[0] == '_' && allocator->is_glibc))
             continue;
         if (hook == HOOK_FREE &&
             pread(image->fd, code, sizeof(code), (off_t)offset) == sizeof(code))

@@ -24,6 +24,7 @@ struct burst {
     struct burst_result result;
     struct uprobes recording, watching;
     atomic_bool cancelled;
+    uint64_t forks_before;
     pthread_t thread;
 };
 
@@ -69,6 +70,13 @@ static double footprint_of(pid_t pid)
     return proc_read_status(pid, &status) ? NAN : footprint_bytes(&status.memory);
 }
 
+/* The child's traps cannot be counted, so they cannot be budgeted. Plain links shed them. */
+static bool has_forked(const struct burst *burst)
+{
+    return sensors_status(burst->plan.sensors).multi_links &&
+           sensors_slot(burst->plan.sensors, burst->plan.slot)->forks != burst->forks_before;
+}
+
 /* Returns false if it was cancelled first. */
 static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
 {
@@ -82,7 +90,8 @@ static bool wait_within(struct burst *burst, double budget_seconds, double secon
         bool is_full =
             slot->phase == EXPLAIN_RECORDING && sensors_status(sensors).blocks_dropped > dropped;
 
-        if (is_full || cost_seconds(slot) >= limit || sensors_seconds(sensors) >= end)
+        if (is_full || has_forked(burst) || cost_seconds(slot) >= limit ||
+            sensors_seconds(sensors) >= end)
             return true;
         nanosleep(&pause, NULL);
     }
@@ -109,7 +118,7 @@ static void record_and_watch(struct burst *burst)
     result->gained_bytes = footprint_of(plan->pid) - footprint;
     uprobes_detach(&burst->recording);
     result->watched_to_end = !wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY);
-    result->conclusive = !result->watched_to_end ||
+    result->conclusive = (!result->watched_to_end && !has_forked(burst)) ||
                          sensors_seconds(plan->sensors) - switched >= result->recorded_seconds / 2;
 }
 
@@ -117,6 +126,7 @@ static void *run(void *context)
 {
     struct burst *burst = context;
 
+    burst->forks_before = sensors_slot(burst->plan.sensors, burst->plan.slot)->forks;
     burst->result.err = attach(burst);
     if (!burst->result.err)
         record_and_watch(burst);

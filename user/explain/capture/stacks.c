@@ -1,5 +1,6 @@
 #include "explain/capture/stacks.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,6 +103,10 @@ static int closeness_of(const struct frame *frame)
 {
     if (!frame->module && !frame->file)
         return 0;
+    /* A console script, such as venv/bin/vllm, only calls a package's main(). */
+    if (!frame->module && fnmatch("*/bin/*", frame->file, 0) == 0 &&
+        !strchr(path_base_name(frame->file), '.'))
+        return 5;
     /* Code from -c, exec() or a dataclass has no file to open. */
     if (!frame->module && path_is_users_own(frame->file))
         return *frame->file == '<' ? 7 : 8;

@@ -55,11 +55,12 @@ static int open_by_link(const struct target *target, const char *module_path, co
     return fd;
 }
 
-static bool is_elf(int fd)
+static void open_shared_dwarf(struct module *module, const char *module_path, const char *link)
 {
-    char magic[SELFMAG];
-
-    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    module->shared_fd = open_by_link(module->target, module_path, link);
+    module->shared = module->shared_fd < 0 ? NULL : dwarf_begin(module->shared_fd, DWARF_C_READ);
+    if (!module->shared && module->shared_fd >= 0)
+        close(module->shared_fd);
 }
 
 /* libdw asks for the module's debug file, and then with no checksum for the file that it shares. */
@@ -71,20 +72,20 @@ static int find_debuginfo(Dwfl_Module *dwfl_module, void **data, const char *nam
     bool is_shared = link && !checksum;
     const unsigned char *id = NULL;
     GElf_Addr id_address;
-    int fd = -1;
 
     (void)base, (void)file_name;
     *debug_file_name = NULL;
-    if (!module)
+    if (module && is_shared && !module->shared)
+        open_shared_dwarf(module, name, link);
+    if (!module || is_shared)
         return -1;
-    if (!is_shared) {
-        int length = dwfl_module_build_id(dwfl_module, &id, &id_address);
 
-        fd = open_by_build_id(module->target, id, length);
-    }
+    int length = dwfl_module_build_id(dwfl_module, &id, &id_address);
+    int fd = open_by_build_id(module->target, id, length);
+
     if (fd < 0 && link)
         fd = open_by_link(module->target, name, link);
-    module->has_shared_dwarf |= is_shared && fd >= 0 && is_elf(fd);
+
     return MAX(fd, -1);
 }
 
@@ -102,6 +103,10 @@ static int release_module(Dwfl_Module *dwfl_module, void **data, const char *nam
     struct module *module = *data;
 
     (void)dwfl_module, (void)name, (void)base, (void)context;
+    if (module && module->shared) {
+        dwarf_end(module->shared);
+        close(module->shared_fd);
+    }
     if (module)
         free(module->symbols.items);
     free(module);
@@ -151,9 +156,15 @@ Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias)
     const char *shared_name;
     const void *shared_id;
 
-    /* libdw would look for a missing shared file itself, in our root and with our rights. */
-    if (dwarf && dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &shared_id) != 0 &&
-        !(module_of(module) && module_of(module)->has_shared_dwarf))
+    if (!dwarf || dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &shared_id) == 0)
+        return dwarf;
+
+    /* Left to itself, libdw would open a shared file that it lacks in our root and with our rights.
+     */
+    Dwarf *shared = module_of(module) ? module_of(module)->shared : NULL;
+
+    if (!shared || dwelf_dwarf_gnu_debugaltlink(shared, &shared_name, &shared_id) != 0)
         return NULL;
+    dwarf_setalt(dwarf, shared);
     return dwarf;
 }

@@ -16,7 +16,8 @@ struct symbol {
 
 struct module {
     const struct target *target;
-    bool has_shared_dwarf; /* The file that dwz moved common entries to has been found */
+    Dwarf *shared; /* The file that dwz moved common entries to, if it has been found */
+    int shared_fd;
     bool symbols_read;
     ARRAY_OF(struct symbol) symbols; /* By address */
 };

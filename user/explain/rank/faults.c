@@ -119,7 +119,10 @@ static double trust_in(struct weighing *weighing, enum page_use use,
         return 0;
 
     double unexplained = findings->slope.middle - host_rate(findings);
-    bool allocator_was_blind = process->operator_news && unexplained > findings->slope.middle / 2;
+    /* A burst that ran out of budget may have been shorter than one step. */
+    bool burst_found_nothing = !process->burst_result.watched_to_end && findings->list.count == 0;
+    bool allocator_was_blind =
+        (process->operator_news || burst_found_nothing) && unexplained > findings->slope.middle / 2;
 
     if (process->burst_result.conclusive && !allocator_was_blind) {
         note_overruled(findings, survival);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +12,7 @@
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -136,6 +139,29 @@ static bool assume_rights(const struct owner *owner)
     return (has_groups || owner->uid == geteuid()) && (uid_t)setfsuid((uid_t)-1) == owner->uid;
 }
 
+/* Changing the file user leaves most capabilities, such as the one that opens others' /proc. */
+static bool use_capabilities(bool wanted)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2];
+
+    if (syscall(SYS_capget, &header, sets))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+        sets[i].effective = wanted ? sets[i].permitted : 0;
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+/* The kernel's own files look regular, but can hold an environment, or act when read. */
+static bool is_stored(int handle)
+{
+    struct statfs system;
+
+    return !fstatfs(handle, &system) && system.f_type != PROC_SUPER_MAGIC &&
+           system.f_type != SYSFS_MAGIC && system.f_type != DEBUGFS_MAGIC &&
+           system.f_type != TRACEFS_MAGIC;
+}
+
 /* A handle opens nothing, so a device or a FIFO is refused before it can act. Closes `handle`. */
 static int reopen_regular(int handle)
 {
@@ -143,7 +169,7 @@ static int reopen_regular(int handle)
     char path[32];
     int fd = -EINVAL;
 
-    if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+    if (!fstat(handle, &status) && S_ISREG(status.st_mode) && is_stored(handle)) {
         text_format(path, sizeof(path), "/proc/self/fd/%d", handle);
         fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         fd = fd < 0 ? -errno : fd;
@@ -161,13 +187,14 @@ static int open_as_owner(const struct target *target, const char *path, int hand
     int count = getgroups(TARGET_MAX_GROUPS, ours.groups), fd = -EPERM;
 
     ours.group_count = (size_t)MAX(count, 0);
-    if (assume_rights(&target->owner)) {
+    if (assume_rights(&target->owner) && (target->owner.uid == 0 || use_capabilities(false))) {
         if (path)
             handle = (int)syscall(SYS_openat2, target->root_fd, path, &how, sizeof(how));
         fd = handle < 0 ? -errno : reopen_regular(handle);
     } else if (handle >= 0) {
         close(handle);
     }
+    use_capabilities(true);
     assume_rights(&ours);
     return fd;
 }
