@@ -1,5 +1,6 @@
 /*
- * Times one kind of operation, and prints the median of its batches in nanoseconds:
+ * Times one kind of operation, and prints the nanoseconds of its third fastest batch, since
+ * whatever else a machine does can only slow a batch:
  *   operations getppid|read|mmap|fault|threaded_fault
  * `operations empty_probe` instead holds an empty BPF program on page faults until its input ends.
  */
@@ -15,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCHES = 41, PER_BATCH = 512, PAGE = 4096 };
+enum { BATCHES = 161, PER_BATCH = 128, PAGE = 4096 };
 
 static const char *kind;
 static int zero;
@@ -53,7 +54,7 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void *time_batches(void *median)
+static void *time_batches(void *result)
 {
     size_t bytes = (size_t)PER_BATCH * PAGE;
     char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -65,7 +66,7 @@ static void *time_batches(void *median)
         madvise(pages, bytes, MADV_DONTNEED);
     }
     qsort(batches, BATCHES, sizeof(*batches), ascending);
-    *(double *)median = batches[BATCHES / 2];
+    *(double *)result = batches[2];
     return NULL;
 }
 
@@ -84,7 +85,7 @@ static int hold_empty_probe(void)
 
 int main(int argc, char **argv)
 {
-    double medians[2];
+    double results[2];
     pthread_t other;
 
     kind = argc == 2 ? argv[1] : "";
@@ -94,11 +95,11 @@ int main(int argc, char **argv)
 
     int threaded = strcmp(kind, "threaded_fault") == 0;
 
-    if (threaded && pthread_create(&other, NULL, time_batches, &medians[1]))
+    if (threaded && pthread_create(&other, NULL, time_batches, &results[1]))
         errx(1, "pthread_create");
-    time_batches(&medians[0]);
+    time_batches(&results[0]);
     if (threaded)
         pthread_join(other, NULL);
-    printf("%.1f\n", threaded ? (medians[0] + medians[1]) / 2 : medians[0]);
+    printf("%.1f\n", threaded ? (results[0] + results[1]) / 2 : results[0]);
     return 0;
 }

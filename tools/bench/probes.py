@@ -27,7 +27,7 @@ def nanoseconds(kind: str) -> float:
 
 def main() -> None:
     rounds: list[dict[str, dict[str, float]]] = []
-    for _ in range(int(sys.argv[1]) if sys.argv[1:] else 31):
+    for _ in range(int(sys.argv[1]) if sys.argv[1:] else 41):
         rounds.append({})
         for mode in random.sample(list(MODES), len(MODES)):
             with MODES[mode]():

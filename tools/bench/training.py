@@ -13,7 +13,7 @@ import time
 from explain import NAMES, Job
 from rig import confidence, daemon
 
-WINDOW_SECONDS = 0.25
+WINDOW_SECONDS = 0.15
 
 
 def next_step(job: Job) -> tuple[int, float]:
@@ -38,6 +38,7 @@ def main() -> None:
     *ours, theirs = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, ours or [theirs])
     medians = []
+    pooled: list[float] = []
     print(f"Speed lost: median of {rounds} paired rounds [95% interval]")
     for name in ["lenet", *NAMES]:
         job = Job(name, theirs)
@@ -48,8 +49,9 @@ def main() -> None:
             job.end()
         losses = [1 - pair[True] / pair[False] for pair in pairs]
         medians.append(statistics.median(losses))
+        pooled += losses
         print(f"  {name:16} {confidence(losses, '+.1%')}", flush=True)
-    print(f"  median {statistics.median(medians):+.1%}, worst {max(medians):+.1%}")
+    print(f"  all together {confidence(pooled, '+.1%')}; worst {max(medians):+.1%}")
 
 
 if __name__ == "__main__":

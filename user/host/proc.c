@@ -19,7 +19,7 @@
 #define HOST_NAMESPACE_INODE 0xEFFFFFFC
 
 /* As proc(5) numbers them. */
-enum { PPID = 4, SESSION = 6, FLAGS = 9, THREADS = 20, START = 22, RSS = 24, START_STACK = 28 };
+enum { PPID = 4, FLAGS = 9, THREADS = 20, START = 22, RSS = 24, START_STACK = 28 };
 
 int proc_parse_stat(const char *text, struct proc_stat *stat)
 {
@@ -44,7 +44,6 @@ int proc_parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = close[2],
         .parent_pid = (pid_t)(field[PPID] & INT_MAX),
-        .session = (pid_t)(field[SESSION] & INT_MAX),
         .kernel_thread = field[FLAGS] & PF_KTHREAD,
         .forked = field[FLAGS] & PF_FORKNOEXEC,
         .threads = (unsigned int)field[THREADS],

@@ -12,7 +12,6 @@ struct proc_stat {
     char comm[COMM_SIZE];
     char state;
     pid_t parent_pid;
-    pid_t session;
     bool kernel_thread;
     bool forked;
     unsigned int threads;

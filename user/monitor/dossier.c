@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define SCREEN_CGROUP_TICKS 6
-#define STEADY_LIMIT_TICKS  24
+#define STEADY_LIMIT_TICKS  120
 #define TEARDOWN_TICKS      12
 
 /* What the steps for one job need. */

@@ -10,8 +10,8 @@
 
 /* A process is moved to its cgroup and its session soon after it starts, and seldom later. */
 #define SETTLING_TICKS      2
-#define JUDGED_REVIEW_TICKS 24
-#define QUIET_REVIEW_TICKS  240
+#define JUDGED_REVIEW_TICKS 60
+#define QUIET_REVIEW_TICKS  720
 #define MAX_ANCESTORS       64
 
 static size_t key_size(const struct job_key *key)
@@ -170,7 +170,7 @@ static bool needs_placing(const struct tick *tick, const struct process *process
                         SETTLING_TICKS * tick->options->interval_seconds;
 
     return process->placed_tick != tick->number &&
-           (!process->job || settling ||
+           (!process->job || settling || subject_has_news(process->subject) ||
             tick_is_turn(tick, period, (uint64_t)process->reading.id.pid));
 }
 

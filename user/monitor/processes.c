@@ -8,7 +8,7 @@
 
 /* Per-CPU counters hide some changes from the rough reading, so /proc is read this often anyway. */
 #define JUDGED_REFRESH_TICKS 12
-#define QUIET_REFRESH_TICKS  120
+#define QUIET_REFRESH_TICKS  360
 
 struct process *processes_find(const struct processes *processes, pid_t pid)
 {

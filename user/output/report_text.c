@@ -97,16 +97,25 @@ static void print_series(FILE *out, const struct record_series *series)
     struct terminal terminal = terminal_of(out);
     char spark[3 * SPARK_COLUMNS + 1];
     char label[64];
+    double span_seconds = trail->seconds[trail->count - 1] - trail->seconds[0];
+    double even[SPARK_COLUMNS];
     double peak_bytes = 0;
 
     for (size_t i = 0; i < trail->count; i++)
         peak_bytes = fmax(peak_bytes, trail->bytes[i]);
+    /* The last minutes have more points than the rest, and must not get more room. */
+    for (size_t cell = 0, i = 0; cell < SPARK_COLUMNS; cell++) {
+        double seconds = trail->seconds[0] + span_seconds * (double)cell / (SPARK_COLUMNS - 1);
+
+        while (i + 1 < trail->count && trail->seconds[i + 1] <= seconds)
+            i++;
+        even[cell] = trail->bytes[i];
+    }
     fprintf(out, "%-15s %s over %s, peak %s\n",
             text_escape(label, sizeof(label), phrase_series(series->signal, series->device).text),
-            terminal_sparkline(&terminal, spark, sizeof(spark), SPARK_COLUMNS, trail->bytes,
-                               trail->count, 8 * MIB),
-            format_duration(trail->seconds[trail->count - 1] - trail->seconds[0]).text,
-            format_bytes(peak_bytes).text);
+            terminal_sparkline(&terminal, spark, sizeof(spark), SPARK_COLUMNS, even, SPARK_COLUMNS,
+                               8 * MIB),
+            format_duration(span_seconds).text, format_bytes(peak_bytes).text);
 }
 
 void report_print(FILE *out, const struct record *record)

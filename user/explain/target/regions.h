@@ -9,7 +9,7 @@
 
 struct region {
     uint64_t start, end, offset, inode;
-    bool writable, executable, shared;
+    bool executable, shared;
     char *path; /* "" for plain anonymous memory */
 };
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 enum { WIDTH = 500, HEIGHT = 210, LEFT = 60, RIGHT = WIDTH - 16, TOP = 14, BOTTOM = HEIGHT - 22 };
@@ -68,6 +69,23 @@ static void write_line(FILE *out, const char *style, double x1, double y1, doubl
     fprintf(out, "<path class=%s d=\"M%.1f %.1fL%.1f %.1f\"/>\n", style, x1, y1, x2, y2);
 }
 
+/* In one unit along the whole axis, small enough to tell the ticks apart. */
+static struct quantity format_tick(double seconds, double span_seconds)
+{
+    bool in_hours = span_seconds >= 6 * 3600;
+    bool in_minutes = span_seconds >= 6 * 60;
+    struct quantity out;
+
+    text_format(out.text, sizeof(out.text), "%.0f %s",
+                seconds / (in_hours     ? 3600
+                           : in_minutes ? 60
+                                        : 1),
+                in_hours     ? "h"
+                : in_minutes ? "min"
+                             : "s");
+    return out;
+}
+
 static void write_axes(FILE *out, const struct plot *plot, const struct scale *scale)
 {
     static const char *const anchors[] = {"start", "middle", "middle", "end"};
@@ -82,7 +100,8 @@ static void write_axes(FILE *out, const struct plot *plot, const struct scale *s
         fprintf(out, "<text x=%.1f y=%d text-anchor=%s>%s%s</text>\n",
                 x_of(scale, scale->first_seconds + seconds), HEIGHT - 6, anchors[i],
                 plot->by_step ? "step " : "",
-                (plot->by_step ? format_count : format_duration)(seconds).text);
+                (plot->by_step ? format_count(seconds) : format_tick(seconds, scale->span_seconds))
+                    .text);
     }
 }
 
