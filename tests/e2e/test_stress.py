@@ -103,7 +103,7 @@ def test_more_processes_than_the_maps_hold(spawn, tmp_path):
         large = spawn(*workload("leaker", "flat", 0, 200, "-b", 900))
         leaker = spawn(*workload("leaker", "heap", 1, 200))
         metrics = daemon.await_metric("process_growing", 1, pid=leaker.pid)
-        assert large.pid in metrics.pids() and len(metrics.pids()) <= 22
+        assert large.pid in metrics.pids() and len(metrics.pids()) == 20
         assert metrics.value("dropped_total", reason="process_map_full") >= 400
         assert metrics.value("dropped_total", reason="series_cap") >= 40
     crowd.wait(60)

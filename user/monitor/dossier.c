@@ -9,6 +9,7 @@
 #define SCREEN_CGROUP_TICKS 6
 #define STEADY_LIMIT_TICKS  120
 #define TEARDOWN_TICKS      12
+#define OVERTURN_TICKS      6
 
 /* What the steps for one job need. */
 struct review {
@@ -237,7 +238,12 @@ static void find_host_cause(struct job *job, enum cause by_default)
 
     struct finding finding = cause_find(&dossier->history, &verdict->trend);
 
-    if (finding.cause != CAUSE_NONE)
+    /* One odd moment, such as the threads going at an exit, does not overturn a cause. */
+    bool dissents =
+        finding.cause != dossier->host_finding.cause && dossier->host_finding.span_seconds > 0;
+
+    dossier->dissenting_ticks = dissents ? dossier->dissenting_ticks + 1 : 0;
+    if (finding.cause != CAUSE_NONE && (!dissents || dossier->dissenting_ticks >= OVERTURN_TICKS))
         dossier->host_finding = finding;
     else if (dossier->host_finding.cause == CAUSE_NONE)
         dossier->host_finding.cause = by_default;

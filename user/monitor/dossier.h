@@ -16,6 +16,7 @@ struct dossier {
     bool described;
     struct job_description description;
     struct finding host_finding;
+    unsigned int dissenting_ticks;
     struct finding finding; /* That of the lead series */
     struct limit cgroup_limit;
     struct shm_watch shm;

@@ -10,9 +10,8 @@
 static const struct subject *exported(const struct interest *interest,
                                       const struct subject *subject)
 {
-    return interest->exported || (subject_is_growing(subject) && subject_has_news(subject))
-               ? subject
-               : NULL;
+    return interest->exported || (interest->within_cap && subject_is_growing(subject)) ? subject
+                                                                                       : NULL;
 }
 
 static const struct subject *exported_process(const struct process *process)

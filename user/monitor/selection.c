@@ -90,6 +90,7 @@ void selection_decide(struct selection *selection, struct tick *tick)
         bool passed_over = candidates[i].prominent && i >= cap;
 
         interest->judged = i < cap + TRIAL_PLACES;
+        interest->within_cap = i < cap;
         interest->exported = candidates[i].prominent && i < cap;
         tick->dropped[DROP_SERIES_CAP] += passed_over && !interest->passed_over;
         interest->passed_over = passed_over;

@@ -9,8 +9,9 @@
 /* What screening remembers of one process or job. Zeroed is new. */
 struct interest {
     bool known;
-    bool judged; /* The outcome, as is the next */
+    bool judged; /* The outcome, as are the next two */
     bool exported;
+    bool within_cap;
     bool passed_over; /* Has been counted as dropped */
     double low_bytes;
     double until_seconds; /* Once noticed, it is judged at least until then */
