@@ -78,6 +78,7 @@ struct finding cause_find(const struct parts_history *history, const struct tren
     double span_seconds = now->seconds - trend->since_seconds;
     struct finding oldest[CAUSE_COUNT] = {0};
     unsigned int votes[CAUSE_COUNT] = {0};
+    int brk_lead = 0;
     enum cause winner = CAUSE_NONE;
     bool piling_up = processes_pile_up(history, trend->since_seconds);
     double previous_age = 0;
@@ -97,8 +98,11 @@ struct finding cause_find(const struct parts_history *history, const struct tren
         struct finding finding = compare(then, now, piling_up);
 
         oldest[finding.cause] = finding;
+        brk_lead += (finding.channel == CHANNEL_BRK) - (finding.channel == CHANNEL_MMAP);
         if (++votes[finding.cause] >= votes[winner])
             winner = finding.cause;
     }
+    if (oldest[winner].channel != CHANNEL_UNKNOWN && brk_lead)
+        oldest[winner].channel = brk_lead > 0 ? CHANNEL_BRK : CHANNEL_MMAP;
     return oldest[winner];
 }
