@@ -89,8 +89,8 @@ def test_top_starts_from_the_daemon(terminal, spawn, tmp_path):
 
 @pytest.mark.parametrize("colour", [True, False])
 def test_watch_stays_below_the_commands_output(terminal, colour):
-    chatter = " ".join(workload("leaker", "heap", 3, 200)) + " & for i in $(seq 999); do " \
-              "echo step $i; sleep 0.2; done"
+    chatter = (" ".join(workload("leaker", "heap", 3, 200)) + " & trap 'kill $!' EXIT; "
+               "for i in $(seq 999); do echo step $i; sleep 0.2; done")
     terminal.run("env", "NO_COLOR=" + "1" * (not colour), MEMCREEP, "watch", *QUICK, "--",
                  "bash", "-c", chatter)
     screen = terminal.await_screen(r"(^step \d+\n){15}.*^host +growing .*[▁-█]{10}.*faults \S+/s")
