@@ -44,7 +44,7 @@ def test_the_malloc_family(spawn, allocator, how):
 
 @pytest.mark.parametrize("how, evidence", [
     ("realloc", "allocated"), ("thread", "allocated"), ("seccomp", None), ("mmap", "allocated"),
-    ("mremap", "allocated"), ("touch", "first_touched")])
+    ("mremap", "allocated"), ("move", "allocated"), ("touch", "first_touched")])
 def test_other_ways_to_grow(spawn, how, evidence):
     job = leaking(spawn, how, 16 * KIB, 4 * KIB)
     answer = explain(job, 3)

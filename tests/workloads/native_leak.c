@@ -48,6 +48,17 @@ SEPARATE static void churn(void)
     }
 }
 
+/* Grows a mapping and moves it, as the kernel does whenever something is in its way. */
+SEPARATE static void *move(void *old, size_t old_bytes, size_t bytes)
+{
+    static char *next;
+
+    if (!next)
+        next = mmap(NULL, 1UL << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    next += bytes;
+    return mremap(old, old_bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, next); /* site: move */
+}
+
 /* One buffer that grows. Returns its new end. */
 SEPARATE static void *extend(size_t step)
 {
@@ -56,9 +67,11 @@ SEPARATE static void *extend(size_t step)
     if (is("realloc"))
         buffer = realloc(buffer, (step + 1) * leak_bytes); /* site: realloc */
     else if (!buffer)
-        buffer = mmap(NULL, is("mremap") ? leak_bytes : 1UL << 28, ANONYMOUS_MEMORY);
+        buffer = mmap(NULL, is("touch") ? 1UL << 28 : leak_bytes, ANONYMOUS_MEMORY);
     else if (is("mremap"))
         buffer = mremap(buffer, step * leak_bytes, (step + 1) * leak_bytes, 1); /* site: mremap */
+    else if (is("move"))
+        buffer = move(buffer, step * leak_bytes, (step + 1) * leak_bytes);
     return buffer + step * leak_bytes;
 }
 
@@ -66,7 +79,7 @@ SEPARATE static char *leak(size_t step)
 {
     void *block = NULL;
 
-    if (is("realloc") || is("mremap") || is("touch"))
+    if (is("realloc") || is("mremap") || is("move") || is("touch"))
         block = extend(step);
     else if (is("calloc"))
         block = calloc(1, leak_bytes); /* site: calloc */

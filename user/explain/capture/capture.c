@@ -23,6 +23,7 @@
 #define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS           16
 #define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define REMAP_ROUNDS         8
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
 #define CLOCK_TICKS_A_SECOND 100.0
 
@@ -275,6 +276,20 @@ static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t
         *kept = (struct old_free){bytes, (double)count};
 }
 
+/*
+ * A growing buffer goes on moving after the probes are off, so it is measured while they still
+ * follow it. What moves in the midst of one round is found in the next.
+ */
+static void measure_remapped(struct capture *capture)
+{
+    for (int round = 0; round < REMAP_ROUNDS; round++) {
+        sensors_drain(capture->sensors);
+        ARRAY_EACH(process, &capture->processes)
+            if (!(*process)->ended)
+                process_measure_remapped(*process);
+    }
+}
+
 static void finish(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes) {
@@ -295,6 +310,7 @@ static void finish(struct capture *capture)
             sentences_add(&capture->notes, "Allocator probes could not be attached (%s).",
                           strerror(-process->burst_result.err));
     }
+    measure_remapped(capture);
     sensors_stop(capture->sensors);
     refresh_all(capture);
     sensors_read_blocks(capture->sensors,

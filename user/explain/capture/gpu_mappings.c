@@ -40,7 +40,7 @@ void gpu_mappings_apply(struct gpu_mappings *gpu, const struct explain_event *ev
     if (uvm->operation == UVM_MAP && change > 0) {
         gpu->latest_bytes = uvm->length;
         mappings_add(&gpu->mappings,
-                     &(struct mapping){span.start, span.end, event->header.trace, ms, 0, false});
+                     &(struct mapping){span.start, span.end, event->header.trace, .ms = ms});
     } else if (uvm->operation == UVM_UNMAP &&
                (change < 0 || !mappings_find(&gpu->mappings, span.start))) {
         mappings_remove(&gpu->mappings, span.start, span.end, ms);

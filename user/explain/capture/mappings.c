@@ -38,6 +38,7 @@ static void insert_part(struct mappings *mappings, const struct mapping *whole, 
         *part = *whole;
         part->start = start;
         part->end = end;
+        part->resident_bytes = MIN(whole->resident_bytes, end - start);
         placed = tsearch(part, &mappings->tree, compare_ranges);
     }
     if (placed && *placed == part) {
@@ -126,11 +127,14 @@ void mappings_remap(struct mappings *mappings, const struct explain_event *event
     /* The kernel never moves a mapping onto itself; parts moved that way would be taken again. */
     if (to >= from + kept || to + kept <= from) {
         clear_range(mappings, to, to + kept);
-        while (take_part(mappings, from, from + kept, &part))
+        while (take_part(mappings, from, from + kept, &part)) {
+            part.remapped = true;
             insert_part(mappings, &part, part.start - from + to, part.end - from + to);
+        }
     }
-    mappings_add(mappings, &(struct mapping){to + kept, to + bytes, event->header.trace,
-                                             event->header.ms, EXPLAIN_MAP_WRITABLE, false});
+    mappings_add(mappings,
+                 &(struct mapping){to + kept, to + bytes, event->header.trace, event->header.ms,
+                                   EXPLAIN_MAP_WRITABLE, .remapped = true});
 }
 
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)

@@ -13,6 +13,8 @@ struct mapping {
     uint32_t ms;
     uint32_t flags;
     bool accounted; /* It is part of a site, so faults in it do not count again */
+    bool remapped;  /* mremap has made or moved it, and may move it again when nobody looks */
+    uint64_t resident_bytes; /* Of such a one, while its address was known; otherwise 0 */
 };
 
 struct old_unmap {

@@ -107,6 +107,18 @@ void process_sample(struct process *process, struct sensors *sensors)
         *level = (struct level){process->latest_seconds, bytes};
 }
 
+static void measure_if_remapped(void *context, struct mapping *mapping)
+{
+    if (mapping->remapped && !mapping->resident_bytes)
+        mapping->resident_bytes =
+            target_resident_bytes(context, mapping->start, mapping->end, false);
+}
+
+void process_measure_remapped(struct process *process)
+{
+    mappings_each(&process->mappings, measure_if_remapped, &process->target);
+}
+
 static void take_event(struct process *process, const struct explain_event *event)
 {
     const struct explain_header *header = &event->header;
@@ -125,7 +137,7 @@ static void take_event(struct process *process, const struct explain_event *even
     case EXPLAIN_MMAP:
         mappings_add(&process->mappings,
                      &(struct mapping){event->address, end, header->trace, header->ms,
-                                       (uint32_t)event->flags, false});
+                                       .flags = (uint32_t)event->flags});
         break;
     case EXPLAIN_MUNMAP:
         mappings_remove(&process->mappings, event->address, end, header->ms);

@@ -64,4 +64,7 @@ void process_refresh(struct process *process, struct sensors *sensors);
 /* Notes its footprint, or that it has ended. */
 void process_sample(struct process *process, struct sensors *sensors);
 
+/* Notes what is resident in the mappings that mremap may move, if that is not yet known. */
+void process_measure_remapped(struct process *process);
+
 void process_take_record(struct process *process, const struct explain_header *record);

@@ -100,7 +100,11 @@ static uint64_t held_bytes(struct process *process, const struct mapping *mappin
 {
     const struct region *region = regions_find(&process->target.regions, mapping->start);
 
-    if (!region || !mapping->trace.native || mapping_is_python_arena(process, mapping))
+    if (!mapping->trace.native || mapping_is_python_arena(process, mapping))
+        return 0;
+    if (mapping->resident_bytes && !mapping_is_allocator_pool(process, mapping))
+        return mapping->resident_bytes;
+    if (!region)
         return 0;
     if (mapping->flags & EXPLAIN_MAP_MANAGED || region_is_shared_memory(region))
         return mapping->end - mapping->start;
