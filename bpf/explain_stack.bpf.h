@@ -8,6 +8,7 @@
 #include "vmlinux/explain.h"
 
 #define MAX_PYTHON_THREADS 256
+#define SEARCH_PAUSE_MS    10
 #define HASHED_WORDS       8 /* At a time */
 #define HASHED_READS       4
 
@@ -25,13 +26,19 @@ struct {
     __type(value, struct trace_state);
 } traces SEC(".maps");
 
-/* Each thread's PyThreadState, as last found. */
+/* What the last search of the interpreter's threads found for one thread. */
+struct thread_search {
+    __u64 state; /* Its PyThreadState, or 0 if it had none */
+    __u64 first; /* The list's first entry, in front of which new ones go */
+    __u64 ms;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, __u32);
-    __type(value, __u64);
-} thread_states SEC(".maps");
+    __type(value, struct thread_search);
+} thread_searches SEC(".maps");
 
 /* Between an allocator's entry and its return. */
 struct pending_call {
@@ -85,8 +92,7 @@ static __always_inline __u64 top_frame(const struct explain_python *python, __u6
     return python->cframe_frame < 0 ? frame : read_word(frame + python->cframe_frame);
 }
 
-/* The functions that loop are global, so that the verifier checks each once and not at each call.
- */
+/* The functions that loop are global, so that the verifier checks each only once. */
 __noinline __u64 current_python_frame(__u64 slot)
 {
     const struct explain_python *python = &slot_at(slot)->python;
@@ -95,28 +101,35 @@ __noinline __u64 current_python_frame(__u64 slot)
     if (!python->threads)
         return 0;
 
-    __u64 *known = bpf_map_lookup_elem(&thread_states, &tid);
+    struct thread_search *known = bpf_map_lookup_elem(&thread_searches, &tid);
     __u64 pointer = thread_pointer();
 
-    if (known && is_own_state(python, *known, pointer)) {
-        __u64 frame = top_frame(python, *known);
+    if (known && known->state && is_own_state(python, known->state, pointer)) {
+        __u64 frame = top_frame(python, known->state);
 
         if (frame)
             return frame;
     }
 
-    __u64 state = read_word(python->threads);
+    struct thread_search search = {.first = read_word(python->threads), .ms = now_ms()};
+    __u64 state = search.first;
 
+    /* A library's own threads run no Python, and must not pay for the whole list at each hit. */
+    if (known && known->first == state && search.ms - known->ms < SEARCH_PAUSE_MS &&
+        !is_own_state(python, state, pointer))
+        return 0;
     for (int i = 0; i < MAX_PYTHON_THREADS && state; i++) {
         if (is_own_state(python, state, pointer)) {
-            __u64 found = state;
-
-            bpf_map_update_elem(&thread_states, &tid, &found, BPF_ANY);
-            return top_frame(python, state);
+            search.state = state;
+            break;
         }
         state = read_word(state + python->thread_next);
     }
-    return 0;
+    if (known)
+        *known = search;
+    else
+        bpf_map_update_elem(&thread_searches, &tid, &search, BPF_ANY);
+    return search.state ? top_frame(python, search.state) : 0;
 }
 
 /* Returns the caller's frame. */
