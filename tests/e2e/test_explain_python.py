@@ -71,6 +71,18 @@ def test_an_unknown_interpreter_gets_native_frames_and_a_note(spawn, tmp_path):
     assert "stacks are native" in answer["notes"][0]
 
 
+@pytest.mark.parametrize("launcher", ["console script", "spawned worker"])
+def test_a_launcher_is_not_blamed_for_a_package(spawn, tmp_path, launcher):
+    packages, script = tmp_path / "site-packages", tmp_path / "bin/serve"
+    packages.mkdir()
+    script.parent.mkdir()
+    shutil.copy(WORKLOADS / "python_leaks.py", packages)
+    script.write_text("import runpy; runpy.run_module('python_leaks', run_name='__main__')")
+    how = [script] if launcher == "console script" else ["-c", script.read_text()]
+    job = start_ready(spawn, PYTHON, *how, "history", env={"PYTHONPATH": str(packages)})
+    assert_first_site(explain(job, 3), "python_leaks.py", "payload")
+
+
 def test_the_profile_and_the_folded_stacks(spawn, tmp_path):
     answer = explain(leaking(spawn, "history"), 3,
                      "--pprof", tmp_path / "profile", "--folded", tmp_path / "folded")
@@ -117,13 +129,14 @@ while not time.sleep(0.02):
                 file.write(f"{name} \x1b[2J text\n")
         os.mkfifo(f"{folder}/fifo", 0o666)
         os.symlink("private", f"{folder}/link")
-        names = ["private", "public", "fifo", "link", "/dev/zero", "new\nline\x1b[2J"]
+        names = ["private", "public", "fifo", "link", "/dev/zero", "/proc/version",
+                 "new\nline\x1b[2J"]
         job = start_ready(spawn, PYTHON, "-c", claims, *names, cwd=folder, user=NOBODY,
                           group=NOBODY, extra_groups=[])
         answer = explain(job, 3)
     assert {site["file"]: site["source"] for site in answer["sites"]} == {
         "private": None, "public": r"public \x1b[2J text", "fifo": None, "link": None,
-        "/dev/zero": None, r"new\x0aline\x1b[2J": None}
+        "/dev/zero": None, "/proc/version": None, r"new\x0aline\x1b[2J": None}
 
 
 def test_walking_a_forked_worker_copies_none_of_its_pages(spawn):

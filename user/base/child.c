@@ -1,16 +1,21 @@
 #include "base/child.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 
 #define CHILD_NAME "memcreep-helper"
+#define POLL_MS    100
+#define REAP_MS    2000
 
 int child_start(struct child *child, const char *const args[])
 {
@@ -48,6 +53,42 @@ int child_start(struct child *child, const char *const args[])
         close(ends[0]);
     child->socket = err ? -1 : ends[0];
     return -err;
+}
+
+int child_read_all(const struct child *child, size_t max_bytes, bool (*keep_waiting)(void *context),
+                   void *context, char **text)
+{
+    size_t size = 0;
+    FILE *all = open_memstream(text, &size);
+    char chunk[16384];
+    int err = 0;
+
+    if (!all)
+        return -ENOMEM;
+    for (ssize_t length = 1; length > 0 && !err;) {
+        if (!keep_waiting(context))
+            err = -ECANCELED;
+        else if (poll(&(struct pollfd){child->socket, POLLIN, 0}, 1, POLL_MS) > 0 &&
+                 (length = read(child->socket, chunk, sizeof(chunk))) > 0)
+            err = !fwrite(chunk, (size_t)length, 1, all) ? -ENOMEM
+                  : (size_t)ftell(all) > max_bytes       ? -EFBIG
+                                                         : 0;
+    }
+    return fclose(all) && !err ? -ENOMEM : err;
+}
+
+int child_end(struct child *child)
+{
+    int status = 0;
+
+    if (child->socket >= 0)
+        close(child->socket);
+    /* One that has begun to exit keeps its own status. */
+    kill(child->pid, SIGKILL);
+    for (int ms = 0; ms < REAP_MS && waitpid(child->pid, &status, WNOHANG) == 0; ms++)
+        poll(NULL, 0, 1);
+    *child = (struct child){0, -1};
+    return status;
 }
 
 void child_adopt(const char *argv0)

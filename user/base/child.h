@@ -1,6 +1,7 @@
 /* Runs this binary anew as a helper, so that a hang or a crash there stays there. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct child {
@@ -11,9 +12,23 @@ struct child {
 /*
  * `args` follow the program's name and end with NULL. The child gets default signal handling and
  * our standard error, and is killed when the calling thread ends. The caller closes the socket
- * and reaps the child. Returns 0 or a negative errno.
+ * and reaps the child, as child_end() does. Returns 0 or a negative errno.
  */
 int child_start(struct child *child, const char *const args[]);
+
+/*
+ * All that the child writes until it closes its end, as a string that the caller frees.
+ * `keep_waiting` is called at least ten times a second. Returns 0, -ECANCELED if that said no,
+ * -EFBIG beyond `max_bytes`, or -ENOMEM.
+ */
+int child_read_all(const struct child *child, size_t max_bytes, bool (*keep_waiting)(void *context),
+                   void *context, char **text);
+
+/*
+ * Closes the socket, kills the child if it is still there, and reaps it. Returns its wait status,
+ * or 0 if it is stuck in the kernel, as on a dead file server, and has to be left.
+ */
+int child_end(struct child *child);
 
 /* main() calls this first: it does the child's half of child_start(), if this is such a child. */
 void child_adopt(const char *argv0);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -87,9 +88,9 @@ char *text_escape(char *out, size_t size, const char *text)
     return out;
 }
 
-void text_print_wrapped(FILE *out, const char *text, int indent, int columns)
+void text_print_wrapped(FILE *out, const char *label, const char *text, int indent, int columns)
 {
-    char safe[2048];
+    char safe[8192];
     int column = 0;
 
     for (char *rest = text_escape(safe, sizeof(safe), text), *word; (word = strsep(&rest, " "));) {
@@ -97,7 +98,8 @@ void text_print_wrapped(FILE *out, const char *text, int indent, int columns)
             fputc('\n', out);
             column = 0;
         }
-        column += fprintf(out, "%*s%s", column ? 1 : indent, "", word);
+        column += fprintf(out, "%-*s%s", column ? 1 : indent, label, word);
+        label = "";
     }
     fputc('\n', out);
 }
@@ -113,4 +115,19 @@ bool text_ends_with(const char *text, const char *suffix)
     size_t suffix_length = strlen(suffix);
 
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_matches_any(const char *text, const char *const patterns[])
+{
+    for (size_t i = 0; patterns[i]; i++)
+        if (fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    return false;
+}
+
+const char *text_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
 }

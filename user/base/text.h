@@ -18,8 +18,17 @@ char *text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3
  */
 char *text_escape(char *out, size_t size, const char *text);
 
-/* Prints `text` escaped, broken at spaces into lines of at most `columns`, each one ended. */
-void text_print_wrapped(FILE *out, const char *text, int indent, int columns);
+/*
+ * Prints `text` escaped, broken at spaces into lines of at most `columns`, each one ended. `label`
+ * stands in the first line's indent.
+ */
+void text_print_wrapped(FILE *out, const char *label, const char *text, int indent, int columns);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* `patterns` are the shell's, except that * also matches a slash. They end with NULL. */
+bool text_matches_any(const char *text, const char *const patterns[]);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);

@@ -15,7 +15,7 @@ static void print_text(const struct checkup *checkup)
         printf("%-8s %-10s %s\n", result_names[check->result], check->name,
                text_escape(safe, sizeof(safe), check->detail));
         if (check->advice)
-            text_print_wrapped(stdout, check->advice, 20, 80);
+            text_print_wrapped(stdout, "", check->advice, 20, 80);
     }
 }
 

@@ -1,6 +1,5 @@
 /* memcreep explain: runs the helper, shows progress, and writes the answer out. */
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +24,6 @@
 #define MAX_SECONDS      (24 * 3600)
 #define GRACE_SECONDS    120 /* For the helper to name stacks, after the run */
 #define MAX_ANSWER_BYTES (256 * MIB)
-#define PROGRESS_MS      200
 #define BAR_CELLS        24
 
 struct settings {
@@ -62,34 +60,23 @@ static void show_progress(const struct settings *settings, double elapsed)
                 settings->seconds);
 }
 
-/* Reads until the helper closes its end. Returns 0 or a negative errno. */
-static int collect(const struct child *helper, const struct settings *settings, FILE *answer)
+struct wait {
+    const struct settings *settings;
+    struct child helper;
+    double start_seconds;
+    bool shows_progress;
+};
+
+static bool keep_waiting(void *context)
 {
-    bool interactive = terminal_of(stderr).interactive;
-    struct pollfd readable = {helper->socket, POLLIN, 0};
-    double start = clock_boot_seconds();
-    char chunk[65536];
-    int err = 0;
+    const struct wait *wait = context;
+    double elapsed = clock_boot_seconds() - wait->start_seconds;
 
-    for (ssize_t length = 1; length > 0 && !err;) {
-        double elapsed = clock_boot_seconds() - start;
-
-        if (interactive)
-            show_progress(settings, elapsed);
-        if (interrupted)
-            shutdown(helper->socket, SHUT_WR);
-        if (poll(&readable, 1, PROGRESS_MS) <= 0) {
-            err = elapsed > settings->seconds + GRACE_SECONDS ? -ETIMEDOUT : 0;
-            continue;
-        }
-        length = read(helper->socket, chunk, sizeof(chunk));
-        if (length > 0 &&
-            (ftell(answer) > MAX_ANSWER_BYTES || !fwrite(chunk, (size_t)length, 1, answer)))
-            err = -EFBIG;
-    }
-    if (interactive)
-        fputs("\r\033[K", stderr);
-    return err;
+    if (wait->shows_progress)
+        show_progress(wait->settings, elapsed);
+    if (interrupted)
+        shutdown(wait->helper.socket, SHUT_WR);
+    return elapsed < wait->settings->seconds + GRACE_SECONDS;
 }
 
 /* The helper's answer, or NULL after saying what went wrong. */
@@ -103,28 +90,24 @@ static json_t *ask_helper(const struct settings *settings)
                                 text_format(seconds, sizeof(seconds), "%.3f", settings->seconds),
                                 settings->passive ? "--passive" : NULL,
                                 NULL};
-    size_t size = 0;
-    FILE *answer = open_memstream(&text, &size);
-    struct child helper;
-    int status = 0, err = answer ? child_start(&helper, args) : -ENOMEM;
+    struct wait wait = {settings, .start_seconds = clock_boot_seconds(),
+                        .shows_progress = terminal_of(stderr).interactive};
+    int status = 0, err = child_start(&wait.helper, args);
 
     if (!err) {
-        err = collect(&helper, settings, answer);
-        if (err)
-            kill(helper.pid, SIGKILL);
-        close(helper.socket);
-        /* One that is stuck in the target's file system may not even die. */
-        waitpid(helper.pid, &status, err ? WNOHANG : 0);
+        err = child_read_all(&wait.helper, MAX_ANSWER_BYTES, keep_waiting, &wait, &text);
+        status = child_end(&wait.helper);
     }
-    if (answer)
-        fclose(answer);
+    if (wait.shows_progress)
+        fputs("\r\033[K", stderr);
 
-    json_t *json = err ? NULL : json_loadb(text, size, 0, NULL);
+    json_t *json = err ? NULL : json_loads(text, 0, NULL);
 
     if (!json)
         log_error("the helper that reads process %d failed (%s); the process itself is unharmed",
                   settings->pid,
-                  err                   ? strerror(-err)
+                  err == -ECANCELED     ? "it took too long"
+                  : err                 ? strerror(-err)
                   : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
                                         : "no answer");
     free(text);

@@ -6,9 +6,8 @@
 #include "base/log.h"
 #include "cli/command.h"
 
-__attribute__((weak)) extern const struct command watch_command, explain_command, analyze_command,
-    daemon_command, top_command, report_command, doctor_command, nvml_helper_command,
-    explain_helper_command;
+extern const struct command watch_command, explain_command, analyze_command, daemon_command,
+    top_command, report_command, doctor_command, nvml_helper_command, explain_helper_command;
 
 static const struct command *const commands[] = {
     &watch_command,  &explain_command, &analyze_command,     &daemon_command,         &top_command,
@@ -22,7 +21,7 @@ static void print_usage(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i] && commands[i]->summary)
+        if (commands[i]->summary)
             fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nRun memcreep COMMAND --help for its options and examples.\n", out);
 }
@@ -43,7 +42,7 @@ int main(int argc, char **argv)
         return STATUS_DONE;
     }
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i] && !strcmp(argv[1], commands[i]->name))
+        if (!strcmp(argv[1], commands[i]->name))
             return commands[i]->run(commands[i], argc - 1, argv + 1);
     log_error("unknown command '%s' (see memcreep --help)", argv[1]);
     return STATUS_USAGE;

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -47,9 +46,7 @@ static void stop_explaining(struct session *session)
 {
     if (session->fds[EXPLAIN_FD].fd < 0)
         return;
-    close(session->explainer.socket);
-    kill(session->explainer.pid, SIGKILL);
-    waitpid(session->explainer.pid, NULL, 0);
+    child_end(&session->explainer);
     session->fds[EXPLAIN_FD].fd = -1;
 }
 

@@ -64,14 +64,8 @@ void vendor_free(struct vendor *vendor)
 {
     if (!vendor)
         return;
-    if (vendor->child.socket >= 0)
-        close(vendor->child.socket);
-    if (vendor->child.pid) {
-        kill(vendor->child.pid, SIGKILL);
-        /* One that is stuck in the driver cannot die, and must not hold us up. */
-        for (int i = 0; i < 100 && waitpid(vendor->child.pid, NULL, WNOHANG) == 0; i++)
-            usleep(2000);
-    }
+    if (vendor->child.pid)
+        child_end(&vendor->child);
     free(vendor->incoming);
     free(vendor->latest);
     free(vendor);

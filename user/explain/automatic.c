@@ -2,11 +2,7 @@
 
 #include <jansson.h>
 #include <math.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/child.h"
 #include "base/clock.h"
@@ -18,41 +14,25 @@
 #define DURATIONS_APART  10  /* So captures run for at most a tenth of the node's time */
 #define OVERTIME_SECONDS 120 /* For reading symbols and walking heaps */
 #define MAX_ANSWER_BYTES (8 * MIB)
-#define STOP_CHECK_MS    100
 
 struct explainer {
     struct explainer_options options;
     struct worker *worker;
     atomic_bool busy;
     atomic_bool stopping;
-    struct episode episode; /* The worker's while it is busy */
+    struct episode episode;       /* The worker's while it is busy */
+    double deadline_boot_seconds; /* Likewise */
     double next_boot_seconds;
     struct job_key explained[REMEMBERED_JOBS];
     size_t explained_count;
 };
 
-/* All that the child writes, or NULL if that is too much, too late, or we are stopping. */
-static char *read_answer(struct explainer *explainer, int fd)
+static bool keep_waiting(void *context)
 {
-    double deadline = clock_boot_seconds() + explainer->options.duration_seconds + OVERTIME_SECONDS;
-    char *text = malloc(MAX_ANSWER_BYTES);
-    size_t size = 0;
+    struct explainer *explainer = context;
 
-    while (text && size + 1 < MAX_ANSWER_BYTES && !atomic_load(&explainer->stopping) &&
-           clock_boot_seconds() < deadline) {
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, STOP_CHECK_MS) <= 0)
-            continue;
-
-        ssize_t got = read(fd, text + size, MAX_ANSWER_BYTES - 1 - size);
-
-        if (got <= 0) {
-            text[size] = '\0';
-            return text;
-        }
-        size += (size_t)got;
-    }
-    free(text);
-    return NULL;
+    return !atomic_load(&explainer->stopping) &&
+           clock_boot_seconds() < explainer->deadline_boot_seconds;
 }
 
 static void explain(void *context, void *item)
@@ -72,15 +52,16 @@ static void explain(void *context, void *item)
     };
     struct child child;
     char *text = NULL;
+    int err = child_start(&child, args);
 
-    if (child_start(&child, args) == 0) {
-        text = read_answer(explainer, child.socket);
-        close(child.socket);
-        kill(child.pid, SIGKILL);
-        waitpid(child.pid, NULL, 0);
+    explainer->deadline_boot_seconds =
+        clock_boot_seconds() + explainer->options.duration_seconds + OVERTIME_SECONDS;
+    if (!err) {
+        err = child_read_all(&child, MAX_ANSWER_BYTES, keep_waiting, explainer, &text);
+        child_end(&child);
     }
 
-    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *json = err ? NULL : json_loads(text, 0, NULL);
 
     if (json)
         explainer->options.on_answer(explainer->options.context, episode, text);

@@ -15,14 +15,6 @@ struct path {
     size_t count;
 };
 
-static bool matches_any(const char *name, const char *const patterns[])
-{
-    for (size_t i = 0; patterns[i]; i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
 /* The length of the path up to the end of one part. */
 static size_t length_through(const struct path *path, size_t index)
 {
@@ -122,7 +114,7 @@ static bool find_unit(const struct path *path, struct job_key *key, size_t *leng
     for (size_t i = path->count; i-- > 0;) {
         if (!text_ends_with(path->parts[i], ".service"))
             continue;
-        if (matches_any(path->parts[i], hosts))
+        if (text_matches_any(path->parts[i], hosts))
             return false;
         /* Two users can each have a unit of one name. */
         if (manager < i)
@@ -171,12 +163,12 @@ bool identity_starts_jobs(const char *comm)
         "init",   "systemd",  "tini",   "cron",     "crond",       "slurmd", "make", "xargs",
         "runsv*", "memcreep", "zellij", "jupyter*", "supervisord", NULL};
 
-    return matches_any(comm, names);
+    return text_matches_any(comm, names);
 }
 
 bool identity_starts_workers(const char *comm)
 {
     static const char *const names[] = {"torchrun", "pt_elastic", "accelerate", "deepspeed", NULL};
 
-    return matches_any(comm, names);
+    return text_matches_any(comm, names);
 }

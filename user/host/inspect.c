@@ -13,13 +13,6 @@
 #include "host/fields.h"
 #include "host/proc.h"
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 /* The word after `word` in a list of terminated words that ends at `end`, or NULL. */
 static const char *next_word(const char *word, const char *end)
 {
@@ -61,14 +54,14 @@ void inspect_name_from_cmdline(char name[NAME_SIZE], const char *cmdline, size_t
     /* A process that has retitled itself has its arguments in the first word. */
     text_copy(program, MIN(sizeof(program), strcspn(cmdline, " ") + 1), cmdline);
 
-    const char *base = base_name(program);
+    const char *base = text_base_name(program);
 
     if (text_starts_with(base, "python") || text_starts_with(base, "pypy"))
         script = python_script(argument, end);
     for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
         if (strcmp(base, interpreters[i]) == 0 && argument && argument[0] != '-')
             script = argument;
-    text_copy(name, NAME_SIZE, script && *script ? base_name(script) : base);
+    text_copy(name, NAME_SIZE, script && *script ? text_base_name(script) : base);
 }
 
 void inspect_find_pod(const char *folder, const char *uid, struct job_description *description)

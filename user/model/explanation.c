@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define MAX_SENTENCES 32
 
 const char *const evidence_names[] = {"allocated", "first_touched"};
@@ -21,6 +23,18 @@ struct frame frame_copy(const struct frame *frame)
 {
     return (struct frame){copy_of(frame->function), copy_of(frame->file), frame->line,
                           copy_of(frame->module)};
+}
+
+char *frame_describe(char *out, size_t size, const struct frame *frame, bool whole_path)
+{
+    const char *path = frame->file ?: frame->module;
+
+    if (!path && !frame->function)
+        return text_copy(out, size, "a stack that could not be read");
+    text_copy(out, size, !path ? "?" : whole_path ? path : text_base_name(path));
+    if (frame->line)
+        text_append(out, size, ":%d", frame->line);
+    return frame->function ? text_append(out, size, " in %.120s", frame->function) : out;
 }
 
 void frame_release(struct frame *frame)

@@ -104,6 +104,9 @@ void frame_release(struct frame *frame);
 /* A copy that owns its strings. */
 struct frame frame_copy(const struct frame *frame);
 
+/* "train.py:29 in read_ahead", not escaped. Returns `out`. */
+char *frame_describe(char *out, size_t size, const struct frame *frame, bool whole_path);
+
 /* Adds the sentence unless it is there already, or the list is full. */
 void sentences_add(struct sentences *sentences, const char *format, ...) PRINTF_LIKE(2);
 void sentences_release(struct sentences *sentences);

@@ -8,7 +8,7 @@
 #include "base/units.h"
 
 #define LABEL_COLUMNS 14
-#define TEXT_COLUMNS  66
+#define COLUMNS       80
 #define SHOWN_SITES   3
 #define SHOWN_HOLDERS 3
 #define SHOWN_TYPES   3
@@ -16,38 +16,20 @@
 #define MIN_SHARE     0.02
 #define LINE_BYTES    2048
 
-/* One entry, made safe for a terminal and wrapped at spaces under its label. */
 PRINTF_LIKE(3) static void print_entry(FILE *out, const char *label, const char *format, ...)
 {
-    char raw[LINE_BYTES], safe[4 * LINE_BYTES];
+    char text[LINE_BYTES];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(raw, sizeof(raw), format, args);
+    vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    for (const char *rest = text_escape(safe, sizeof(safe), raw); *rest; label = "") {
-        size_t length = strlen(rest);
-
-        if (length > TEXT_COLUMNS) {
-            const char *space = memrchr(rest, ' ', TEXT_COLUMNS + 1);
-
-            length = space ? (size_t)(space - rest) : strcspn(rest, " ");
-        }
-        fprintf(out, "%-*s%.*s\n", LABEL_COLUMNS, label, (int)length, rest);
-        rest += length + strspn(rest + length, " ");
-    }
+    text_print_wrapped(out, label, text, LABEL_COLUMNS, COLUMNS);
 }
 
 static const char *or_unknown(const char *text)
 {
     return text ? text : "?";
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(or_unknown(path), '/');
-
-    return slash ? slash + 1 : or_unknown(path);
 }
 
 static bool same_text(const char *a, const char *b)
@@ -60,27 +42,13 @@ static bool same_frame(const struct frame *a, const struct frame *b)
     return a->line == b->line && same_text(a->file, b->file) && same_text(a->function, b->function);
 }
 
-static char *describe_frame(char *out, size_t size, const struct frame *frame, bool whole_path)
-{
-    const char *path = frame->file ? frame->file : frame->module;
-
-    if (!path && !frame->function)
-        return text_copy(out, size, "a stack that could not be read");
-    text_copy(out, size, whole_path ? or_unknown(path) : base_name(path));
-    if (frame->line)
-        text_append(out, size, ":%d", frame->line);
-    if (frame->function)
-        text_append(out, size, " in %.120s", frame->function);
-    return out;
-}
-
 /* Whether one file's folder is the other's or lies within it, as in one project. */
 static bool is_near(const char *a, const char *b)
 {
     if (!a || !b)
         return false;
 
-    size_t length = (size_t)MIN(base_name(a) - a, base_name(b) - b);
+    size_t length = (size_t)MIN(text_base_name(a) - a, text_base_name(b) - b);
 
     return length ? strncmp(a, b, length) == 0 : *a != '/' && *b != '/';
 }
@@ -100,7 +68,7 @@ static void print_callers(FILE *out, const struct site *site)
 
         if (!is_near(frame->file, site->where.file))
             continue;
-        print_entry(out, "", "called from %s", describe_frame(text, sizeof(text), frame, false));
+        print_entry(out, "", "called from %s", frame_describe(text, sizeof(text), frame, false));
         shown++;
     }
 }
@@ -138,7 +106,7 @@ static size_t print_site(FILE *out, const struct explanation *explanation, size_
         text_format(who, sizeof(who), ", in pid %d", site->pid);
     fputc('\n', out);
     print_entry(out, site->evidence == EVIDENCE_ALLOCATED ? "allocated at" : "first touched", "%s",
-                describe_frame(text, sizeof(text), &site->where, true));
+                frame_describe(text, sizeof(text), &site->where, true));
     if (site->source)
         fprintf(out, "%*s| %s\n", LABEL_COLUMNS, "", text_escape(text, sizeof(text), site->source));
     print_callers(out, site);
@@ -159,7 +127,7 @@ static void print_holder(FILE *out, const struct holder *holder, bool with_pid)
         text_append(text, sizeof(text), " in %s()", holder->function);
     if (holder->file)
         text_append(text, sizeof(text), "%s %s", holder->function ? "," : " in",
-                    base_name(holder->file));
+                    text_base_name(holder->file));
     if (with_pid)
         text_append(text, sizeof(text), " (pid %d)", holder->pid);
     print_entry(out, "held by", "%s", text);

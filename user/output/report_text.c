@@ -125,7 +125,7 @@ void report_print(FILE *out, const struct record *record)
     struct phrase sentences[REPORT_SENTENCES];
     size_t count = report_sentences(record, sentences);
 
-    text_print_wrapped(out,
+    text_print_wrapped(out, "",
                        phrase_format("Episode %lld: %s (%s)", record->id,
                                      phrase_job(&episode->job, &episode->description).text,
                                      outcome_name(episode->outcome))
@@ -135,7 +135,7 @@ void report_print(FILE *out, const struct record *record)
         print_series(out, &record->series[i]);
     fputc('\n', out);
     for (size_t i = 0; i < count; i++)
-        text_print_wrapped(out, sentences[i].text, 0, COLUMNS);
+        text_print_wrapped(out, "", sentences[i].text, 0, COLUMNS);
     if (explanation) {
         fputc('\n', out);
         explanation_print(out, explanation);

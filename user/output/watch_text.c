@@ -132,7 +132,8 @@ static bool draw(struct watch_text *view, const struct snapshot *snapshot,
     print_rows(frame, terminal, &job->subject, snapshot->seconds);
     print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
     if (job->subject.lead->verdict.trend.state == STATE_GROWING)
-        text_print_wrapped(frame, finding_in_words(&job->finding).evidence, 0, terminal->columns);
+        text_print_wrapped(frame, "", finding_in_words(&job->finding).evidence, 0,
+                           terminal->columns);
 
     bool drawn = fclose(frame) == 0 && panel_draw(&view->panel, view->out, text);
 
@@ -221,5 +222,5 @@ void watch_text_summary(struct watch_text *view, const struct summary *summary)
     print_rows(view->out, &terminal, &summary->job->subject, summary->settled->seconds);
     print_events(view->out, summary->last, &(struct counters){0}, NAN);
     for (size_t i = 0; i < count; i++)
-        text_print_wrapped(view->out, sentences[i].text, 0, MIN(terminal.columns, 80));
+        text_print_wrapped(view->out, "", sentences[i].text, 0, MIN(terminal.columns, 80));
 }

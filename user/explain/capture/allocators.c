@@ -78,7 +78,7 @@ static bool read_allocator(struct allocator *allocator, const struct image *imag
 
 static bool may_be_allocator(const char *path)
 {
-    const char *name = path_base_name(path);
+    const char *name = text_base_name(path);
 
     return text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2.") ||
            strstr(name, "jemalloc") || strstr(name, "tcmalloc");

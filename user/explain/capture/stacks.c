@@ -98,14 +98,23 @@ static Dwfl *current_modules(struct stacks *stacks)
     return stacks->dwfl;
 }
 
+/*
+ * What only calls a package's main(): a console script such as venv/bin/vllm, or the one line of
+ * `python -c` that starts a spawned worker.
+ */
+static bool is_launcher(const struct frame *frame)
+{
+    if (strcmp(frame->file, "<string>") == 0)
+        return frame->line == 1 && frame->function && strcmp(frame->function, "<module>") == 0;
+    return fnmatch("*/bin/*", frame->file, 0) == 0 && !strchr(text_base_name(frame->file), '.');
+}
+
 /* Any Python frame comes before any native one. */
 static int closeness_of(const struct frame *frame)
 {
     if (!frame->module && !frame->file)
         return 0;
-    /* A console script, such as venv/bin/vllm, only calls a package's main(). */
-    if (!frame->module && fnmatch("*/bin/*", frame->file, 0) == 0 &&
-        !strchr(path_base_name(frame->file), '.'))
+    if (!frame->module && is_launcher(frame))
         return 5;
     /* Code from -c, exec() or a dataclass has no file to open. */
     if (!frame->module && path_is_users_own(frame->file))
@@ -115,7 +124,7 @@ static int closeness_of(const struct frame *frame)
     if (path_is_users_own(frame->module))
         return !frame->file ? 3 : path_is_users_own(frame->file) ? 4 : 2;
 
-    const char *name = path_base_name(frame->module);
+    const char *name = text_base_name(frame->module);
 
     return !text_starts_with(name, "libc.") && !text_starts_with(name, "libstdc++") &&
            !strstr(name, "malloc");

@@ -41,7 +41,7 @@ static int open_by_build_id(const struct target *target, const unsigned char *id
 static int open_by_link(const struct target *target, const char *module_path, const char *link)
 {
     static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
-    int folder_length = (int)(path_base_name(module_path) - module_path), fd = -1;
+    int folder_length = (int)(text_base_name(module_path) - module_path), fd = -1;
     char path[PATH_MAX];
 
     if (*link == '/')

@@ -65,7 +65,7 @@ static enum interpreter_status read_runtime(struct memory *memory, uint64_t addr
 static enum interpreter_status look_in(const struct target *target, const struct region *region,
                                        struct memory *memory, struct python_runtime *runtime)
 {
-    const char *name = path_base_name(region->path);
+    const char *name = text_base_name(region->path);
     bool looks_like_python = strstr(name, "python") || strstr(name, "pypy");
     enum interpreter_status status = looks_like_python ? INTERPRETER_UNKNOWN : INTERPRETER_NONE;
     struct image image;
@@ -94,8 +94,8 @@ enum interpreter_status interpreter_find(const struct target *target, struct mem
 
     ARRAY_EACH(region, &target->regions.list)
         if (status != INTERPRETER_FOUND &&
-            text_starts_with(path_base_name(region->path), "libpython") &&
-            strcmp(path_base_name(region->path), "libpython3.so") != 0 &&
+            text_starts_with(text_base_name(region->path), "libpython") &&
+            strcmp(text_base_name(region->path), "libpython3.so") != 0 &&
             regions_module_end(&target->regions, region))
             status = look_in(target, region, memory, runtime);
     return status;

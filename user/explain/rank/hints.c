@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "explain/target/regions.h"
 
@@ -83,7 +84,7 @@ static void hint_at_heap(struct explanation *explanation, const struct hint_evid
                       "Pages of malloc's memory are being touched for the first time at %s:%d. A "
                       "buffer that was allocated earlier may be filling, or the allocations that "
                       "stay may be too rare for this --duration.",
-                      path_base_name(at->file), at->line);
+                      text_base_name(at->file), at->line);
 }
 
 void hints_add(struct explanation *explanation, const struct hint_evidence *evidence)

@@ -13,7 +13,7 @@
 
 static bool is_allocator_frame(const struct frame *frame)
 {
-    const char *module = path_base_name(frame->module ? frame->module : "");
+    const char *module = text_base_name(frame->module ? frame->module : "");
     const char *function = frame->function ? frame->function : "";
 
     if (text_starts_with(module, "libc."))

@@ -1,7 +1,6 @@
 #include "explain/target/regions.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,13 +107,6 @@ bool region_is_shared_memory(const struct region *region)
     return false;
 }
 
-const char *path_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 bool path_is_python_package(const char *path)
 {
     return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
@@ -138,10 +130,8 @@ bool path_is_users_own(const char *path)
         "*/lib?*malloc*.so*",
         "/rustc/*",
         "<frozen *",
+        NULL,
     };
 
-    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-        if (fnmatch(others[i], path, 0) == 0)
-            return false;
-    return *path && !path_is_python_package(path);
+    return *path && !text_matches_any(path, others) && !path_is_python_package(path);
 }

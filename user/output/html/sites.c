@@ -11,17 +11,6 @@
 #define FRAME_HEIGHT    18
 #define MIN_FRAME_SHARE 0.002
 
-static const char *frame_name(char *out, size_t size, const struct frame *frame, bool whole_path)
-{
-    const char *path = frame->file ?: frame->module ?: "?";
-    const char *slash = whole_path ? NULL : strrchr(path, '/');
-
-    text_copy(out, size, slash ? slash + 1 : path);
-    if (frame->line)
-        text_append(out, size, ":%d", frame->line);
-    return frame->function ? text_append(out, size, " in %s", frame->function) : out;
-}
-
 static void write_sites(struct page *page, const struct explanation *explanation)
 {
     char name[1024];
@@ -31,7 +20,7 @@ static void write_sites(struct page *page, const struct explanation *explanation
         const struct site *site = &explanation->sites[i];
 
         fputs("<tr><td>", page->out);
-        page_text(page, frame_name(name, sizeof(name), &site->where, true));
+        page_text(page, frame_describe(name, sizeof(name), &site->where, true));
         if (site->source)
             page_element(page, "code", "%s", site->source);
         page_element(page, "td", "%s", format_rate(site->bytes_per_second).text);
@@ -120,9 +109,9 @@ static void write_box(struct page *page, const struct flame *flame, size_t depth
             : frame->module ? "native"
                             : "python",
             depth * FRAME_HEIGHT, 100 * left, 100 * share);
-    page_text(page, frame_name(name, sizeof(name), frame, true));
+    page_text(page, frame_describe(name, sizeof(name), frame, true));
     fprintf(page->out, " (%.0f%%)\">", 100 * share);
-    page_text(page, frame_name(name, sizeof(name), frame, false));
+    page_text(page, frame_describe(name, sizeof(name), frame, false));
     fputs("</div>\n", page->out);
 }
 

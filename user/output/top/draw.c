@@ -119,7 +119,7 @@ static void draw_detail(const struct job_view *job, int line, int end)
     if (!out)
         return;
     text_print_wrapped(
-        out,
+        out, "",
         lead->verdict.trend.state == STATE_GROWING
             ? phrase_format("%s %s",
                             phrase_growth(&lead->verdict, lead->device, lead->limit_kind).text,
