@@ -39,6 +39,9 @@ struct explain_slot {
     __u64 frees;
     __u64 operator_news;
     __u64 forks;
+    __u64 timed_allocations; /* Those that the two sums below are of */
+    __u64 trap_ns;           /* From the probe on entry to the one on return */
+    __u64 work_ns;           /* In the one on return, mostly to read the stack */
 } __attribute__((aligned(64)));
 
 /* Hashes that stand for a stack. Each is sent with its frames once. */

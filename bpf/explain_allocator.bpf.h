@@ -6,10 +6,12 @@
 
 #include "bpf/explain_stack.bpf.h"
 
-/* A block that lasts this long is more than a temporary. */
-#define CLONE_VM 0x100
+#define CLONE_VM   0x100
+#define LASTING_MS 20 /* A block that lasts this long is more than a temporary */
 
-#define LASTING_MS 20
+/* Longer than these, the allocator had real work to do, or the thread was preempted. */
+#define MAX_TRAP_NS 10000
+#define MAX_WORK_NS 200000
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -75,6 +77,7 @@ static __always_inline int expect_block(int slot, struct pending_call *call)
     if (known && known->bytes && call->sp <= known->sp)
         return 0;
     call->return_address = read_word(call->sp);
+    call->entered_ns = bpf_ktime_get_ns();
     if (known)
         *known = *call;
     else
@@ -146,16 +149,9 @@ int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
     return 0;
 }
 
-SEC("uretprobe")
-int BPF_KRETPROBE(leave_allocator, __u64 result)
+static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
+                                         struct pending_call *call, __u64 result)
 {
-    __u32 tid = (__u32)bpf_get_current_pid_tgid();
-    struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &tid);
-    int slot = call && call->bytes && PT_REGS_SP(ctx) >= call->sp ? current_slot() : -1;
-
-    if (!call || slot < 0)
-        return 0;
-
     struct explain_block block = {.bytes = call->bytes, .inherited_bytes = call->inherited_bytes};
     struct explain_block_key key = {result, slot};
 
@@ -163,7 +159,7 @@ int BPF_KRETPROBE(leave_allocator, __u64 result)
     if (call->result_address)
         key.address = (int)result ? 0 : read_word(call->result_address);
     if (!key.address)
-        return 0;
+        return;
     block.last_ms = now_ms();
     block.first_ms = call->is_resize ? call->first_ms : block.last_ms;
     if (!slot_at(slot)->has_chunk_headers) {
@@ -174,17 +170,39 @@ int BPF_KRETPROBE(leave_allocator, __u64 result)
     }
 
     struct trace_state *state =
-        take_trace(&block.trace, slot, PT_REGS_IP(ctx) - 1, PT_REGS_SP(ctx));
+        take_trace(&block.trace, slot, PT_REGS_IP(regs) - 1, PT_REGS_SP(regs));
 
     put_block(&key, &block);
     if (!state)
-        return 0;
+        return;
     if (state->live_blocks <= 0)
         state->live_since_ms = block.first_ms;
     __sync_fetch_and_add(&state->live_blocks, 1);
     /* Python frames name the line already. Native ones are dear, and wait until blocks last. */
     if (!block.trace.python || block.last_ms - state->live_since_ms > LASTING_MS)
-        send_native_stack(state, &block.trace, slot, ctx, PT_REGS_SP(ctx));
+        send_native_stack(state, &block.trace, slot, regs, PT_REGS_SP(regs));
+}
+
+/* It times itself: what a hit costs depends on the machine, and on the depth of the stack. */
+SEC("uretprobe")
+int BPF_KRETPROBE(leave_allocator, __u64 result)
+{
+    __u64 began_ns = bpf_ktime_get_ns();
+    __u32 tid = (__u32)bpf_get_current_pid_tgid();
+    struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &tid);
+    int slot = call && call->bytes && PT_REGS_SP(ctx) >= call->sp ? current_slot() : -1;
+
+    if (!call || slot < 0)
+        return 0;
+    record_block(ctx, slot, call, result);
+
+    __u64 trap_ns = began_ns - call->entered_ns, work_ns = bpf_ktime_get_ns() - began_ns;
+
+    if (trap_ns < MAX_TRAP_NS && work_ns < MAX_WORK_NS) {
+        __sync_fetch_and_add(&slot_at(slot)->trap_ns, trap_ns);
+        __sync_fetch_and_add(&slot_at(slot)->work_ns, work_ns);
+        __sync_fetch_and_add(&slot_at(slot)->timed_allocations, 1);
+    }
     return 0;
 }
 

@@ -47,6 +47,7 @@ struct pending_call {
     __u64 return_address; /* Which the return probe has replaced on the stack */
     __u64 result_address;
     __u64 inherited_bytes;
+    __u64 entered_ns;
     __u32 first_ms;
     __u32 is_resize;
 };

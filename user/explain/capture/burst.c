@@ -11,11 +11,19 @@
 
 /* The shares of the run that each half may take from the target. */
 #define RECORD_BUDGET 0.04
-#define WATCH_BUDGET  0.025
+#define WATCH_BUDGET  0.03
 
-/* What a hit costs the target. An allocation takes a trap on entry and one on return. */
-#define ALLOCATION_SECONDS 6e-6
-#define FREE_SECONDS       1.6e-6
+/* Until the probes have timed themselves, these stand in, with the weight of so many hits. */
+#define USUAL_TRAP_NS 2000
+#define USUAL_WORK_NS 2000
+#define USUAL_HITS    100
+
+/*
+ * A hit's cost in the traps that are timed, fitted to the steps that PyTorch jobs lose. That takes
+ * in the halves of a trap that no probe can time, and the caches that it leaves cold.
+ */
+#define ALLOCATION_TRAPS 2.0
+#define FREE_TRAPS       1.6
 
 #define POLL_SECONDS 0.005
 
@@ -57,10 +65,25 @@ static int attach(struct burst *burst)
     return err;
 }
 
-static double cost_seconds(const volatile struct explain_slot *slot)
+struct hits {
+    uint64_t allocations, frees;
+};
+
+static struct hits hits_of(const volatile struct explain_slot *slot)
 {
-    return (double)slot->allocations * ALLOCATION_SECONDS +
-           (double)(slot->frees + slot->operator_news) * FREE_SECONDS;
+    return (struct hits){slot->allocations, slot->frees + slot->operator_news};
+}
+
+/* What the probes have cost the target since `before`. */
+static double cost_seconds(const volatile struct explain_slot *slot, struct hits before)
+{
+    double timed = (double)(slot->timed_allocations + USUAL_HITS);
+    double trap = ((double)slot->trap_ns + USUAL_HITS * USUAL_TRAP_NS) / timed / 1e9;
+    double work = ((double)slot->work_ns + USUAL_HITS * USUAL_WORK_NS) / timed / 1e9;
+    struct hits now = hits_of(slot);
+
+    return (double)(now.allocations - before.allocations) * (ALLOCATION_TRAPS * trap + work) +
+           (double)(now.frees - before.frees) * FREE_TRAPS * trap;
 }
 
 static double footprint_of(pid_t pid)
@@ -83,14 +106,15 @@ static bool wait_within(struct burst *burst, double budget_seconds, double secon
     struct sensors *sensors = burst->plan.sensors;
     const volatile struct explain_slot *slot = sensors_slot(sensors, burst->plan.slot);
     const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
-    double limit = cost_seconds(slot) + budget_seconds, end = sensors_seconds(sensors) + seconds;
+    double end = sensors_seconds(sensors) + seconds;
+    struct hits before = hits_of(slot);
     uint64_t dropped = sensors_status(sensors).blocks_dropped;
 
     while (!burst->cancelled) {
         bool is_full =
             slot->phase == EXPLAIN_RECORDING && sensors_status(sensors).blocks_dropped > dropped;
 
-        if (is_full || has_forked(burst) || cost_seconds(slot) >= limit ||
+        if (is_full || has_forked(burst) || cost_seconds(slot, before) >= budget_seconds ||
             sensors_seconds(sensors) >= end)
             return true;
         nanosleep(&pause, NULL);
@@ -103,7 +127,8 @@ static void record_and_watch(struct burst *burst)
     const struct burst_plan *plan = &burst->plan;
     volatile struct explain_slot *slot = sensors_slot(plan->sensors, plan->slot);
     struct burst_result *result = &burst->result;
-    double footprint = footprint_of(plan->pid), cost = cost_seconds(slot);
+    double footprint = footprint_of(plan->pid);
+    struct hits before = hits_of(slot);
 
     slot->has_chunk_headers = plan->allocators->only_glibc;
     result->began_seconds = sensors_seconds(plan->sensors);
@@ -114,7 +139,7 @@ static void record_and_watch(struct burst *burst)
     double switched = sensors_seconds(plan->sensors);
 
     result->recorded_seconds = switched - result->began_seconds;
-    result->lost_seconds = cost_seconds(slot) - cost;
+    result->lost_seconds = cost_seconds(slot, before);
     result->gained_bytes = footprint_of(plan->pid) - footprint;
     uprobes_detach(&burst->recording);
     result->watched_to_end = !wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY);
