@@ -21,6 +21,8 @@ ALL_CFLAGS := $(WARNINGS) -pthread -fstack-protector-strong $(CFLAGS) \
 	$(if $(SANITIZE),-U_FORTIFY_SOURCE -fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 ALL_LDFLAGS := -Wl,-z,relro,-z,now -Wl,--as-needed $(LDFLAGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lm -ldl
+# For its demangler. This name needs no development package.
+LIBS += -l:libstdc++.so.6
 
 # Version 3 of the instruction set has 32-bit jumps. Kernel 5.10 lacks its fetching atomics, so no
 # program may use the result of an atomic add.

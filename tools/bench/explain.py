@@ -1,169 +1,149 @@
-#!/usr/bin/python3
-"""Measures the steps that a job running flat out loses to `memcreep explain`.
+"""The steps that a job running flat out loses to `memcreep explain`.
 
-Each workload runs with no pause between steps. Its speed before and after is the baseline, and the
-loss is counted over explain's whole run. Needs root and two cores: one for the job, one for us.
+A virtual machine's speed drifts by more in 30 s than explain costs. So a copy of the job runs at a
+low priority on the same CPU, as a yardstick: the job's pace is its steps a second over the copy's
+steps a CPU second. The copy pays for the node-wide tracepoints too, which would hide that part of
+the cost; it is measured apart, in short paired windows, and added.
 """
 import argparse
-import mmap
+import contextlib
 import os
 import pathlib
 import shutil
-import signal
 import statistics
-import struct
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
-WORKLOADS = pathlib.Path(__file__).resolve().parents[2] / "tests/workloads"
-# The mended twins do the same work, and can run flat out without filling the machine.
-NAMES = ["recompile", "graph_kept", "loader_keeps", "view_cache", "module_in_loop", "shm_kept",
-         "cow_workers", "slow_drip", "fragmentation"]
+from job import NAMES, Job, flat_out, reserve_cpu
+from rig import MEMCREEP, confidence
 
-# Runs a workload, with the pause after each step replaced by a count in a shared file.
-COUNTING = """
-import mmap, runpy, sys, time
-file = open(sys.argv[1], "r+b")
-steps = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
-def count(seconds):
-    steps[0] += 1
-time.sleep = count
-sys.argv = sys.argv[2:]
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
+COPY_NICENESS = 8  # Leaves the job six sevenths of the CPU
+MARKS_A_SECOND = 10
 
 
 class Mark(NamedTuple):
     seconds: float
-    cpu_seconds: float
-    steps: int
+    steps: float
+    copy_cpu_seconds: float
+    copy_steps: float
 
     def since(self, first: "Mark") -> "Mark":
-        return Mark(self.seconds - first.seconds, self.cpu_seconds - first.cpu_seconds,
-                    self.steps - first.steps)
+        return Mark(*(now - then for now, then in zip(self, first)))
+
+    def pace(self) -> float:
+        return self.steps / self.seconds / (self.copy_steps / self.copy_cpu_seconds)
 
 
-class Job:
-    def __init__(self, name: str, cpu: int) -> None:
-        with tempfile.NamedTemporaryFile() as file:
-            file.truncate(8)
-            self.counter = mmap.mmap(file.fileno(), 8)
-            self.process = subprocess.Popen(
-                ["taskset", "-c", str(cpu), sys.executable, "-c", COUNTING, file.name,
-                 str(WORKLOADS / f"{name}.py"), "--fixed", "--seconds", "3600"],
-                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True)
-            while self.steps() < 100:
-                if self.process.poll() is not None:
-                    sys.exit(f"{name} failed")
-                time.sleep(0.1)
-        pid = self.process.pid
-        children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text()
-        self.pids = [pid, *map(int, children.split())]
-        time.sleep(1)
+class Cost(NamedTuple):
+    lost: float
+    worst_second: float
+    afterwards: float
 
-    def steps(self) -> int:
-        return int(struct.unpack("Q", self.counter[:8])[0])
+
+class Pair(NamedTuple):
+    job: Job
+    copy: Job
 
     def mark(self) -> Mark:
-        cpu_seconds = 0.0
-        for pid in self.pids:
-            clock = ~pid << 3 | 2  # What clock_getcpuclockid() gives
-            cpu_seconds += time.clock_gettime(clock)
-        return Mark(time.monotonic(), cpu_seconds, self.steps())
+        return Mark(time.monotonic(), self.job.steps(), self.copy.cpu_seconds(), self.copy.steps())
 
     def span(self, seconds: float) -> Mark:
         first = self.mark()
         time.sleep(seconds)
         return self.mark().since(first)
 
-    def end(self) -> None:
-        os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+    def measure(self, command: list[str], seconds: float, before: Mark) -> tuple[Cost, Mark]:
+        """Also returns the baseline that followed."""
+        marks = [self.mark()]
+        tool = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        while tool.poll() is None:
+            time.sleep(1 / MARKS_A_SECOND)
+            marks.append(self.mark())
+        if tool.returncode:
+            sys.exit(f"{command[0]} failed")
+        after, run = self.span(before.seconds), marks[-1].since(marks[0])
+        usual = Mark(*map(sum, zip(before, after)))
+        slowest = min(second.steps / second.seconds
+                      for second in map(Mark.since, marks[MARKS_A_SECOND:], marks))
+        # Steps lost while it loads and finishes count too, against the time that was asked for.
+        return Cost(run.seconds / seconds * (1 - run.pace() / usual.pace()),
+                    1 - slowest / (usual.steps / usual.seconds),
+                    1 - after.pace() / before.pace()), after
 
 
-class Cost(NamedTuple):
-    lost: float
-    lost_by_cpu_time: float  # Blind to stalls, but less moved by other work on the machine
-    worst_second: float
-    afterwards: float
+def has_probes(pid: int) -> bool:
+    """Whether a child of the process holds a BPF link."""
+    with contextlib.suppress(OSError):
+        return any("link_type" in info.read_text()
+                   for child in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+                   for info in pathlib.Path(f"/proc/{child}/fdinfo").iterdir())
+    return False
 
 
-def measure(job: Job, command: list[str], seconds: float, before: Mark) -> tuple[Cost, Mark]:
-    """Also returns the baseline that followed."""
-    marks = [job.mark()]
-    tool = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    while tool.poll() is None:
-        time.sleep(0.1)
-        marks.append(job.mark())
-    if tool.returncode:
-        sys.exit(f"{command[0]} failed")
-    after, run = job.span(before.seconds), marks[-1].since(marks[0])
-    usual = Mark(before.seconds + after.seconds, before.cpu_seconds + after.cpu_seconds,
-                 before.steps + after.steps)
-    speed, cpu_speed = usual.steps / usual.seconds, usual.steps / usual.cpu_seconds
-    # Steps lost while it loads and finishes count too, against the time that was asked for.
-    stretch = run.seconds / seconds
-    slowest = min(second.steps / second.seconds for second in map(Mark.since, marks[10:], marks))
-    return Cost(stretch * (1 - run.steps / run.seconds / speed),
-                stretch * (1 - run.steps / run.cpu_seconds / cpu_speed), 1 - slowest / speed,
-                1 - after.steps / after.seconds / (before.steps / before.seconds)), after
+@contextlib.contextmanager
+def explaining_another() -> Iterator[None]:
+    with subprocess.Popen(["sleep", "600"]) as idle:
+        with subprocess.Popen([MEMCREEP, "explain", "--passive", str(idle.pid)],
+                              stdout=subprocess.DEVNULL) as tool:
+            try:
+                while tool.poll() is None and not has_probes(tool.pid):
+                    time.sleep(0.02)
+                yield
+            finally:
+                idle.kill()
 
 
-def command_for(mode: str, args: argparse.Namespace, pid: int) -> list[str]:
+def command_for(mode: str, seconds: int, pid: int) -> list[str]:
     if mode == "memleak":
-        return [shutil.which("memleak-bpfcc") or "memleak", "-p", str(pid), f"{args.seconds}", "1"]
-    return [args.memcreep, "explain", "--duration", str(args.seconds), str(pid),
+        return [shutil.which("memleak-bpfcc") or "memleak", "-p", str(pid), str(seconds), "1"]
+    return [MEMCREEP, "explain", "--duration", str(seconds), str(pid),
             *["--passive"] * (mode == "passive")]
 
 
-def median(costs: list[Cost]) -> Cost:
-    return Cost(*(statistics.median(column) for column in zip(*costs)))
+def measure_workload(name: str, cpu: int, args: argparse.Namespace) -> dict[str, Cost]:
+    costs = {}
+    with flat_out(name, cpu) as copy:
+        losses = [copy.loss_to(explaining_another) for _ in range(args.rounds)]
+        print(f"{name:16}as a bystander {confidence(losses, '.1%')}")
+        with flat_out(name, cpu) as job:
+            os.setpriority(os.PRIO_PGRP, copy.pids[0], COPY_NICENESS)
+            pair = Pair(job, copy)
+            baseline = pair.span(args.baseline)
+            for mode in args.modes:
+                command = command_for(mode, args.seconds, job.pids[0])
+                cost, baseline = pair.measure(command, args.seconds, baseline)
+                hidden = 0 if mode == "memleak" else statistics.median(losses)
+                costs[mode] = cost._replace(lost=cost.lost + hidden)
+                print_row(name, mode, costs[mode])
+    return costs
 
 
 def print_row(name: str, mode: str, cost: Cost) -> None:
     print(f"{name:16}{mode:9}" + "".join(f"{value:14.1%}" for value in cost), flush=True)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--memcreep", default="build/memcreep")
     parser.add_argument("--seconds", type=int, default=30, help="explain's duration")
-    parser.add_argument("--baseline", type=float, default=5, help="seconds before and after")
-    parser.add_argument("--rounds", type=int, default=1,
-                        help="take the median of this many; short rounds outrun a machine's drift")
-    parser.add_argument("--modes", nargs="+", default=["full", "passive"],
+    parser.add_argument("--baseline", type=float, default=12, help="seconds before and after")
+    parser.add_argument("--rounds", type=int, default=25, help="paired windows as a bystander")
+    parser.add_argument("--modes", nargs="+", default=["passive", "full"],
                         choices=["full", "passive", "memleak"], help="memleak is BCC's")
     parser.add_argument("--workloads", nargs="+", default=NAMES, choices=NAMES)
     args = parser.parse_args()
-    *ours, theirs = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, ours or [theirs])
+    cpu = reserve_cpu()
 
-    costs: dict[str, list[Cost]] = {mode: [] for mode in args.modes}
     print(" " * 25 + "".join(f"{title:>14}" for title in (
-        "steps lost", "by CPU time", "worst second", "afterwards")))
-    for name in args.workloads:
-        job = Job(name, theirs)
-        try:
-            baseline = job.span(args.baseline)
-            for mode in args.modes:
-                command = command_for(mode, args, job.process.pid)
-                rounds = []
-                for _ in range(args.rounds):
-                    cost, baseline = measure(job, command, args.seconds, baseline)
-                    rounds.append(cost)
-                costs[mode].append(median(rounds))
-                print_row(name, mode, costs[mode][-1])
-        finally:
-            job.end()
-    for mode, rows in costs.items():
-        print_row("median", mode, median(rows))
-        print_row("most", mode, Cost(*(max(column) for column in zip(*rows))))
-    return 0
+        "steps lost", "worst second", "afterwards")))
+    costs = [measure_workload(name, cpu, args) for name in args.workloads]
+    for mode in args.modes:
+        columns = list(zip(*(cost[mode] for cost in costs)))
+        print_row("median", mode, Cost(*map(statistics.median, columns)))
+        print_row("most", mode, Cost(*map(max, columns)))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -2,7 +2,7 @@
 
 BENCH := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench
 
-.PHONY: bench
+.PHONY: bench bench-explain
 
 bench: ## Measure what the daemon costs, beside its baselines and a peer (about half an hour)
 	@tools/install-deps build bench
@@ -10,6 +10,10 @@ bench: ## Measure what the daemon costs, beside its baselines and a peer (about 
 	@$(BENCH)/probes.py
 	@$(BENCH)/training.py
 	@$(BENCH)/scale.py
+
+bench-explain: all ## Measure what explain costs a job that runs flat out (about 25 minutes)
+	@tools/install-deps bench
+	@$(BENCH)/explain.py $(BENCH_FLAGS)
 
 $(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< $(LIBS)

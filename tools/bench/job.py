@@ -1,0 +1,98 @@
+"""A training workload that runs flat out on one CPU, and ways to time it on a noisy machine."""
+import contextlib
+import mmap
+import os
+import pathlib
+import random
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from rig import ROOT
+
+# The mended twins do the same work, and can run flat out without filling the machine.
+NAMES = ["recompile", "graph_kept", "loader_keeps", "view_cache", "module_in_loop", "shm_kept",
+         "cow_workers", "slow_drip", "fragmentation"]
+WINDOW_SECONDS = 0.15
+
+# Runs a workload, with the pause after each step replaced by a count in a shared file.
+COUNTING = """
+import mmap, runpy, sys, time
+file = open(sys.argv[1], "r+b")
+steps = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
+def count(seconds):
+    steps[0] += 1
+time.sleep = count
+sys.argv = sys.argv[2:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+class Job(NamedTuple):
+    pids: list[int]  # The main process first
+    counter: mmap.mmap
+
+    def steps(self) -> int:
+        return int(struct.unpack("Q", self.counter[:8])[0])
+
+    def cpu_seconds(self) -> float:
+        return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.pids)  # Each process's clock
+
+    def next_step(self) -> tuple[int, float]:
+        before = self.steps()
+        while (steps := self.steps()) == before:
+            time.sleep(0.0001)
+        return steps, time.monotonic()
+
+    def speed(self) -> float:
+        """From the end of one step to the end of another, so that no step is cut in two."""
+        time.sleep(0.05)
+        first, start = self.next_step()
+        time.sleep(WINDOW_SECONDS)
+        last, end = self.next_step()
+        return (last - first) / (end - start)
+
+    def loss_to(self, probes: Callable[[], contextlib.AbstractContextManager[object]]) -> float:
+        """From two short windows in shuffled order, so close that the machine has not drifted."""
+        speeds = {}
+        for on in random.sample([False, True], 2):
+            with probes() if on else contextlib.nullcontext():
+                speeds[on] = self.speed()
+        return 1 - speeds[True] / speeds[False]
+
+
+def reserve_cpu() -> int:
+    """Leaves one CPU to the jobs, and returns it."""
+    *ours, theirs = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, ours or [theirs])
+    return theirs
+
+
+@contextlib.contextmanager
+def flat_out(name: str, cpu: int) -> Iterator[Job]:
+    with tempfile.NamedTemporaryFile() as file:
+        file.truncate(8)
+        process = subprocess.Popen(
+            ["taskset", "-c", str(cpu), sys.executable, "-W", "ignore", "-c", COUNTING, file.name,
+             str(ROOT / f"tests/workloads/{name}.py"), "--fixed", "--seconds", "3600"],
+            env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            process_group=0)
+        try:
+            job = Job([process.pid], mmap.mmap(file.fileno(), 8))
+            while job.steps() < 100:
+                if process.poll() is not None:
+                    sys.exit(f"{name} failed")
+                time.sleep(0.1)
+            children = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children")
+            job.pids.extend(map(int, children.read_text().split()))
+            time.sleep(1)
+            yield job
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
