@@ -83,10 +83,11 @@ def build_initramfs(folder, kernel, script, workloads, files):
     shutil.rmtree(root)
 
 
-def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400):
+def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400, counting=False):
     """Returns the text of each file in /out by its name. Fails if the script does.
 
-    `folder` is scratch space, and `files` maps paths in the guest to files here.
+    `folder` is scratch space, and `files` maps paths in the guest to files here. With
+    `counting`, the guest's clock advances one nanosecond for each instruction.
     """
     image = CACHE / f"linux-{kernel}/vmlinuz"
     if kernel == "5.10" and not image.exists():
@@ -94,7 +95,8 @@ def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400):
     build_initramfs(folder, kernel, script, workloads, files or {})
     try:
         # With a thread for each CPU, emulation can race with the kernel patching its own code.
-        subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "2",
+        subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single",
+                        *(["-icount", "shift=0,sleep=off"] if counting else ["-smp", "2"]),
                         "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
                         "-kernel", image, "-initrd", "initramfs",
                         "-serial", "file:console", "-serial", "file:out",

@@ -166,3 +166,26 @@ def test_one_leak_is_one_finding_of_the_right_kind(tmp_path):
         "managed": ("uvm_managed", {"uvm_managed": "managed"}),
         "imported": ("uvm_mapped", {"uvm_mapped": None}),
     }
+
+
+def test_other_system_calls_run_no_more_instructions(tmp_path):
+    """Counted by the emulator, so that no machine's speed comes into it."""
+    script = """
+        count() { for call in getppid read; do /operations $call; done >$1; }
+        load_uvm 570
+        count none
+    """
+    for hook, skipped in SKIPPED_FOR.items():
+        script += f"""
+            MEMCREEP_SKIP_HOOKS={skipped} memcreep daemon --state-dir /tmp/{hook} &
+            await has_metric 'source_up{{source="uvm"}} 1'
+            count {hook}
+            kill $! && wait $!
+        """
+    out = run_guest(tmp_path, "6.12", script, counting=True,
+                    files={"operations": BUILD / "tools/bench/operations"})
+    counts = {hook: [float(word) for word in out[hook].split()] for hook in ["none", *SKIPPED_FOR]}
+    print(f"Instructions for getppid and read: {counts}")
+    assert counts["fexit"] == pytest.approx(counts["none"], rel=0.01)
+    assert counts["kprobe"] == pytest.approx(counts["none"], rel=0.01)
+    assert all(cost > 1.1 * usual for cost, usual in zip(counts["sys_exit"], counts["none"]))

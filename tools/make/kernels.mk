@@ -17,7 +17,7 @@ test-kernels: test-deps ## Boot Linux 5.10, 6.1 and 6.12 in QEMU and test the pr
 	@$(MAKE) $(JOBS) --no-print-directory guest-programs
 	MEMCREEP_KERNELS=$(KERNEL_CACHE) $(PYTEST) -n $(shell nproc) -m kernels tests
 
-guest-programs: test-programs $(UVM_MODULES)
+guest-programs: test-programs $(UVM_MODULES) $(BUILD)/tools/bench/operations
 
 $(BUILD)/modules/%/nvidia_uvm.ko: tests/fakes/module/nvidia_uvm.c tests/fakes/uvm_blocks.h
 	@echo "MOD $*"
