@@ -35,7 +35,7 @@ static const char *const type_names[] = {"type",    "dict",
                                          "Trainer", "collections.deque",
                                          "float",   "functools._lru_cache_wrapper"};
 
-enum { DICT = 1, LIST, TUPLE, STRING, BYTES, CODE, MODULE = 8, CLASS = 12 };
+enum { DICT = 1, LIST, TUPLE, STRING, BYTES, CODE, SET, MODULE, CLASS = 12 };
 
 static uint64_t words[HEAP_BYTES / 8];
 
@@ -96,6 +96,9 @@ static void lay_out_object(size_t index, const struct python_layout *layout)
     if (kind == DICT) {
         *at(object + DICT_KEYS) = KEYS;
         *at(object + DICT_VALUES) = 0;
+    } else if (kind == SET) {
+        /* With a pointer for its size, each run would spend its time on empty slots. */
+        *at(object + SET_MASK) = 7;
     } else if (kind == STRING) {
         *at(object + STRING_STATE) = 0x65; /* Interned, compact ASCII */
         *at(object + layout->ascii_data) = 'a' + index % 26;
