@@ -7,6 +7,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 ARCH ?= $(shell uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memcreep
 JOBS := -j$(shell nproc)
 
 LIBRARIES := libbpf libdw libelf zlib libmicrohttpd jansson sqlite3 ncursesw

@@ -1,5 +1,4 @@
-/* The probes of `explain`. They are loaded for one run, and act only on the processes in `slots`.
- */
+/* The probes of `explain`. Loaded for one run, they act only on the processes in `slots`. */
 #include "bpf/explain_allocator.bpf.h"
 #include "bpf/explain_passive.bpf.h"
 

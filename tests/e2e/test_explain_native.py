@@ -194,6 +194,8 @@ def test_bad_usage(tmp_path):
     assert "one process" in memcreep("explain", status=2).stderr
     assert "one process" in memcreep("explain", "12x", status=2).stderr
     assert "--duration" in memcreep("explain", "--duration", "5ms", 1, status=2).stderr
+    for command in "daemon", "top":
+        assert "1s to 24h" in memcreep(command, "--explain-duration", "5ms", status=2).stderr
     assert "no process" in memcreep("explain", 2**31 - 1, status=1).stderr
     assert "cannot write" in memcreep("explain", "--pprof", tmp_path / "no/such", os.getpid(),
                                       status=1).stderr

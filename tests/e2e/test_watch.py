@@ -142,6 +142,7 @@ def test_without_root_it_judges_from_proc(public):
     assert (summary["state"], summary["cause"], summary["processes"]) == (
         "growing", "copy_on_write", 3)
     assert summary["sources"]["bpf"] is False and set(summary["events"].values()) == {None}
+    assert summary["oom_killed"] is None
     assert done.stderr.count("\n") == 1 and "sudo" in done.stderr
 
 

@@ -20,8 +20,7 @@ static bool makes_sense(const struct trend *trend, double seconds)
     return trend->rate_bytes_per_second > 0 &&
            trend->rate_low_bytes_per_second <= trend->rate_bytes_per_second &&
            trend->rate_bytes_per_second <= trend->rate_high_bytes_per_second &&
-           trend->since_seconds <= seconds && trend->floor_bytes <= trend->peak_bytes &&
-           isfinite(trend->peak_bytes);
+           trend->since_seconds <= seconds && isfinite(trend->peak_bytes);
 }
 
 /* Three bytes are a run of samples: how many, how far apart, and what each gains. */

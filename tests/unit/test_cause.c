@@ -11,7 +11,7 @@
 static struct finding find(struct parts step, int seconds)
 {
     static struct parts_history history;
-    const struct trend trend = {STATE_GROWING, MIB, MIB, MIB, 0, NAN, NAN};
+    const struct trend trend = {STATE_GROWING, MIB, MIB, MIB, 0, NAN};
 
     history = (struct parts_history){0};
     for (int t = 0; t <= seconds; t++) {

@@ -1,5 +1,4 @@
-/* The detector on made-up jobs: shapes that it must and must not call growth, and its properties.
- */
+/* The detector on made-up jobs: shapes that are growth and that are not, and its properties. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

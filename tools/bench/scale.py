@@ -91,8 +91,9 @@ def main() -> None:
             measure_daemon(seconds)
             if count == 2000 and not busy:
                 measure_peer()
+                child = int(pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
                 print(f"  watch: first line after "
-                      f"{spread([first_line_seconds(pid + 1) for _ in range(9)], '.2f')} s")
+                      f"{spread([first_line_seconds(child) for _ in range(9)], '.2f')} s")
         time.sleep(3)  # For the crowd to go
 
 

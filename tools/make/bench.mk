@@ -11,8 +11,9 @@ bench: ## Measure what the daemon costs, beside its baselines and a peer (about 
 	@$(BENCH)/training.py
 	@$(BENCH)/scale.py
 
-bench-explain: all ## Measure what explain costs a job that runs flat out (about 25 minutes)
-	@tools/install-deps bench
+bench-explain: ## Measure what explain costs a job that runs flat out (about 25 minutes)
+	@tools/install-deps build bench
+	@$(MAKE) $(JOBS) --no-print-directory all
 	@$(BENCH)/explain.py $(BENCH_FLAGS)
 
 $(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o

@@ -6,6 +6,7 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/lib/systemd/system
 SHARE = $(DESTDIR)$(PREFIX)/share
 DEFAULTS = $(DESTDIR)$(SYSCONFDIR)/default/memcreep
+RELOCATED = sed 's|/usr/share|$(PREFIX)/share|'
 
 .PHONY: install deb
 
@@ -14,12 +15,12 @@ install: all ## Install under PREFIX (/usr/local) and DESTDIR
 	sed 's|@BINDIR@|$(PREFIX)/bin|; s|/etc/default|$(SYSCONFDIR)/default|' \
 		tools/deploy/memcreep.service | install -D -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/memcreep.service
 	test -e $(DEFAULTS) || install -D -m 644 tools/deploy/memcreep.default $(DEFAULTS)
-	gzip -9n <docs/memcreep.8 | install -D -m 644 /dev/stdin $(SHARE)/man/man8/memcreep.8.gz
+	$(RELOCATED) docs/memcreep.8 | gzip -9n | \
+		install -D -m 644 /dev/stdin $(SHARE)/man/man8/memcreep.8.gz
 	install -D -m 644 tools/deploy/memcreep.bash $(SHARE)/bash-completion/completions/memcreep
 	install -D -m 644 -t $(SHARE)/memcreep $(addprefix tools/deploy/,alerts.yml dashboard.json daemonset.yml)
-	sed 's|/usr/share|$(PREFIX)/share|' tools/deploy/explain.conf | \
-		install -m 644 /dev/stdin $(SHARE)/memcreep/explain.conf
-	install -t $(SHARE)/memcreep tools/deploy/slurm-epilog
+	$(RELOCATED) tools/deploy/explain.conf | install -m 644 /dev/stdin $(SHARE)/memcreep/explain.conf
+	$(RELOCATED) tools/deploy/slurm-epilog | install /dev/stdin $(SHARE)/memcreep/slurm-epilog
 	install -D -m 644 -t $(SHARE)/doc/memcreep/docs docs/*.md docs/*.png
 	install -m 644 README.md $(SHARE)/doc/memcreep
 	install -m 644 LICENSE $(SHARE)/doc/memcreep/copyright

@@ -1,21 +1,20 @@
 # The probe, UVM and cgroup tests on Debian's kernels, in QEMU under software emulation.
 
-KERNEL_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memcreep
 KERNELS := 5.10 6.1 6.12
 # One driver release for each layout of the argument blocks.
 UVM_RELEASES := 535 570 590
-FETCHED = $(foreach k,$(KERNELS),$(if $(wildcard $(KERNEL_CACHE)/linux-$(k)/vmlinuz),$(k)))
+FETCHED = $(foreach k,$(KERNELS),$(if $(wildcard $(CACHE)/linux-$(k)/vmlinuz),$(k)))
 UVM_MODULES = $(foreach k,$(FETCHED),$(UVM_RELEASES:%=$(BUILD)/modules/$(k)/%/nvidia_uvm.ko))
 
 .PHONY: test-kernels guest-programs
 
 test-kernels: test-deps ## Boot Linux 5.10, 6.1 and 6.12 in QEMU and test the probes there
 	@tools/install-deps kernels
-	@tools/fetch-kernel 6.1 $(KERNEL_CACHE)/linux-6.1
-	@tools/fetch-kernel 6.12 $(KERNEL_CACHE)/linux-6.12
-	@tools/fetch-kernel 5.10 $(KERNEL_CACHE)/linux-5.10 || echo "Linux 5.10 is skipped"
+	@tools/fetch-kernel 6.1 $(CACHE)/linux-6.1
+	@tools/fetch-kernel 6.12 $(CACHE)/linux-6.12
+	@tools/fetch-kernel 5.10 $(CACHE)/linux-5.10 || echo "Linux 5.10 is skipped"
 	@$(MAKE) $(JOBS) --no-print-directory guest-programs
-	MEMCREEP_KERNELS=$(KERNEL_CACHE) $(PYTEST) -n $(shell nproc) -m kernels tests
+	MEMCREEP_KERNELS=$(CACHE) $(PYTEST) -n $(shell nproc) -m kernels tests
 
 guest-programs: test-programs $(UVM_MODULES) $(BUILD)/tools/bench/operations
 
@@ -24,5 +23,5 @@ $(BUILD)/modules/%/nvidia_uvm.ko: tests/fakes/module/nvidia_uvm.c tests/fakes/uv
 	@mkdir -p $(@D)
 	@cp $^ $(@D)
 	@printf 'obj-m := nvidia_uvm.o\nccflags-y := -DRELEASE=$(*F)\n' >$(@D)/Kbuild
-	@env -i PATH="$$PATH" make -C $(KERNEL_CACHE)/linux-$(*D)/build M=$(abspath $(@D)) CC=gcc \
+	@env -i PATH="$$PATH" make -C $(CACHE)/linux-$(*D)/build M=$(abspath $(@D)) CC=gcc \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules >$(@D)/log 2>&1 || { cat $(@D)/log; false; }

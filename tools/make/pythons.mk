@@ -1,8 +1,7 @@
 # explain reads CPython's private structures, so it is tested on every version that it knows.
 
 PYTHON_VERSIONS ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14
-PYTHONS_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memcreep
-PYTHON_FOLDERS := $(PYTHON_VERSIONS:%=$(PYTHONS_CACHE)/python-%)
+PYTHON_FOLDERS := $(PYTHON_VERSIONS:%=$(CACHE)/python-%)
 
 .PHONY: test-pythons
 
@@ -10,8 +9,8 @@ test-pythons: test-deps $(PYTHON_FOLDERS:%=%/bin/python3) ## Test explain on CPy
 	@$(MAKE) $(JOBS) --no-print-directory all
 	MEMCREEP_PYTHONS='$(PYTHON_FOLDERS)' $(PYTEST) -n $(TEST_JOBS) -m pythons tests
 
-$(PYTHONS_CACHE)/python-%/bin/python3:
+$(CACHE)/python-%/bin/python3:
 	@command -v micromamba >/dev/null || { echo "test-pythons installs each CPython with" \
 		"micromamba. Get it as the Mamba project's manual says, and put it on PATH." >&2; exit 1; }
-	@rm -rf $(PYTHONS_CACHE)/python-$*
-	micromamba create -q -y -p $(PYTHONS_CACHE)/python-$* --override-channels -c conda-forge python=$*
+	@rm -rf $(CACHE)/python-$*
+	micromamba create -q -y -p $(CACHE)/python-$* --override-channels -c conda-forge python=$*

@@ -49,6 +49,11 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
+int file_flush(FILE *out)
+{
+    return fflush(out) || ferror(out) ? -(errno ?: EIO) : 0;
+}
+
 int file_check_replaceable(const char *path)
 {
     char folder[PATH_MAX];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/macros.h"
@@ -10,6 +11,9 @@
 ssize_t file_read(char *out, size_t size, const char *path_format, ...) PRINTF_LIKE(3);
 
 int file_write_all(int fd, const void *data, size_t size);
+
+/* Also fails if an earlier write did. */
+int file_flush(FILE *out);
 
 /* Replaces `path` in one step, so that a reader sees the old content or the new. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode);

@@ -24,6 +24,11 @@ char *text_escape(char *out, size_t size, const char *text);
  */
 void text_print_wrapped(FILE *out, const char *label, const char *text, int indent, int columns);
 
+static inline bool text_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -31,9 +31,11 @@ int command_misused(const struct command *command, const char *format, ...)
 
 int command_flush_output(void)
 {
-    if (fflush(stdout) != EOF && !ferror(stdout))
+    int err = file_flush(stdout);
+
+    if (!err)
         return STATUS_DONE;
-    log_error("cannot write the output: %s", strerror(errno ?: EIO));
+    log_error("cannot write the output: %s", strerror(-err));
     return STATUS_FAILED;
 }
 
@@ -75,6 +77,10 @@ static const char *store(const struct command_option *option, const char *text)
     case OPTION_DURATION:
         if (parse_duration(text, number) || *number <= 0)
             return "a duration above zero, like 500ms, 30s, 10m or 2h";
+        break;
+    case OPTION_CAPTURE:
+        if (parse_duration(text, number) || *number < 1 || *number > 24 * 3600)
+            return "a duration from 1s to 24h, like 30s or 10m";
         break;
     case OPTION_SIZE:
         if (parse_size(text, number) || *number <= 0)

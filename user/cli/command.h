@@ -23,6 +23,7 @@ enum option_kind {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
     OPTION_DURATION, /* double, seconds above zero */
+    OPTION_CAPTURE,  /* double, the seconds for which explain watches */
     OPTION_SIZE,     /* double, bytes above zero */
     OPTION_COUNT,    /* size_t, above zero */
     OPTION_PID,      /* pid_t */

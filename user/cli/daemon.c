@@ -58,7 +58,7 @@ static int parse(const struct command *command, int argc, char **argv, struct se
          "And at most this much (256MiB)"},
         {"explain", OPTION_TEXT, &s->explain, "MODE",
          "Explain growing jobs: off, passive or full (off)"},
-        {"explain-duration", OPTION_DURATION, &s->explain_seconds, "D", "For this long each (30s)"},
+        {"explain-duration", OPTION_CAPTURE, &s->explain_seconds, "D", "For this long each (30s)"},
         {"max-series", OPTION_COUNT, &s->monitor.max_series, "N",
          "Export at most N processes and N jobs (500)"},
         {"max-processes", OPTION_COUNT, &s->monitor.max_processes, "N",
@@ -128,7 +128,7 @@ static void tick(struct daemon *daemon)
     snapshot->sources[SOURCE_HISTORY].state = history_state(daemon->history);
     if (daemon->textfile)
         snapshot->sources[SOURCE_TEXTFILE].state = textfile_state(daemon->textfile);
-    snapshot->dropped[DROP_QUEUE_FULL] += daemon->queue_drops;
+    snapshot->dropped[DROP_QUEUE_FULL] += daemon->queue_drops + history_lost(daemon->history);
 
     http_publish(daemon->http, snapshot);
     journal_note_health(&daemon->journal, snapshot);

@@ -9,6 +9,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -20,8 +21,6 @@
 #include "output/pprof.h"
 #include "output/terminal.h"
 
-#define MIN_SECONDS      1
-#define MAX_SECONDS      (24 * 3600)
 #define GRACE_SECONDS    120 /* For the helper to name stacks, after the run */
 #define MAX_ANSWER_BYTES (256 * MIB)
 #define BAR_CELLS        24
@@ -145,7 +144,7 @@ static bool explain_and_write(const struct settings *settings, struct extra_outp
         written = succeeded(json_print_line(stdout, json_incref(json)), "the answer");
     } else if (explanation) {
         explanation_print(stdout, explanation);
-        written = succeeded(fflush(stdout) ? -errno : 0, "the answer");
+        written = succeeded(file_flush(stdout), "the answer");
     }
     for (size_t i = 0; explanation && i < count; i++)
         written &= write_extra(&extras[i], explanation);
@@ -161,7 +160,7 @@ static int run(const struct command *command, int argc, char **argv)
     struct settings settings = {.seconds = 30};
     struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
     const struct command_option options[] = {
-        {"duration", OPTION_DURATION, &settings.seconds, "D",
+        {"duration", OPTION_CAPTURE, &settings.seconds, "D",
          "Watch for this long: 15 steps or more (default 30s)"},
         {"passive", OPTION_FLAG, &settings.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
@@ -179,8 +178,6 @@ static int run(const struct command *command, int argc, char **argv)
         return status;
     if (operands.count != 1 || parse_pid(operands.words[0], &settings.pid))
         return command_misused(command, "give the ID of one process");
-    if (settings.seconds < MIN_SECONDS || settings.seconds > MAX_SECONDS)
-        return command_misused(command, "--duration must be from 1s to 24h");
     if (proc_check_target(settings.pid, problem, sizeof(problem))) {
         log_error("%s", problem);
         return STATUS_FAILED;

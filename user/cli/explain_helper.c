@@ -17,8 +17,7 @@ static void prepare(void)
 {
     struct rlimit files;
 
-    /* The parent says when to stop. If we were suspended, the probes would stay past their budget.
-     */
+    /* The parent says when to stop. If we were suspended, the probes would outstay their budget. */
     signal(SIGINT, SIG_IGN);
     signal(SIGTSTP, SIG_IGN);
     /* The node may be about to run out, and the kernel must then take us and not the job. */

@@ -4,21 +4,19 @@
 #include "cli/command.h"
 #include "monitor/monitor.h"
 
-#define JUDGING_OPTIONS(monitor, default_interval, default_span, default_growth)                   \
-    {"interval", OPTION_DURATION, &(monitor).interval_seconds, "D",                                \
-     "Time between samples (" default_interval ")"},                                               \
-        {"min-span", OPTION_DURATION, &(monitor).detector.min_span_seconds, "D",                   \
-         "The shortest growth that counts (" default_span ")"},                                    \
-    {                                                                                              \
-        "min-growth", OPTION_SIZE, &(monitor).detector.min_growth_bytes, "SIZE",                   \
-            "The smallest growth that counts (" default_growth ")"                                 \
-    }
+/* clang-format off */
+#define JUDGING_OPTIONS(monitor, default_interval, default_span, default_growth) \
+    {"interval", OPTION_DURATION, &(monitor).interval_seconds, "D",              \
+     "Time between samples (" default_interval ")"},                             \
+    {"min-span", OPTION_DURATION, &(monitor).detector.min_span_seconds, "D",     \
+     "The shortest growth that counts (" default_span ")"},                      \
+    {"min-growth", OPTION_SIZE, &(monitor).detector.min_growth_bytes, "SIZE",    \
+     "The smallest growth that counts (" default_growth ")"}
 
-#define ONLY_PID_OPTION(monitor)                                                                   \
-    {                                                                                              \
-        "only-pid", OPTION_PID, &(monitor).root_pid, "PID",                                        \
-            "See only this process and its descendants"                                            \
-    }
+#define ONLY_PID_OPTION(monitor)                                                 \
+    {"only-pid", OPTION_PID, &(monitor).root_pid, "PID",                         \
+     "See only this process and its descendants"}
+/* clang-format on */
 
 struct monitor_options monitor_options_default(double interval_seconds,
                                                struct detector_options detector);

@@ -116,8 +116,7 @@ static void interact(struct session *session)
     dup2(real_stderr, STDERR_FILENO);
 }
 
-/* The daemon's state is of use only with the daemon's thresholds. Returns whose verdicts we show.
- */
+/* The daemon's state is of use only with its thresholds. Returns whose verdicts we show. */
 static const char *choose_thresholds(struct detector_options *chosen, const char *state_dir,
                                      struct saved **saved)
 {
@@ -141,7 +140,7 @@ static int run(const struct command *command, int argc, char **argv)
         ONLY_PID_OPTION(monitor),
         {"state-dir", OPTION_TEXT, &state_dir, "DIR",
          "Start from the daemon's history there (" DEFAULT_STATE_DIR ")"},
-        {"explain-duration", OPTION_DURATION, &explain_seconds, "D",
+        {"explain-duration", OPTION_CAPTURE, &explain_seconds, "D",
          "How long the e key looks (30s)"},
     };
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);

@@ -144,8 +144,7 @@ static int summarize(struct watch *watch)
     return growing && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
 }
 
-/* We stand in for the command, so it gets the signals that we do; a terminal has sent it its own.
- */
+/* We stand in for the command, so it gets our signals; a terminal has sent it its own. */
 static int wait_for_command(struct watch *watch, struct launch *launch)
 {
     while (!has_exited(watch) && poll(watch->fds, FD_COUNT, -1) != 0) {

@@ -1,5 +1,4 @@
-/* What a vendor's helper process answers when it is asked. Another vendor would fill in the same.
- */
+/* What a vendor's helper process answers. Another vendor would fill in the same. */
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /*
- * Device memory as a vendor's library reports it, through a helper process. Nothing here blocks.
+ * Device memory as a vendor's library reports it, through a helper process. Every wait is bounded.
  * A helper that misses its deadline is killed, and no other starts until it has gone. The helper
  * is let go while no process uses a GPU, since an open driver cannot be reset or unloaded.
  */

@@ -12,8 +12,7 @@
 /* A window may hold only the upswing of what swings at its own scale, or at the next few. */
 #define NEAR_MARGIN 10
 #define NEAR_SCALES 3
-/* Noise swings less at each coarser scale. What swings this much more than the finest is a cycle.
- */
+/* Noise swings less at coarser scales. What swings this much more than the finest is a cycle. */
 #define CYCLE_SWING        2
 #define FINER_CYCLE_MARGIN 6
 #define NEAR_CYCLE_MARGIN  20
@@ -39,20 +38,20 @@ void climb_update(struct climb *climb, const struct detector_options *options, d
     climb->last_bytes = bytes;
 }
 
-struct bar bar_for_scale(const struct detector_options *options, const struct history *history,
+struct bar bar_for_scale(const struct detector_options *options, const struct past *past,
                          const struct climb *climb, size_t index)
 {
-    const struct scale *scale = &history->scales[index];
-    double seconds = history->now_seconds - scale_last(scale, scale_size(scale))->seconds;
+    const struct scale *scale = &past->scales[index];
+    double seconds = past->now_seconds - scale_last(scale, scale_size(scale))->seconds;
     double warm_ups = seconds / warm_up_seconds(options);
     double nearness = MAX(1 - warm_ups / NEAR_ENDS_AT, 0);
     double lone_rise = 0;
     double fall = scale_usual_fall_bytes(scale);
     double rise = MAX(FALL_MARGIN * fall, CLIMB_MARGIN * climb->mean_bytes);
 
-    for (size_t i = 0; i < history->count && i <= index + NEAR_SCALES; i++) {
-        double swing = history->scales[i].swing_bytes;
-        bool is_cycle = swing > CYCLE_SWING * history->scales->swing_bytes;
+    for (size_t i = 0; i < past->count && i <= index + NEAR_SCALES; i++) {
+        double swing = past->scales[i].swing_bytes;
+        bool is_cycle = swing > CYCLE_SWING * past->scales->swing_bytes;
 
         if (i >= index)
             rise = MAX(rise, (is_cycle ? NEAR_CYCLE_MARGIN : NEAR_MARGIN) * nearness * swing);

@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 #include "growth/detector.h"
-#include "growth/history.h"
 #include "growth/line.h"
+#include "growth/past.h"
 
 /*
  * A sawtooth's troughs are seen up to one sample late, so if its period drifts against the samples
@@ -21,5 +21,5 @@ struct climb {
 void climb_update(struct climb *climb, const struct detector_options *options, double bytes);
 
 /* The bar for the windows of one scale, which must have a point. */
-struct bar bar_for_scale(const struct detector_options *options, const struct history *history,
+struct bar bar_for_scale(const struct detector_options *options, const struct past *past,
                          const struct climb *climb, size_t index);

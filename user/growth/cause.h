@@ -21,8 +21,7 @@ struct parts {
 
 #define PARTS_LEVELS 20
 
-/* Level n keeps the last two of every 2^n-th sample, so each age has one near it. Zeroed is empty.
- */
+/* Level n keeps the last two of every 2^n-th sample, so each age has one near. Zeroed is empty. */
 struct parts_history {
     uint64_t count;
     struct parts levels[PARTS_LEVELS][2];

@@ -9,12 +9,12 @@
 #include "base/macros.h"
 #include "growth/bar.h"
 #include "growth/episode.h"
-#include "growth/history.h"
 #include "growth/line.h"
 #include "growth/lookalike.h"
+#include "growth/past.h"
 #include "growth/stairs.h"
 
-#define LAYOUT       3 /* Raise it when the meaning of the saved bytes changes */
+#define LAYOUT       4 /* Raise it when the meaning of the saved bytes changes */
 #define MAX_SCALES   19
 #define WEEK_SECONDS (7 * 86400.0)
 #define MAX_VALUE    1e19 /* Of bytes or seconds: beyond it a sample is nonsense */
@@ -43,7 +43,7 @@ struct detector {
 
     struct stairs stairs;
     struct teeth teeth;
-    struct episode episode;
+    struct running_episode episode;
     struct line lines[1 + MAX_SCALES]; /* The growth that each scale shows now, then the stairs' */
     struct scale scales[];
 };
@@ -84,72 +84,67 @@ void detector_free(struct detector *detector)
     free(detector);
 }
 
-static bool counts(struct detector *detector, const struct history *history,
-                   const struct line *line)
+static bool counts(struct detector *detector, const struct past *past, const struct line *line)
 {
     teeth_note_rise(&detector->teeth, line);
     return !teeth_explain(&detector->teeth, &detector->options, line) &&
-           (detector->episode.ongoing || !warm_up_explains(&detector->options, history, line));
+           (detector->episode.ongoing || !warm_up_explains(&detector->options, past, line));
 }
 
 /* The longest window of this scale that shows growth. */
-static struct line judge_scale(struct detector *detector, const struct history *history,
-                               size_t index)
+static struct line judge_scale(struct detector *detector, const struct past *past, size_t index)
 {
-    const struct scale *scale = &history->scales[index];
+    const struct scale *scale = &past->scales[index];
     struct line line;
 
     if (scale_size(scale) < LINE_MIN_POINTS)
         return (struct line){0};
 
-    struct bar bar = bar_for_scale(&detector->options, history, &detector->climb, index);
+    struct bar bar = bar_for_scale(&detector->options, past, &detector->climb, index);
 
     for (size_t count = SCALE_POINTS; count >= LINE_MIN_POINTS; count -= WINDOW_STEP)
         if (count <= scale_size(scale) && line_find(scale_last(scale, count), count, &bar, &line) &&
-            counts(detector, history, &line))
+            counts(detector, past, &line))
             return line;
     return (struct line){0};
 }
 
-static struct line judge_stairs(struct detector *detector, const struct history *history)
+static struct line judge_stairs(struct detector *detector, const struct past *past)
 {
     double fall = scale_usual_fall_bytes(detector->scales);
     struct line line;
 
     stairs_update(&detector->stairs, detector->scales,
                   MAX(detector->options.min_growth_bytes / 4, fall));
-    if (stairs_find(&detector->stairs, history->now_seconds, &line) &&
+    if (stairs_find(&detector->stairs, past->now_seconds, &line) &&
         line_rise_bytes(&line) >= MAX(detector->options.min_growth_bytes, STAIR_MARGIN * fall) &&
-        counts(detector, history, &line))
+        counts(detector, past, &line))
         return line;
     return (struct line){0};
 }
 
 static void judge(struct detector *detector, size_t changed_scales)
 {
-    struct history history = {detector->scales, detector->scale_count, detector->now_seconds};
+    struct past past = {detector->scales, detector->scale_count, detector->now_seconds};
 
     teeth_note_level(&detector->teeth, detector->scales);
-    /* Growth that is already reported needs no hurry, so the finest scales are fitted less often.
-     */
+    /* Growth already reported needs no hurry, so the finest scales are fitted less often. */
     if (detector->episode.ongoing && changed_scales < UNHURRIED_SCALES)
         changed_scales = 0;
     for (size_t i = 0; i < changed_scales; i++)
-        detector->lines[i] = judge_scale(detector, &history, i);
-    detector->lines[history.count] = judge_stairs(detector, &history);
+        detector->lines[i] = judge_scale(detector, &past, i);
+    detector->lines[past.count] = judge_stairs(detector, &past);
     if (scale_size(detector->scales) < LINE_MIN_POINTS ||
-        history.now_seconds < warm_up_seconds(&detector->options))
+        past.now_seconds < warm_up_seconds(&detector->options))
         return;
 
-    episode_update(&detector->episode, &detector->options, &history, detector->lines,
-                   history.count + 1);
+    episode_update(&detector->episode, &detector->options, &past, detector->lines, past.count + 1);
     if (!detector->episode.ongoing) {
         detector->trend = trend_without_growth(STATE_STEADY);
         return;
     }
-    detector->trend = episode_trend(&detector->episode, &history);
+    detector->trend = episode_trend(&detector->episode, &past);
     detector->trend.since_seconds += detector->origin_seconds;
-    detector->trend.floor_bytes += detector->origin_bytes;
     detector->trend.peak_bytes += detector->origin_bytes;
 }
 

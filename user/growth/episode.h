@@ -4,11 +4,11 @@
 #include <stdbool.h>
 
 #include "growth/detector.h"
-#include "growth/history.h"
 #include "growth/line.h"
+#include "growth/past.h"
 
 /* Starts as all zeros. */
-struct episode {
+struct running_episode {
     uint64_t ongoing;
     struct line line; /* The best estimate */
     double since_seconds;
@@ -21,8 +21,8 @@ struct episode {
 };
 
 /* Begins, carries on or ends the episode, given the lines that count as growth now. */
-void episode_update(struct episode *episode, const struct detector_options *options,
-                    const struct history *history, const struct line *lines, size_t line_count);
+void episode_update(struct running_episode *episode, const struct detector_options *options,
+                    const struct past *past, const struct line *lines, size_t line_count);
 
-/* Of an ongoing episode, with times and levels counted as in the history. */
-struct trend episode_trend(const struct episode *episode, const struct history *history);
+/* Of an ongoing episode, with times and levels counted as in `past`. */
+struct trend episode_trend(const struct running_episode *episode, const struct past *past);

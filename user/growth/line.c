@@ -237,16 +237,16 @@ bool line_find(const struct point *points, size_t count, const struct bar *bar, 
     return true;
 }
 
-bool line_fit_since(const struct history *history, double since_seconds, struct line *line)
+bool line_fit_since(const struct past *past, double since_seconds, struct line *line)
 {
     size_t count;
-    const struct scale *scale = history_reach_back(history, since_seconds, &count);
+    const struct scale *scale = past_reach_back(past, since_seconds, &count);
     struct trial trial = {0};
 
     /* Growth from the first sample on began before the first point of any scale. */
-    for (size_t i = 0; !scale && i < history->count; i++) {
-        count = scale_size(&history->scales[i]);
-        scale = count < SCALE_POINTS ? &history->scales[i] : NULL;
+    for (size_t i = 0; !scale && i < past->count; i++) {
+        count = scale_size(&past->scales[i]);
+        scale = count < SCALE_POINTS ? &past->scales[i] : NULL;
     }
     /* The first point may be from before the growth. */
     if (!scale || count-- < SCALE_POINTS / 2)
@@ -260,14 +260,14 @@ bool line_fit_since(const struct history *history, double since_seconds, struct 
     return line->bytes_per_second > line->margin_bytes_per_second;
 }
 
-double line_onset_seconds(const struct line *line, const struct history *history)
+double line_onset_seconds(const struct line *line, const struct past *past)
 {
     double start = line_start_seconds(line);
     double step = line->span_seconds / (double)SCALE_POINTS;
     double onset = start + step;
 
     for (int i = 0; i < MAX_ONSET_STEPS; i++) {
-        const struct point *point = history_at(history, onset - step);
+        const struct point *point = past_at(past, onset - step);
 
         if (!point)
             return 0;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "growth/history.h"
+#include "growth/past.h"
 
 #define LINE_MIN_POINTS 12
 
@@ -46,9 +46,8 @@ static inline double line_rise_bytes(const struct line *line)
  */
 bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line);
 
-/* The line through all that came after that time. True if it rises at all; nothing else is asked.
- */
-bool line_fit_since(const struct history *history, double since_seconds, struct line *line);
+/* The line through all that came after that time. True if it rises at all, however little. */
+bool line_fit_since(const struct past *past, double since_seconds, struct line *line);
 
-/* When the level joined the line, found by following it back through the history. */
-double line_onset_seconds(const struct line *line, const struct history *history);
+/* When the level joined the line, found by following it back through the past. */
+double line_onset_seconds(const struct line *line, const struct past *past);

@@ -71,18 +71,18 @@ double warm_up_seconds(const struct detector_options *options)
     return MAX(span, MIN(span * span / 60, MAX_WARM_UP_SECONDS));
 }
 
-static bool follows_calm(const struct history *history, const struct line *line, double seconds)
+static bool follows_calm(const struct past *past, const struct line *line, double seconds)
 {
     double start = line_start_seconds(line);
-    const struct point *before = history_at(history, start - seconds);
+    const struct point *before = past_at(past, start - seconds);
 
     return before &&
            line_at(line, start) - before->bytes <=
                line->bytes_per_second * (start - before->seconds) / 2 &&
-           CALM_MARGIN * history_fall_bytes(history, start - seconds) <= line_rise_bytes(line);
+           CALM_MARGIN * past_fall_bytes(past, start - seconds) <= line_rise_bytes(line);
 }
 
-bool warm_up_explains(const struct detector_options *options, const struct history *history,
+bool warm_up_explains(const struct detector_options *options, const struct past *past,
                       const struct line *line)
 {
     double warm_up = warm_up_seconds(options);
@@ -91,7 +91,7 @@ bool warm_up_explains(const struct detector_options *options, const struct histo
         return false;
     if (line->span_seconds < warm_up)
         return line_rise_bytes(line) * line->span_seconds < options->min_growth_bytes * warm_up ||
-               !follows_calm(history, line, warm_up);
+               !follows_calm(past, line, warm_up);
     return line_start_seconds(line) < warm_up && line->span_seconds < EARLY_WARM_UPS * warm_up &&
            line->margin_bytes_per_second > EARLY_MARGIN * line->bytes_per_second;
 }

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 #include "growth/detector.h"
-#include "growth/history.h"
 #include "growth/line.h"
+#include "growth/past.h"
 
 struct tooth {
     double start_seconds;
@@ -36,5 +36,5 @@ bool teeth_explain(const struct teeth *teeth, const struct detector_options *opt
 double warm_up_seconds(const struct detector_options *options);
 
 /* True if the line could still be a warm-up, of the job or of a new phase of it. */
-bool warm_up_explains(const struct detector_options *options, const struct history *history,
+bool warm_up_explains(const struct detector_options *options, const struct past *past,
                       const struct line *line);

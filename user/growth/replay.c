@@ -58,8 +58,7 @@ static int thin(struct series_analysis *result, const struct sample *samples)
     return 0;
 }
 
-/* The steps from one row to the next, going by the first rows, so that later ones change nothing.
- */
+/* The steps from one row to the next, going by the first rows, so later ones change nothing. */
 static double steps_per_row(const struct sample *samples, size_t count)
 {
     size_t rows = MIN(count - 1, LINE_MIN_POINTS - 1);

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-#include "growth/history.h"
 #include "growth/line.h"
+#include "growth/past.h"
 
 #define STAIR_TREADS 5 /* Four to judge, and one for a spike on top of them */
 

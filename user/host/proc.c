@@ -99,7 +99,7 @@ int proc_check_target(pid_t pid, char *problem, size_t size)
     struct proc_stat stat = {0};
 
     if (!proc_is_ours())
-        text_copy(problem, size, "/proc shows another PID namespace; mount this one's");
+        text_copy(problem, size, PROC_NOT_OURS);
     else if (proc_read_stat(pid, &stat) || proc_read_status(pid, &status))
         text_format(problem, size, "there is no process %d", pid);
     else if (stat.kernel_thread)

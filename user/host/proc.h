@@ -39,6 +39,7 @@ int proc_list(process_visitor *visit, void *context);
 
 /* Whether /proc shows our own PID namespace, and whether that is the node's first. */
 bool proc_is_ours(void);
+#define PROC_NOT_OURS "/proc shows another PID namespace; mount this one's"
 bool proc_in_host_namespace(void);
 
 /* Whether we have CAP_SYS_PTRACE, which other users' smaps_rollup needs. */

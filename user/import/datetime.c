@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 
 #define DAY_SECONDS 86400
 #define NEAR_DAYS   7 /* A log's second date is this near its first, which settles their order */
@@ -20,14 +20,9 @@ struct parts {
     bool dotted;
 };
 
-static bool is_digit(char c)
-{
-    return (unsigned char)(c - '0') < 10;
-}
-
 static const char *read_digits(const char *at, int *value)
 {
-    for (*value = 0; is_digit(*at) && *value < 100000; at++)
+    for (*value = 0; text_is_digit(*at) && *value < 100000; at++)
         *value = *value * 10 + (*at - '0');
     return at;
 }
@@ -48,10 +43,10 @@ static const char *read_clock(const char *at, int hours, struct datetime *dateti
     }
     datetime->has_time = true;
     datetime->seconds = hours * 3600.0 + minutes * 60 + seconds;
-    if ((*end == '.' || *end == ',') && is_digit(end[1])) {
+    if ((*end == '.' || *end == ',') && text_is_digit(end[1])) {
         double worth = 1;
 
-        for (end++; is_digit(*end); end++)
+        for (end++; text_is_digit(*end); end++)
             datetime->seconds += (*end - '0') * (worth *= 0.1);
     }
     return end;
@@ -155,9 +150,9 @@ bool datetime_parse(const char *text, struct datetime *datetime)
 
     *datetime = (struct datetime){0};
     for (const char *at = text; *at;) {
-        if (is_digit(*at))
+        if (text_is_digit(*at))
             at = read_number(at, &parts, datetime);
-        else if ((*at == '+' || *at == '-') && datetime->has_time && is_digit(at[1]))
+        else if ((*at == '+' || *at == '-') && datetime->has_time && text_is_digit(at[1]))
             at = read_offset(at, datetime);
         else if (isalpha((unsigned char)*at))
             at = read_word(at, &parts, datetime);

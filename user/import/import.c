@@ -72,7 +72,7 @@ static int check_result(const struct reader *reader)
 int import_log(int fd, const char *name, const struct import_options *options,
                struct recording *recording)
 {
-    struct source source;
+    struct log_source source;
     struct reader reader = {name, options, &source, recording, 0, 0};
     int err = source_open(&source, fd, IMPORT_MAX_BYTES);
 

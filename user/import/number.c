@@ -5,12 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/macros.h"
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
+#include "base/text.h"
 
 /* The length of a space, which spreadsheets also write as a no-break one; or 0. */
 static size_t space_length(const char *text)
@@ -29,8 +24,8 @@ static size_t separator_length(const char *text, char decimal_mark)
     size_t length = is_mark || *text == '\'' || *text == '_' ? 1 : space_length(text);
     const char *group = text + length;
 
-    return length && is_digit(group[0]) && is_digit(group[1]) && is_digit(group[2]) &&
-                   !is_digit(group[3])
+    return length && text_is_digit(group[0]) && text_is_digit(group[1]) &&
+                   text_is_digit(group[2]) && !text_is_digit(group[3])
                ? length
                : 0;
 }
@@ -43,7 +38,7 @@ const char *number_parse(const char *text, char decimal_mark, double *value)
     double number = 0, divisor = 1;
 
     for (;; at++, digits++) {
-        if (!is_digit(*at)) {
+        if (!text_is_digit(*at)) {
             size_t length =
                 digits && (grouped || digits <= 3) ? separator_length(at, decimal_mark) : 0;
 
@@ -55,7 +50,7 @@ const char *number_parse(const char *text, char decimal_mark, double *value)
         number = number * 10 + (*at - '0');
     }
     if (*at == decimal_mark) {
-        for (at++; is_digit(*at); at++, digits++) {
+        for (at++; text_is_digit(*at); at++, digits++) {
             if (divisor < 1e30) {
                 number = number * 10 + (*at - '0');
                 divisor *= 10;
@@ -65,7 +60,7 @@ const char *number_parse(const char *text, char decimal_mark, double *value)
     if (!digits)
         return NULL;
     number /= divisor;
-    if ((*at == 'e' || *at == 'E') && is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
+    if ((*at == 'e' || *at == 'E') && text_is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
         char *end;
 
         number *= pow(10, (double)strtol(at + 1, &end, 10));
@@ -118,7 +113,7 @@ bool cell_is_missing(const char *text)
         "[unknown error]",
     };
 
-    if (is_digit(*text))
+    if (text_is_digit(*text))
         return false;
     for (size_t i = 0; *text && i < ARRAY_SIZE(words); i++)
         if (strcasecmp(text, words[i]) == 0)

@@ -8,7 +8,7 @@
 struct reader {
     const char *name;
     const struct import_options *options;
-    struct source *source;
+    struct log_source *source;
     struct recording *recording;
     size_t good_rows;
     size_t wrong_rows;

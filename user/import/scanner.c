@@ -8,7 +8,7 @@
 
 static char current(struct scanner *scanner)
 {
-    struct source *source = scanner->source;
+    struct log_source *source = scanner->source;
 
     while (source->at == source->end && source_fill(source))
         continue;
@@ -35,7 +35,7 @@ char scanner_peek(struct scanner *scanner)
 /* Takes the characters up to one of `stops`, and appends to the text as many as fit. */
 static size_t take_until(struct scanner *scanner, const char *stops, size_t length)
 {
-    struct source *source = scanner->source;
+    struct log_source *source = scanner->source;
 
     do {
         size_t taken = strcspn(source->at, stops);
@@ -77,7 +77,7 @@ static void take_string(struct scanner *scanner)
 /* What is skipped needs only to nest. A brace that starts a line starts another record. */
 static void skip_container(struct scanner *scanner)
 {
-    struct source *source = scanner->source;
+    struct log_source *source = scanner->source;
     size_t depth = 0;
     bool in_string = false, escaped = false;
 
@@ -180,7 +180,7 @@ bool scanner_key_is(const struct scanner *scanner, const char *key)
 
 void scanner_recover(struct scanner *scanner)
 {
-    struct source *source = scanner->source;
+    struct log_source *source = scanner->source;
 
     scanner->failed = false;
     while (current(scanner) && current(scanner) != '{') {

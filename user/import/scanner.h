@@ -9,7 +9,7 @@
 #include "import/source.h"
 
 struct scanner {
-    struct source *source;
+    struct log_source *source;
     bool failed;
     char text[256]; /* The last key, string or bare word, cut to fit */
 };

@@ -12,11 +12,11 @@
 #define RAW_BYTES  (64 * KIB)
 #define HEAD_BYTES (256 * KIB)
 
-int source_open(struct source *source, int fd, long long max_bytes)
+int source_open(struct log_source *source, int fd, long long max_bytes)
 {
     struct stat status;
 
-    *source = (struct source){.bytes_left = max_bytes};
+    *source = (struct log_source){.bytes_left = max_bytes};
     if (fstat(fd, &status))
         return -errno;
     if (S_ISREG(status.st_mode) && status.st_size > max_bytes)
@@ -41,7 +41,7 @@ int source_open(struct source *source, int fd, long long max_bytes)
     return 0;
 }
 
-void source_close(struct source *source)
+void source_close(struct log_source *source)
 {
     if (source->file)
         gzclose(source->file);
@@ -60,7 +60,7 @@ static bool looks_binary(const unsigned char *raw, size_t size)
 }
 
 /* Returns the length of the byte order mark. */
-static size_t detect_encoding(struct source *source, size_t size)
+static size_t detect_encoding(struct log_source *source, size_t size)
 {
     const unsigned char *raw = source->raw;
 
@@ -79,14 +79,14 @@ static size_t detect_encoding(struct source *source, size_t size)
 }
 
 /* A NUL, as a crash leaves in a log, becomes a mark that spoils its row and no other. */
-static void put_byte(struct source *source, unsigned byte)
+static void put_byte(struct log_source *source, unsigned byte)
 {
     if (byte != '\n' || !source->after_return)
         *source->end++ = (char)(byte == '\r' ? '\n' : byte ? byte : '?');
     source->after_return = byte == '\r';
 }
 
-static void put_utf16(struct source *source, unsigned code)
+static void put_utf16(struct log_source *source, unsigned code)
 {
     static const unsigned leads[] = {0, 0xc0, 0xe0, 0xf0};
     unsigned high = source->surrogate;
@@ -104,7 +104,7 @@ static void put_utf16(struct source *source, unsigned code)
         put_byte(source, 0x80 | (code >> 6 * trailing & 0x3f));
 }
 
-static void decode(struct source *source, const unsigned char *raw, size_t size)
+static void decode(struct log_source *source, const unsigned char *raw, size_t size)
 {
     if (source->encoding != ENCODING_BYTES) {
         size_t high = source->encoding == ENCODING_UTF16_LE;
@@ -119,7 +119,7 @@ static void decode(struct source *source, const unsigned char *raw, size_t size)
     }
 }
 
-bool source_fill(struct source *source)
+bool source_fill(struct log_source *source)
 {
     size_t kept = (size_t)(source->end - source->at);
 
@@ -152,14 +152,14 @@ bool source_fill(struct source *source)
     return !source->error;
 }
 
-const char *source_head(struct source *source)
+const char *source_head(struct log_source *source)
 {
     while (source->end - source->at < HEAD_BYTES && source_fill(source))
         continue;
     return source->at;
 }
 
-char *source_line(struct source *source)
+char *source_line(struct log_source *source)
 {
     char *end;
 

@@ -33,7 +33,7 @@ static void head_clear(struct head *head)
     memset(head, 0, sizeof(*head));
 }
 
-static bool head_split(struct head *head, const struct source *source, char delimiter)
+static bool head_split(struct head *head, const struct log_source *source, char delimiter)
 {
     size_t widths[MAX_COLUMNS + 1] = {0};
     char *cells[MAX_COLUMNS];
@@ -65,7 +65,7 @@ static bool head_split(struct head *head, const struct source *source, char deli
 }
 
 /* The first delimiter that splits most rows alike. Commas come late: they may be in numbers. */
-static char choose_delimiter(struct head *head, const struct source *source)
+static char choose_delimiter(struct head *head, const struct log_source *source)
 {
     for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
         size_t split_rows = 0;

@@ -28,5 +28,5 @@ struct finding_words {
 
 struct finding_words finding_in_words(const struct finding *finding);
 
-/* "the cgroup's limit of 48.0 GiB". Returns `out`. */
+/* "the cgroup's limit (48.0 GiB)". Returns `out`. */
 char *limit_in_words(char *out, size_t size, enum limit_kind kind, double bytes);

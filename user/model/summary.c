@@ -5,7 +5,7 @@
 const struct job_view *watched_job(const struct snapshot *snapshot)
 {
     static const struct series_view host = {
-        .verdict = {{STATE_UNKNOWN, NAN, NAN, NAN, NAN, NAN, NAN},
+        .verdict = {{STATE_UNKNOWN, NAN, NAN, NAN, NAN, NAN},
                     .limit_bytes = NAN,
                     .seconds_to_limit = NAN},
         .bytes = NAN,

@@ -5,7 +5,7 @@
 
 struct trend trend_without_growth(enum state state)
 {
-    return (struct trend){state, NAN, NAN, NAN, NAN, NAN, NAN};
+    return (struct trend){state, NAN, NAN, NAN, NAN, NAN};
 }
 
 struct verdict verdict_from_trend(enum signal signal, struct trend trend)

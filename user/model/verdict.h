@@ -26,7 +26,6 @@ struct trend {
     double rate_low_bytes_per_second;
     double rate_high_bytes_per_second;
     double since_seconds; /* When the growth began, on the samples' clock */
-    double floor_bytes;   /* The level now, without noise and peaks */
     double peak_bytes;    /* The level now, at the top of a usual peak */
 };
 

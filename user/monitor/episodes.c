@@ -10,8 +10,7 @@
 
 #define MAX_KILLED_JOBS   256
 #define KILL_KEPT_SECONDS 3600 /* After the job has ended */
-/* Memory falls as a job exits. It has this many ticks to be gone before it is said to have stopped.
- */
+/* Memory falls as a job exits. It gets this many ticks to go before it is said to have stopped. */
 #define EXIT_TICKS 4
 /* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
 #define AFTERMATH_TICKS 12

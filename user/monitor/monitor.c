@@ -13,11 +13,9 @@
 #include "monitor/episodes.h"
 #include "monitor/publish.h"
 
-#define MAX_WAIT_FDS 8
-#define DEVICE_LEAD_SECONDS                                                                        \
-    0.5                        /* NVML is asked this long before the tick that needs the answer    \
-                                */
-#define INHERITANCE_SECONDS 60 /* Long enough for every source to have answered */
+#define MAX_WAIT_FDS        8
+#define DEVICE_LEAD_SECONDS 0.5 /* NVML is asked this long before the tick that needs it */
+#define INHERITANCE_SECONDS 60  /* Long enough for every source to have answered */
 
 struct monitor {
     struct monitor_options options;
@@ -118,7 +116,7 @@ struct monitor *monitor_new(const struct monitor_options *options, struct inheri
     free(inheritance->episodes);
     *inheritance = (struct inheritance){0};
     if (!ready || !proc_is_ours()) {
-        log_error(ready ? "/proc shows another PID namespace; mount this one's" : "out of memory");
+        log_error(ready ? PROC_NOT_OURS : "out of memory");
         monitor_free(monitor);
         return NULL;
     }
@@ -178,8 +176,7 @@ static void read_sources(struct monitor *monitor)
     int err = probes ? probes_list(probes, processes_update, processes)
                      : proc_list(processes_update, processes);
 
-    /* After the listing and before the sweep: a victim that the listing lacks has its event here.
-     */
+    /* Between the listing and the sweep: a victim that the listing lacks has its event here. */
     if (probes)
         probes_drain(probes);
     if (err) {
@@ -216,6 +213,8 @@ static void publish_sources(const struct monitor *monitor, struct snapshot *snap
     snapshot->dropped[DROP_PROBE_MISSED] = status.runs_missed;
     if (monitor->options.root_pid)
         snapshot->tree_counters = probes_totals(monitor->probes);
+    if (snapshot->sources[SOURCE_UVM].state == SOURCE_DOWN)
+        snapshot->tree_counters.of[COUNTER_UVM_IOCTLS] = NAN;
 }
 
 static struct snapshot *publish(struct monitor *monitor)

@@ -13,7 +13,7 @@ struct tick {
     struct node_memory node;
     const struct monitor_options *options;
     struct cgroup_mount cgroups;
-    struct saved *inherited; /* For the first few ticks */
+    struct saved *inherited; /* For the first minute */
     struct worker *inspector;
     unsigned int inspectors_replaced;
     double dropped[DROP_COUNT];

@@ -1,6 +1,6 @@
-#include <errno.h>
 #include <math.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "output/analysis.h"
 #include "output/chart.h"
@@ -160,5 +160,5 @@ int analysis_print_text(FILE *out, const struct analysis *analysis)
         }
     }
     print_closing(&page);
-    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+    return file_flush(out);
 }

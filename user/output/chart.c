@@ -78,11 +78,10 @@ static int eighths_of(const struct plot *plot, double bytes)
 /* Solid up to the mean, and dotted from there to the highest sample. */
 static const char *mark(const struct plot *plot, bool unicode, size_t column, int row)
 {
-    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     int filled = eighths_of(plot, plot->mean_bytes[column]) - row * EIGHTHS;
 
     if (filled > 0 && unicode)
-        return blocks[MIN(filled, EIGHTHS) - 1];
+        return terminal_blocks[MIN(filled, EIGHTHS) - 1];
     if (filled > 0)
         return filled > EIGHTHS / 2 ? "#" : "_";
     if (eighths_of(plot, plot->high_bytes[column]) - row * EIGHTHS > EIGHTHS / 2)

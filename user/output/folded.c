@@ -1,8 +1,8 @@
 #include "output/folded.h"
 
-#include <errno.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 static void write_frame(FILE *out, const struct frame *frame)
@@ -34,5 +34,5 @@ int folded_write(FILE *out, const struct explanation *explanation)
             fprintf(out, " %.0f\n", MAX(stack->bytes_per_second * explanation->seconds, 0));
         }
     }
-    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+    return file_flush(out);
 }

@@ -5,12 +5,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "output/gzip.h"
 #include "output/metrics.h"
 
 #define MAX_CONNECTIONS      512
@@ -81,28 +81,6 @@ static enum MHD_Result reply(struct MHD_Connection *connection, unsigned int sta
     return result;
 }
 
-/* Frees `text`, and returns it compressed; NULL on failure. */
-static char *gzip(char *text, size_t *size)
-{
-    z_stream stream = {.next_in = (Bytef *)text, .avail_in = (uInt)*size};
-    char *packed = NULL;
-
-    /* 16 added to the window's bits asks for a gzip header. */
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 15 + 16, 8, Z_DEFAULT_STRATEGY) == Z_OK) {
-        stream.avail_out = (uInt)deflateBound(&stream, *size);
-        packed = malloc(stream.avail_out);
-        stream.next_out = (Bytef *)packed;
-        if (packed && deflate(&stream, Z_FINISH) != Z_STREAM_END) {
-            free(packed);
-            packed = NULL;
-        }
-        *size = stream.total_out;
-        deflateEnd(&stream);
-    }
-    free(text);
-    return packed;
-}
-
 static void forget_rendered(struct http *http)
 {
     for (size_t i = 0; i < ARRAY_SIZE(http->rendered); i++) {
@@ -117,8 +95,12 @@ static struct MHD_Response *render(const struct snapshot *snapshot, bool compres
     size_t size = 0;
     char *body = metrics_render(snapshot, &size);
 
-    if (body && compressed)
-        body = gzip(body, &size);
+    if (body && compressed) {
+        char *plain = body;
+
+        body = gzip_compress(plain, &size);
+        free(plain);
+    }
 
     struct MHD_Response *response =
         body ? MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE) : NULL;

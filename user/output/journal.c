@@ -4,6 +4,18 @@
 #include "base/text.h"
 #include "output/phrases.h"
 
+static void note_source_down(enum source_id id, const struct source *source)
+{
+    static const char *const losses[SOURCE_HISTORY] = {
+        [SOURCE_PROC] = "there are no readings",
+        [SOURCE_BPF] = "only /proc is read, with no call, fault, UVM or OOM events",
+        [SOURCE_UVM] = "mapped and managed GPU memory are unknown",
+        [SOURCE_NVML] = "device memory is unknown",
+    };
+
+    log_warning("%s is down, so %s: %s", source_name(id), losses[id], source->detail);
+}
+
 void journal_note_health(struct journal *journal, const struct snapshot *snapshot)
 {
     static const char *const losses[DROP_COUNT] = {
@@ -21,7 +33,7 @@ void journal_note_health(struct journal *journal, const struct snapshot *snapsho
         const struct source *source = &snapshot->sources[id];
 
         if (source->state == SOURCE_DOWN && journal->sources[id] != SOURCE_DOWN)
-            log_warning("%s", phrase_source_down(id, source).text);
+            note_source_down(id, source);
         else if (source->state == SOURCE_UP && journal->sources[id] == SOURCE_DOWN)
             log_info("%s works again", source_name(id));
         journal->sources[id] = source->state;

@@ -1,4 +1,4 @@
-/* The daemon's log: a line for each thing that has changed. */
+/* The log of the daemon and of watch: a line for each thing that has changed. */
 #pragma once
 
 #include "model/snapshot.h"

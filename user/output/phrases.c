@@ -71,17 +71,3 @@ struct phrase phrase_growth(const struct verdict *verdict, const char *device,
     APPEND(phrase, ".");
     return phrase;
 }
-
-struct phrase phrase_source_down(enum source_id id, const struct source *source)
-{
-    static const char *const losses[SOURCE_COUNT] = {
-        [SOURCE_PROC] = "there are no readings",
-        [SOURCE_BPF] = "only /proc is read, with no call, fault, UVM or OOM events",
-        [SOURCE_UVM] = "mapped and managed GPU memory are unknown",
-        [SOURCE_NVML] = "device memory is unknown",
-        [SOURCE_HISTORY] = "no history is kept",
-        [SOURCE_TEXTFILE] = "the textfile is old",
-    };
-
-    return phrase_format("%s is down, so %s: %s", source_name(id), losses[id], source->detail);
-}

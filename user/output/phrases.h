@@ -20,9 +20,6 @@ struct phrase phrase_series(enum signal signal, const char *device);
 /* "train.py of ada, slurm job 77314" */
 struct phrase phrase_job(const struct job_key *job, const struct job_description *description);
 
-/* "Host memory is growing by 2.8 GiB/h (2.6 to 3.0), and reaches ... in about 6 h." */
+/* "Host memory is growing by 2.8 GiB/h (2.6 GiB/h to 3.0 GiB/h), and reaches ... in about 6 h." */
 struct phrase phrase_growth(const struct verdict *verdict, const char *device,
                             enum limit_kind limit);
-
-/* What is missing while a source is down, and why. */
-struct phrase phrase_source_down(enum source_id id, const struct source *source);

@@ -5,23 +5,22 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "output/gzip.h"
 
 /* Field numbers of pprof's profile.proto. */
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_LOCATION = 4, PROFILE_FUNCTION };
 enum { PROFILE_STRING = 6, PROFILE_TIME = 9, PROFILE_DURATION };
-enum { VALUE_TYPE = 1, VALUE_UNIT };
+enum { VALUE_UNIT = 2 };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum { LABEL_TEXT = 2, LABEL_NUMBER };
 enum { LOCATION_ID = 1, LOCATION_LINE = 4 };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 enum { WIRE_VARINT, WIRE_BYTES = 2 };
-
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
 struct message {
     unsigned char *data;
@@ -85,6 +84,7 @@ static void put_message(struct message *message, unsigned field, struct message 
     free(inner->data);
 }
 
+/* A message of two numbers, of which the first is field 1. */
 static void put_pair(struct message *message, unsigned field, uint64_t first, unsigned second_field,
                      uint64_t second)
 {
@@ -180,21 +180,14 @@ static void put_sample(struct profile *profile, const struct site *site, const s
 
 static int write_gzip(FILE *out, const struct message *message)
 {
-    z_stream stream = {.next_in = message->data, .avail_in = (uInt)message->size};
-    unsigned char chunk[16384];
-    int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-                              MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
+    size_t size = message->size;
+    char *packed = gzip_compress(message->data, &size);
 
-    while (status == Z_OK) {
-        stream.next_out = chunk;
-        stream.avail_out = sizeof(chunk);
-        status = deflate(&stream, Z_FINISH);
-        fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, out);
-    }
-    deflateEnd(&stream);
-    if (status != Z_STREAM_END)
+    if (!packed)
         return -ENOMEM;
-    return fflush(out) || ferror(out) ? -(errno ? errno : EIO) : 0;
+    fwrite(packed, 1, size, out);
+    free(packed);
+    return file_flush(out);
 }
 
 int pprof_write(FILE *out, const struct explanation *explanation)

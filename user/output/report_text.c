@@ -114,7 +114,7 @@ static void print_series(FILE *out, const struct record_series *series)
     fprintf(out, "%-15s %s over %s, peak %s\n",
             text_escape(label, sizeof(label), phrase_series(series->signal, series->device).text),
             terminal_sparkline(&terminal, spark, sizeof(spark), SPARK_COLUMNS, even, SPARK_COLUMNS,
-                               8 * MIB),
+                               SPARKLINE_USUAL_RANGE),
             format_duration(span_seconds).text, format_bytes(peak_bytes).text);
 }
 

@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 
+const char *const terminal_blocks[8] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+
 static bool locale_is_utf8(void)
 {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
@@ -50,7 +52,6 @@ const char *terminal_reset(const struct terminal *terminal)
 char *terminal_sparkline(const struct terminal *terminal, char *out, size_t size, size_t columns,
                          const double *values, size_t count, double min_range)
 {
-    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[] = {"_", ".", ",", "-", "~", "=", "*", "#"};
     size_t drawn = MIN(columns, count);
     double low = INFINITY;
@@ -64,7 +65,7 @@ char *terminal_sparkline(const struct terminal *terminal, char *out, size_t size
     for (size_t cell = 0; cell < columns; cell++) {
         double value = cell < drawn ? values[(cell + 1) * count / drawn - 1] : NAN;
         double height = (value - low) / fmax(high - low, fmax(min_range, 1));
-        const char *const *marks = terminal->unicode ? blocks : plain;
+        const char *const *marks = terminal->unicode ? terminal_blocks : plain;
 
         text_append(out, size, "%s", isfinite(height) ? marks[(size_t)(height * 7.999)] : " ");
     }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "base/macros.h"
 #include "model/verdict.h"
 
 struct terminal {
@@ -13,6 +14,9 @@ struct terminal {
     bool unicode;
     int columns; /* 80 in a pipe */
 };
+
+/* From one eighth of a cell to all of it. */
+extern const char *const terminal_blocks[8];
 
 /* Honours NO_COLOR, TERM=dumb and the locale's character set. */
 struct terminal terminal_of(FILE *out);
@@ -27,3 +31,4 @@ const char *terminal_reset(const struct terminal *terminal);
  */
 char *terminal_sparkline(const struct terminal *terminal, char *out, size_t size, size_t columns,
                          const double *values, size_t count, double min_range);
+#define SPARKLINE_USUAL_RANGE (8 * MIB)

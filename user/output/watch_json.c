@@ -125,9 +125,11 @@ static json_t *jump_of(const struct jump *jump)
 json_t *watch_json_summary(const struct summary *summary)
 {
     json_t *object = line_of("summary", summary->pid, summary->last, summary->job);
+    bool sees_kills = summary->last->sources[SOURCE_BPF].state == SOURCE_UP;
 
     json_object_set_new(object, "exited", json_boolean(summary->exited));
-    json_object_set_new(object, "oom_killed", json_boolean(summary->oom_killed));
+    json_object_set_new(object, "oom_killed",
+                        sees_kills ? json_boolean(summary->oom_killed) : json_null());
     json_object_set_new(object, "other_shmem_bytes", json_quantity(summary->other_shmem_bytes));
     json_object_set_new(object, "jump", jump_of(&summary->jump));
     return object;

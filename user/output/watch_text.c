@@ -51,7 +51,7 @@ static void print_series(FILE *out, const struct terminal *terminal,
     else if (verdict->trend.state == STATE_UNKNOWN && !isnan(series->bytes))
         text_copy(growth, sizeof(growth), "too early to tell");
     terminal_sparkline(terminal, spark, sizeof(spark), SPARK_COLUMNS, trail ? trail->bytes : NULL,
-                       trail ? trail->count : 0, 8 * MIB);
+                       trail ? trail->count : 0, SPARKLINE_USUAL_RANGE);
     fprintf(out, "%-*s %s%-7s%s %-21s %s %s", label_width,
             text_escape(label, sizeof(label), phrase_series(verdict->signal, series->device).text),
             terminal_state_colour(terminal, verdict->trend.state), state_name(verdict->trend.state),

@@ -99,7 +99,7 @@ static bool attach(const char *hook, struct bpf_program *program, struct bpf_lin
     return *link;
 }
 
-int hooks_attach_uvm(struct hooks *hooks)
+void hooks_attach_uvm(struct hooks *hooks)
 {
     struct monitor_bpf *bpf = hooks->bpf;
 
@@ -113,7 +113,6 @@ int hooks_attach_uvm(struct hooks *hooks)
         if (attach("sys_exit", bpf->progs.uvm_sys_exit, &bpf->links.uvm_sys_exit))
             hooks->uvm = "sys_exit";
     }
-    return hooks->uvm ? 0 : -ENOTSUP;
 }
 
 void hooks_detach_uvm(struct hooks *hooks)

@@ -15,5 +15,6 @@ struct hooks {
 /* Loads and attaches all but the UVM hook. Returns 0, or the last attempt's negative errno. */
 int hooks_attach(struct hooks *hooks, const struct probes_options *options);
 
-int hooks_attach_uvm(struct hooks *hooks);
+/* `uvm` then names the hook, or is NULL if the kernel refused them all. */
+void hooks_attach_uvm(struct hooks *hooks);
 void hooks_detach_uvm(struct hooks *hooks);

@@ -264,11 +264,12 @@ void probes_drain(struct probes *probes)
     ring_buffer__consume(probes->ring);
 }
 
-int probes_follow_uvm(struct probes *probes, const struct uvm_driver *driver)
+void probes_follow_uvm(struct probes *probes, const struct uvm_driver *driver)
 {
     hooks_detach_uvm(&probes->hooks);
     probes->hooks.bpf->bss->uvm_driver = *driver;
-    return driver->major ? hooks_attach_uvm(&probes->hooks) : 0;
+    if (driver->major)
+        hooks_attach_uvm(&probes->hooks);
 }
 
 static double count_missed_runs(const struct monitor_bpf *bpf)

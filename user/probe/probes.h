@@ -46,6 +46,6 @@ int probes_event_fd(const struct probes *probes);
 void probes_drain(struct probes *probes);
 
 /* Attaches to a UVM driver in place of any earlier one; a major of 0 only detaches. */
-int probes_follow_uvm(struct probes *probes, const struct uvm_driver *driver);
+void probes_follow_uvm(struct probes *probes, const struct uvm_driver *driver);
 
 struct probes_status probes_status(const struct probes *probes);

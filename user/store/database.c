@@ -17,6 +17,8 @@
 #define APPLICATION_ID 0x4d435250 /* "MCRP" */
 #define BUSY_MS        1000
 
+#define CORRUPT "the database is corrupt; move it away to start a new history"
+
 /* Entry n takes a database from version n to n + 1. Once released, an entry never changes. */
 static const char *const migrations[] = {
     "CREATE TABLE settings (key TEXT PRIMARY KEY, value);"
@@ -59,7 +61,7 @@ static void check(struct database *database, int code)
         return;
     database->error = code;
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        refuse(database, "the database is corrupt; move it away to start a new history");
+        refuse(database, CORRUPT);
     else if (code == SQLITE_BUSY)
         fail(database, "another program has the database locked");
     else if (code == SQLITE_FULL || sqlite3_system_errno(database->db) == ENOSPC)
@@ -158,7 +160,7 @@ static bool check_header(struct database *database, const char *path, bool write
     if (length == 0)
         return true;
     if (length != sizeof(header) || memcmp(header, "SQLite format 3", 16) != 0)
-        return refuse(database, "the database is corrupt; move it away to start a new history");
+        return refuse(database, CORRUPT);
     return is_ours(database, ntohl(header[17]), ntohl(header[15]));
 }
 

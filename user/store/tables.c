@@ -189,8 +189,10 @@ void tables_get_state(struct database *database, struct saved **table)
                       sqlite3_column_blob(row, 2), (size_t)sqlite3_column_bytes(row, 2));
 }
 
-/* Without the saved state, which has its own cap and cannot be pruned. Its pages are half full at
- * worst. */
+/*
+ * Without the saved state, which has its own cap and cannot be pruned. Its pages are half full at
+ * worst.
+ */
 static double used_bytes(struct database *database)
 {
     return database_run(database,

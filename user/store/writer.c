@@ -38,6 +38,7 @@ struct history {
     double sample_due_seconds; /* The tick's thread has this one, and the writer's the rest */
     atomic_bool healthy;
     atomic_int snapshots_queued;
+    atomic_uint lost;
     struct database database;
     char logged_problem[DATABASE_PROBLEM_SIZE];
     struct unsaved *backlog[MAX_BACKLOG];
@@ -120,6 +121,7 @@ static void add_to_backlog(struct history *history, const struct episode_view *v
     if (!unsaved) {
         log_warning("too many episodes wait to be written: one of pid %d is lost",
                     view->episode.pid);
+        atomic_fetch_add(&history->lost, 1);
         return;
     }
     unsaved->view = *view;
@@ -276,6 +278,7 @@ void history_add_explanation(struct history *history, const struct episode *epis
     }
     if (!task || !worker_submit(history->worker, task)) {
         log_warning("the explanation of pid %d is lost: the history is behind", episode->pid);
+        atomic_fetch_add(&history->lost, 1);
         free(task);
     }
 }
@@ -283,4 +286,9 @@ void history_add_explanation(struct history *history, const struct episode *epis
 enum source_state history_state(struct history *history)
 {
     return atomic_load(&history->healthy) ? SOURCE_UP : SOURCE_DOWN;
+}
+
+unsigned int history_lost(struct history *history)
+{
+    return atomic_load(&history->lost);
 }

@@ -31,3 +31,6 @@ void history_add_explanation(struct history *history, const struct episode *epis
                              const char *json);
 
 enum source_state history_state(struct history *history);
+
+/* How many episodes and explanations found no room to wait in. */
+unsigned int history_lost(struct history *history);

@@ -34,8 +34,7 @@ static DEFINE_MUTEX(lock);
 static bool swap;
 module_param(swap, bool, 0);
 
-/* An open file's ranges: their first page, by their last. Returns the first that ends after base.
- */
+/* An open file's ranges: their first page, by their last. Gives the first to end after base. */
 static bool find_range(struct xarray *ranges, u64 base, u64 *start, u64 *end)
 {
     unsigned long last_page = base >> PAGE_SHIFT;

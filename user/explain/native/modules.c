@@ -159,8 +159,7 @@ Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias)
     if (!dwarf || dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &shared_id) == 0)
         return dwarf;
 
-    /* Left to itself, libdw would open a shared file that it lacks in our root and with our rights.
-     */
+    /* Left to itself, libdw would open a shared file that it lacks in our root, with our rights. */
     Dwarf *shared = module_of(module) ? module_of(module)->shared : NULL;
 
     if (!shared || dwelf_dwarf_gnu_debugaltlink(shared, &shared_name, &shared_id) != 0)

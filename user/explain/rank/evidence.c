@@ -94,8 +94,7 @@ static enum site_memory memory_of(struct weighing *weighing, const struct mappin
                                                                        : SITE_ANONYMOUS;
 }
 
-/* What a mapping keeps in memory. Shared memory stays whether or not this process has touched it.
- */
+/* What a mapping keeps in memory. Shared memory stays even if this process never touched it. */
 static uint64_t held_bytes(struct process *process, const struct mapping *mapping)
 {
     const struct region *region = regions_find(&process->target.regions, mapping->start);

@@ -1,5 +1,4 @@
-/* How fast a footprint rose over one short run, and whether that stands clear of its noise. Pure.
- */
+/* How fast a footprint rose in a short run, and whether that stands clear of its noise. Pure. */
 #pragma once
 
 #include <stdbool.h>

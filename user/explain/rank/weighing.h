@@ -23,8 +23,7 @@ double weighing_since_start(const struct weighing *weighing, uint32_t ms);
 void weighing_add_survivor(struct weighing *weighing, struct survival *survival,
                            const struct explain_trace *trace, struct survivor survivor);
 
-/* If anything of the survivor stays, adds `finding` with its headline and `scale` times its rate.
- */
+/* If any of the survivor stays, adds `finding` with its headline and `scale` times its rate. */
 void weighing_add_finding(struct weighing *weighing, const struct survival *survival,
                           const struct survivor *survivor, struct finding finding, double scale);
 

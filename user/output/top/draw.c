@@ -81,7 +81,7 @@ static void draw_row(const struct top *top, const struct top_row *row, int line,
     text_copy(cells[HOST], CELL_SIZE, format_bytes(row->subject->series->bytes).text);
     text_copy(cells[DEVICE], CELL_SIZE, device_bytes > 0 ? format_bytes(device_bytes).text : "-");
     terminal_sparkline(&top->terminal, cells[TREND], CELL_SIZE, SPARK_COLUMNS, lead->trail->bytes,
-                       lead->trail->count, 8 * MIB);
+                       lead->trail->count, SPARKLINE_USUAL_RANGE);
     text_copy(cells[RATE], CELL_SIZE,
               growing ? format_rate(verdict->trend.rate_bytes_per_second).text
                       : state_name(verdict->trend.state));
@@ -133,8 +133,7 @@ static void draw_detail(const struct job_view *job, int line, int end)
 
 static void draw_table(const struct top *top, int line, int end)
 {
-    const struct top_row *selected =
-        top->selected < top->row_count ? &top->rows[top->selected] : NULL;
+    const struct top_row *selected = selected_row(top);
     char cells[COLUMNS][CELL_SIZE];
 
     if (selected && selected->job && end - line > 3 * DETAIL_LINES) {

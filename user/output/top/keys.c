@@ -35,7 +35,6 @@ struct top *top_new(const char *origin)
     top->terminal.colour = top->terminal.colour && has_colors() && start_color() == OK;
     if (top->terminal.colour) {
         use_default_colors();
-        init_pair(STATE_STEADY, COLOR_GREEN, -1);
         init_pair(STATE_GROWING, COLOR_RED, -1);
     }
     return top;
@@ -65,11 +64,6 @@ static void refresh_rows(struct top *top, const struct top_row *chosen)
         if (top->query.in_job ? top->rows[i].pid == wanted.pid
                               : same_job(&top->rows[i].key, &wanted.key))
             top->selected = i;
-}
-
-static const struct top_row *selected_row(const struct top *top)
-{
-    return top->selected < top->row_count ? &top->rows[top->selected] : NULL;
 }
 
 void top_show(struct top *top, struct snapshot *snapshot)

@@ -21,4 +21,9 @@ struct top {
     size_t first_line;
 };
 
+static inline const struct top_row *selected_row(const struct top *top)
+{
+    return top->selected < top->row_count ? &top->rows[top->selected] : NULL;
+}
+
 void top_draw(const struct top *top);

@@ -1,4 +1,4 @@
-#include "growth/history.h"
+#include "growth/past.h"
 
 #include <math.h>
 #include <string.h>
@@ -94,10 +94,10 @@ double scale_usual_fall_bytes(const struct scale *scale)
     return falls.second;
 }
 
-const struct scale *history_reach_back(const struct history *history, double seconds, size_t *count)
+const struct scale *past_reach_back(const struct past *past, double seconds, size_t *count)
 {
-    for (size_t i = 0; i < history->count; i++) {
-        const struct scale *scale = &history->scales[i];
+    for (size_t i = 0; i < past->count; i++) {
+        const struct scale *scale = &past->scales[i];
 
         *count = scale_size(scale);
         if (*count == 0 || !(scale_last(scale, *count)->seconds <= seconds))
@@ -109,29 +109,29 @@ const struct scale *history_reach_back(const struct history *history, double sec
     return NULL;
 }
 
-const struct point *history_at(const struct history *history, double seconds)
+const struct point *past_at(const struct past *past, double seconds)
 {
     size_t count;
-    const struct scale *scale = history_reach_back(history, seconds, &count);
+    const struct scale *scale = past_reach_back(past, seconds, &count);
 
     return scale ? scale_last(scale, count) : NULL;
 }
 
-double history_fall_bytes(const struct history *history, double since_seconds)
+double past_fall_bytes(const struct past *past, double since_seconds)
 {
     size_t count;
-    const struct scale *scale = history_reach_back(history, since_seconds, &count);
+    const struct scale *scale = past_reach_back(past, since_seconds, &count);
 
     return scale ? deepest_fall(scale_last(scale, count), count) : 0;
 }
 
-double history_pace(const struct history *history, double seconds, double bytes_per_second,
-                    double since_seconds)
+double past_pace(const struct past *past, double seconds, double bytes_per_second,
+                 double since_seconds)
 {
-    double from = MAX(history->now_seconds - 2 * seconds, since_seconds);
+    double from = MAX(past->now_seconds - 2 * seconds, since_seconds);
     size_t count;
     const struct scale *scale =
-        history_reach_back(history, MIN(from, history->now_seconds - seconds), &count);
+        past_reach_back(past, MIN(from, past->now_seconds - seconds), &count);
 
     if (!scale || scale_size(scale) < 4)
         return NAN;

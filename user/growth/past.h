@@ -27,7 +27,7 @@ struct scale {
 };
 
 /* The scales, finest first, as they stand at one time. Times count from the first sample. */
-struct history {
+struct past {
     const struct scale *scales;
     size_t count;
     double now_seconds;
@@ -62,18 +62,17 @@ static inline const struct point *scale_last(const struct scale *scale, size_t c
 double scale_usual_fall_bytes(const struct scale *scale);
 
 /* The finest scale with a point at or before that time, and the `count` from there on; or NULL. */
-const struct scale *history_reach_back(const struct history *history, double seconds,
-                                       size_t *count);
+const struct scale *past_reach_back(const struct past *past, double seconds, size_t *count);
 
 /* The last point at or before that time, at the finest scale that has one; or NULL. */
-const struct point *history_at(const struct history *history, double seconds);
+const struct point *past_at(const struct past *past, double seconds);
 
 /* The deepest fall since that time, at the finest scale that reaches back to it. */
-double history_fall_bytes(const struct history *history, double since_seconds);
+double past_fall_bytes(const struct past *past, double since_seconds);
 
 /*
  * What the level has gained in the last `seconds`, as a part of what the rate promises; NAN if the
- * history is too short. Neither a spike nor a dip lowers it. The growth began at `since_seconds`.
+ * past is too short. Neither a spike nor a dip lowers it. The growth began at `since_seconds`.
  */
-double history_pace(const struct history *history, double seconds, double bytes_per_second,
-                    double since_seconds);
+double past_pace(const struct past *past, double seconds, double bytes_per_second,
+                 double since_seconds);

@@ -1,0 +1,7 @@
+/* Compression for scrapes and profiles, which favours speed. */
+#pragma once
+
+#include <stddef.h>
+
+/* Replaces `size` by that of the result, which the caller frees. NULL on failure. */
+char *gzip_compress(const void *data, size_t *size);
