@@ -16,7 +16,8 @@ def start_ready(spawn, *argv, **options):
     return process
 
 
-def explain(process, seconds, *args, **options):
+def explain(process, *args, seconds=6, **options):
+    """By default for long enough that a second's stall of either side loses nothing."""
     return memcreep_json("explain", "--duration", seconds, *args, process.pid, **options)
 
 
@@ -65,7 +66,7 @@ def check_holders(spawn, python, *words):
     """In two runs, since a holder must have a tenth of the growth to be shown."""
     for leaks in (list(HOLDERS)[:5], list(HOLDERS)[5:]):
         job = start_ready(spawn, python, WORKLOADS / "python_leaks.py", *leaks, *words)
-        answer = explain(job, 3)
+        answer = explain(job)
         job.kill()
         assert holders(answer) == {HOLDERS[leak] for leak in leaks}, summary(answer)
         assert answer["holder_search"] == "complete"
@@ -79,7 +80,7 @@ def check_stacks(spawn, python):
     """The main thread, another thread, a forked worker, and objects too small for malloc."""
     job = start_ready(spawn, python, WORKLOADS / "python_leaks.py",
                       "closure", "thread", "worker", "small")
-    answer = explain(job, 6)
+    answer = explain(job)
     sites = dict(zip(places(answer), answer["sites"]))
     wanted = {name: ("python_leaks.py", marked_line("python_leaks.py", name))
               for name in ("payload", "thread", "worker", "small")}

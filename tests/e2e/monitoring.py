@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import socket
 import sqlite3
 import subprocess
 import urllib.request
@@ -42,12 +41,6 @@ def restore_history(folder, dump=ROOT / "tests/fixtures/history/version-1.sql"):
     with contextlib.closing(sqlite3.connect(folder / "history.db")) as connection:
         connection.executescript(dump.read_text())
     return folder
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Metrics:

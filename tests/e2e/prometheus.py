@@ -1,16 +1,16 @@
 """A real Prometheus on loopback."""
 import json
+import re
 import urllib.error
 import urllib.parse
 
 import yaml
-from monitoring import free_port, opener
+from monitoring import opener
 from support import wait_for
 
 
 class Prometheus:
     def __init__(self, spawn, folder, daemons, rule_files=()):
-        self.address = f"127.0.0.1:{free_port()}"
         config = folder / "prometheus.yml"
         config.write_text(yaml.safe_dump({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -18,9 +18,12 @@ class Prometheus:
             "scrape_configs": [{"job_name": "memcreep", "static_configs": [
                 {"targets": [daemon.address for daemon in daemons]}]}],
         }))
-        with (folder / "prometheus.log").open("w") as log:
-            spawn("prometheus", f"--config.file={config}", f"--web.listen-address={self.address}",
-                  f"--storage.tsdb.path={folder / 'tsdb'}", stderr=log)
+        log = folder / "prometheus.log"
+        with log.open("w") as out:
+            spawn("prometheus", f"--config.file={config}", "--web.listen-address=127.0.0.1:0",
+                  f"--storage.tsdb.path={folder / 'tsdb'}", stderr=out)
+        self.address = wait_for(lambda: re.search(r'Listening on" address=(\S+)', log.read_text()),
+                                "Prometheus to listen")[1]
 
     def query(self, expression):
         """The labels of each series in the answer; none until the server is up."""

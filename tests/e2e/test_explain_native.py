@@ -26,7 +26,7 @@ def leaking(spawn, *args, **options):
 
 @pytest.mark.parametrize("leak, churn", [(MIB, MIB), (64, 64), (4 * KIB, 64 * KIB)])
 def test_the_leak_is_first_where_the_churn_touches_every_page(spawn, leak, churn):
-    answer = explain(leaking(spawn, "malloc", leak, churn), 3)
+    answer = explain(leaking(spawn, "malloc", leak, churn))
     site = assert_first_site(answer, "native_leak.c", "malloc")
     assert (site["evidence"], site["function"], site["share"]) == ("allocated", "leak", 1)
     assert [frame["function"] for frame in site["stack"]][:3] == ["leak", "run", "main"]
@@ -37,7 +37,7 @@ def test_the_leak_is_first_where_the_churn_touches_every_page(spawn, leak, churn
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("how", ["malloc", "calloc", "aligned_alloc", "posix_memalign"])
 def test_the_malloc_family(spawn, allocator, how):
-    answer = explain(leaking(spawn, how, 8 * KIB, 8 * KIB, **using(allocator)), 2)
+    answer = explain(leaking(spawn, how, 8 * KIB, 8 * KIB, **using(allocator)))
     assert assert_first_site(answer, "native_leak.c", how)["evidence"] == "allocated"
     assert len(answer["sites"]) == 1
 
@@ -47,14 +47,14 @@ def test_the_malloc_family(spawn, allocator, how):
     ("mremap", "allocated"), ("move", "allocated"), ("touch", "first_touched")])
 def test_other_ways_to_grow(spawn, how, evidence):
     job = leaking(spawn, how, 16 * KIB, 4 * KIB)
-    answer = explain(job, 3)
+    answer = explain(job)
     assert job.poll() is None
     if not any("seccomp" in note for note in answer["notes"]):
         assert evidence in (None, assert_first_site(answer, "native_leak.c", how)["evidence"])
 
 
 def test_callers_of_one_wrapper_are_told_apart(spawn):
-    site = explain(leaking(spawn, "wrapped", 4 * KIB, 4 * KIB), 2)["sites"][0]
+    site = explain(leaking(spawn, "wrapped", 4 * KIB, 4 * KIB))["sites"][0]
     for stack in [site] + site["other_stacks"]:
         assert stack["stack"][1]["line"] == marked_line("native_leak.c", "wrapped")
 
@@ -63,18 +63,18 @@ def test_callers_of_one_wrapper_are_told_apart(spawn):
                                             ("glibc", "mmap")])
 def test_a_full_ring_is_no_leak(spawn, allocator, how):
     """Its blocks outlive the run, but as many old ones are freed."""
-    answer = explain(leaking(spawn, how, 16 * KIB, 4 * KIB, 1000, **using(allocator)), 3)
+    answer = explain(leaking(spawn, how, 16 * KIB, 4 * KIB, 1000, **using(allocator)))
     assert answer["sites"] == [], summary(answer)
 
 
 def test_without_uprobe_multi(spawn):
-    answer = explain(leaking(spawn, "thread", 4 * KIB, 4 * KIB), 4,
+    answer = explain(leaking(spawn, "thread", 4 * KIB, 4 * KIB),
                      env={**os.environ, "MEMCREEP_SKIP_HOOKS": "uprobe_multi"})
     assert_first_site(answer, "native_leak.c", "thread")
 
 
 def test_passive_uses_no_allocator_probes_and_owns_up(spawn):
-    answer = explain(leaking(spawn, "malloc", 64 * KIB, 4 * KIB), 3, "--passive")
+    answer = explain(leaking(spawn, "malloc", 64 * KIB, 4 * KIB), "--passive")
     assert answer["burst_seconds"] == 0
     assert assert_first_site(answer, "native_leak.c", "touch")["evidence"] == "first_touched"
     assert any("temporary" in note for note in answer["notes"])
@@ -84,7 +84,7 @@ def test_go_gets_no_return_probes(spawn, tmp_path):
     (tmp_path / "info").write_bytes(b"go")
     subprocess.run(["objcopy", "--add-section", f".go.buildinfo={tmp_path}/info",
                     *workload("native_leak"), tmp_path / "program"], check=True)
-    answer = explain(start_ready(spawn, tmp_path / "program", "mmap", 16 * KIB, 64), 2)
+    answer = explain(start_ready(spawn, tmp_path / "program", "mmap", 16 * KIB, 64))
     assert answer["burst_seconds"] == 0 and "Go program" in answer["notes"][0]
     assert_first_site(answer, "native_leak.c", "mmap")
 
@@ -96,7 +96,7 @@ def finish(job):
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_exceptions_pass_the_probes(spawn, allocator):
     job = start_ready(spawn, *workload("throwing"), stdin=subprocess.PIPE, **using(allocator))
-    answer = explain(job, 3)
+    answer = explain(job)
     finish(job)
     assert answer["burst_seconds"] > 0
     if allocator == "glibc":
@@ -135,9 +135,10 @@ def test_a_kill_in_mid_burst_leaves_nothing_behind(spawn, victim):
 
 def test_an_interrupt_gives_the_answer_so_far(spawn):
     job = leaking(spawn, "mmap", 16 * KIB, 64)
-    run = spawn(MEMCREEP, "explain", "--duration", "5m", "--passive", job.pid,
+    run = spawn(MEMCREEP, "explain", "--duration", "30s", job.pid,
                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    time.sleep(6)
+    wait_for(lambda: probed_pages(job.pid), "the probes")
+    time.sleep(5)
     os.killpg(run.pid, signal.SIGINT)
     text, errors = run.communicate(timeout=60)
     assert (run.returncode, errors) == (0, "")
@@ -155,8 +156,8 @@ def test_a_target_that_exits(spawn):
 
 def test_a_target_that_calls_exec(spawn):
     command = " ".join(workload("native_leak", "mmap", 16 * KIB, 64))
-    job = spawn("sh", "-c", f"read line; exec {command}", stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL)
+    job = start_ready(spawn, "sh", "-c", f"echo ready; read line; exec {command}",
+                      stdin=subprocess.PIPE)
     run = spawn(MEMCREEP, "explain", "--duration", "8s", job.pid, stdout=subprocess.PIPE)
     wait_for(lambda: probed_pages(job.pid), "the probes")
     job.stdin.close()
@@ -170,14 +171,14 @@ def test_a_deleted_program_in_a_container(spawn, tmp_path):
     job = start_ready(spawn, "unshare", "--mount", "--pid", "--fork", "sh", "-c", script)
     inner = int(pathlib.Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
     assert not (tmp_path / "a").exists()
-    assert assert_first_site(explain(job, 2), "native_leak.c", "malloc")["pid"] == inner
+    assert assert_first_site(explain(job), "native_leak.c", "malloc")["pid"] == inner
     os.unlink(f"/proc/{inner}/root{tmp_path}/a")
-    assert_first_site(explain(job, 2), "native_leak.c", "malloc")
+    assert_first_site(explain(job), "native_leak.c", "malloc")
 
 
 def test_memcreep_in_a_pid_namespace():
     command = " ".join(workload("native_leak", "malloc", 4096, 4096))
-    script = f"{command} >/dev/null & {MEMCREEP} explain --duration 3s $!"
+    script = f"{command} >/dev/null & {MEMCREEP} explain --duration 6s $!"
     done = subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script],
                           capture_output=True, text=True, timeout=120)
     assert "site: malloc" in done.stdout, done.stderr
@@ -186,7 +187,7 @@ def test_memcreep_in_a_pid_namespace():
 def test_a_stripped_program_is_named_by_its_file(spawn, tmp_path):
     program = shutil.copy(workload("native_leak")[0], tmp_path / "stripped")
     subprocess.run(["strip", program], check=True)
-    site = explain(start_ready(spawn, program, "malloc", 4096, 64), 2)["sites"][0]
+    site = explain(start_ready(spawn, program, "malloc", 4096, 64))["sites"][0]
     assert (site["module"], site["line"]) == (str(program), None)
 
 

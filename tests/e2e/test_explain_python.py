@@ -30,16 +30,16 @@ def test_holders_even_when_frozen(spawn):
 
 
 def test_a_holder_without_a_name_is_shown_by_type(spawn):
-    answer = explain(leaking(spawn, "nameless", "freeze"), 4)
+    answer = explain(leaking(spawn, "nameless", "freeze"))
     assert holders(answer) == {(None, None, "list")}, summary(answer)
 
 
 def test_many_small_lists_are_one_holder(spawn):
-    assert holders(explain(leaking(spawn, "classes"), 3)) == {("by_class[*]", None, "list")}
+    assert holders(explain(leaking(spawn, "classes"))) == {("by_class[*]", None, "list")}
 
 
 def test_the_users_strings_are_not_shown(spawn):
-    answer = explain(leaking(spawn, "keys", "untracked"), 3)
+    answer = explain(leaking(spawn, "keys", "untracked"))
     assert {name for name, _, _ in holders(answer)} == {
         "by_name['train']", "by_name[...]", "untracked"}
     assert "the_users_own_data" not in json.dumps(answer)
@@ -47,18 +47,18 @@ def test_the_users_strings_are_not_shown(spawn):
 
 def test_a_growing_list_is_not_blamed_for_a_c_library(spawn):
     job = leaking(spawn, "library")
-    text = memcreep("explain", "--duration", 3, job.pid).stdout
+    text = memcreep("explain", "--duration", 6, job.pid).stdout
     assert "libc.malloc(40000)" in text and "no Python container" in text
     assert "losses" not in text
 
 
 def test_a_full_ring_has_no_sites_and_no_holders(spawn):
-    answer = explain(leaking(spawn, "ring"), 3)
+    answer = explain(leaking(spawn, "ring"))
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)
 
 
 def test_small_objects_are_seen_passively(spawn):
-    answer = explain(leaking(spawn, "small"), 6, "--passive")
+    answer = explain(leaking(spawn, "small"), "--passive")
     assert_first_site(answer, "python_leaks.py", "small")
     assert answer["holders"][0]["name"] == "numbers"
     assert answer["explained_share"] > 0.5
@@ -66,7 +66,7 @@ def test_small_objects_are_seen_passively(spawn):
 
 def test_an_unknown_interpreter_gets_native_frames_and_a_note(spawn, tmp_path):
     shutil.copy(workload("native_leak")[0], tmp_path / "python2.7")
-    answer = explain(start_ready(spawn, tmp_path / "python2.7", "malloc", 4096, 64), 2)
+    answer = explain(start_ready(spawn, tmp_path / "python2.7", "malloc", 4096, 64))
     assert_first_site(answer, "native_leak.c", "malloc")
     assert "stacks are native" in answer["notes"][0]
 
@@ -80,11 +80,11 @@ def test_a_launcher_is_not_blamed_for_a_package(spawn, tmp_path, launcher):
     script.write_text("import runpy; runpy.run_module('python_leaks', run_name='__main__')")
     how = [script] if launcher == "console script" else ["-c", script.read_text()]
     job = start_ready(spawn, PYTHON, *how, "history", env={"PYTHONPATH": str(packages)})
-    assert_first_site(explain(job, 3), "python_leaks.py", "payload")
+    assert_first_site(explain(job), "python_leaks.py", "payload")
 
 
 def test_the_profile_and_the_folded_stacks(spawn, tmp_path):
-    answer = explain(leaking(spawn, "history"), 3,
+    answer = explain(leaking(spawn, "history"),
                      "--pprof", tmp_path / "profile", "--folded", tmp_path / "folded")
     total = sum(site["bytes_per_second"] for site in answer["sites"]) * answer["seconds"]
     lines = (tmp_path / "folded").read_text().splitlines()
@@ -133,7 +133,7 @@ while not time.sleep(0.02):
                  "new\nline\x1b[2J"]
         job = start_ready(spawn, PYTHON, "-c", claims, *names, cwd=folder, user=NOBODY,
                           group=NOBODY, extra_groups=[])
-        answer = explain(job, 3)
+        answer = explain(job)
     assert {site["file"]: site["source"] for site in answer["sites"]} == {
         "private": None, "public": r"public \x1b[2J text", "fifo": None, "link": None,
         "/dev/zero": None, "/proc/version": None, r"new\x0aline\x1b[2J": None}
@@ -145,7 +145,7 @@ def test_walking_a_forked_worker_copies_none_of_its_pages(spawn):
             return 1024 * int(re.search(r"Private_Dirty: +(\d+)", rollup.read())[1])
 
     job = leaking(spawn, "worker", "freeze", 500_000)
-    answer = explain(job, 2, "--passive")
+    answer = explain(job, "--passive")
     assert ("batches", "in_worker", "list") in holders(answer)
     assert private_bytes(job.pid) + private_bytes(answer["holders"][0]["pid"]) < 16 * 2**20
 
@@ -156,7 +156,7 @@ def test_a_hundred_walks_of_a_heap_that_churns_flat_out(spawn, group):
     """A run walks the whole heap twice."""
     job = start_ready(spawn, PYTHON, WORKLOADS / "python_leaks.py", "churn", "history")
     for _ in range(25):
-        answer = explain(job, 1, "--passive")
+        answer = explain(job, "--passive", seconds=4)
         assert [holder["name"] for holder in answer["holders"]][:1] == ["history"], summary(answer)
 
 
@@ -172,5 +172,5 @@ while True:
             bytes(600)
         if len(batch) < 5000 * (2 + time.monotonic() - end):
             batch.append(b"x" * (2000 + len(batch) % 2))"""
-    answer = explain(start_ready(spawn, PYTHON, "-c", steps), 24)
+    answer = explain(start_ready(spawn, PYTHON, "-c", steps), seconds=24)
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)

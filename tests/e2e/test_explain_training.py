@@ -36,7 +36,7 @@ def start_training(spawn, name, *args):
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_leak(spawn, name):
     lines, holder, hint = LEAKS[name]
-    answer = explain(start_training(spawn, name), 30)
+    answer = explain(start_training(spawn, name), seconds=30)
     assert places(answer)[:1] in [[(f"{name}.py", line)] for line in lines], summary(answer)
     assert [holder["name"] for holder in answer["holders"]][:1] == [holder] * bool(holder)
     assert [hint in text for text in answer["hints"]] == [True] * bool(hint), answer["hints"]
@@ -44,7 +44,7 @@ def test_a_leak(spawn, name):
 
 @pytest.mark.parametrize("name", LEAKS)
 def test_its_mended_twin(spawn, name):
-    answer = explain(start_training(spawn, name, "--fixed"), 30)
+    answer = explain(start_training(spawn, name, "--fixed"), seconds=30)
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)
 
 
@@ -59,5 +59,5 @@ def test_a_full_bounded_cache(spawn):
         return levels[-1] - levels[0] > 100 * MIB and levels[-1] - levels[-30:][0] < MIB / 4
 
     wait_for(is_full, "the cache to fill", seconds=240)
-    answer = explain(job, 30)
+    answer = explain(job, seconds=30)
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)

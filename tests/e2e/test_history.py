@@ -4,6 +4,7 @@ import datetime
 import os
 import random
 import re
+import select
 import signal
 import sqlite3
 import subprocess
@@ -76,7 +77,9 @@ def test_restart_carries_on(start, shell, ending):
     first.await_metric("process_growing", 1, pid=lives)
     first.process.send_signal(ending)
     first.process.wait()
-    os.kill(dies, signal.SIGKILL)
+    with open(os.pidfd_open(dies), "rb") as ended:
+        os.kill(dies, signal.SIGKILL)
+        select.select([ended], [], [])
 
     second = start("--min-span", "8s")
     assert second.metrics().value("job_growing") == 1

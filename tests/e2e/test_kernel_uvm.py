@@ -104,7 +104,9 @@ def test_daemon_follows_the_driver(kernel, hook, tmp_path):
             await /tmp/attached map 8 4 1 await /tmp/late &
         await test -e /tmp/early
         kill -CONT $daemon
-        sleep 3
+        last_tick() {{ scrape | grep ^memcreep_last_tick; }}
+        has_ticked() {{ [ "$(last_tick)" != "$seen" ]; }}
+        for _ in 1 2; do seen=$(last_tick); await has_ticked; done
         touch /tmp/attached
         await has_metric 'uvm_mapped_bytes'
         scrape >late

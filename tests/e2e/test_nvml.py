@@ -83,7 +83,7 @@ def test_lists(nvml, pid, entry_bytes):
              f"compute {pid} {3 * GIB}", f"graphics {pid} {GIB}",
              f"gpu {B} {80 * GIB}", f"mig MIG-1 {10 * GIB}", f"mps {pid} {2 * GIB}",
              f"mig MIG-2 {10 * GIB}", f"compute {pid} {2**64 - 1}")
-    _, summary = watch("--duration", "3s", pid, env=nvml.environment(entry_bytes))
+    _, summary = watch("--duration", "6s", pid, env=nvml.environment(entry_bytes))
     assert devices(summary) == {A: 3 * GIB, "MIG-1": 2 * GIB, "MIG-2": None}
     assert summary["memory"]["device_bytes"] == 5 * GIB and summary["sources"]["nvml"]
     assert summary["memory"]["partial"] == ["device_bytes"]
@@ -91,7 +91,7 @@ def test_lists(nvml, pid, entry_bytes):
 
 def test_lost_gpu_spares_the_others(nvml, pid):
     nvml.set(f"lost {A}", f"gpu {B} {80 * GIB}", f"compute {pid} {GIB}")
-    done = memcreep("watch", "--json", "--duration", "3s", pid, env=nvml.environment())
+    done = memcreep("watch", "--json", "--duration", "6s", pid, env=nvml.environment())
     summary = json_lines(done.stdout)[-1]
     assert devices(summary) == {B: GIB} and summary["memory"]["partial"] == ["device_bytes"]
     assert not summary["sources"]["nvml"] and "1 of 2 devices readable" in done.stderr

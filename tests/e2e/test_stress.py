@@ -54,6 +54,7 @@ def test_short_lives_and_reused_pids(spawn, tmp_path):
 
     first = inside(*workload("churn", "at", 30000), *workload("leaker", "heap", 4, 200))
     daemon.await_metric("process_growing", 1, pid=30000)
+    daemon.await_log("saved episode")
     os.kill(pid, signal.SIGSTOP)  # So that no tick sees the PID free
     os.kill(only_child(only_child(first.pid)), signal.SIGKILL)
     first.wait()

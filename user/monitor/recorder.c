@@ -75,7 +75,7 @@ static int direction(const struct snapshot *before, const struct snapshot *after
 
         if (!twin || twin->bytes < 0.99 * bytes)
             return -1;
-        if (twin->bytes > 1.001 * bytes)
+        if (twin->bytes > bytes + MAX(0.001 * bytes, MIB))
             result = 1;
     }
     return result;

@@ -182,6 +182,9 @@ static void begin_following(struct capture *capture, struct process *process)
     process->ended = err != 0;
     if (process->slot < 0)
         return;
+    /* The run begins once its first process is followed, however long the symbols took to read. */
+    if (process->slot == 0)
+        capture->began_seconds = process->began_seconds;
     capture->by_slot[process->slot] = process;
     if (process->python.runtime.layout && elapsed_seconds(capture) < capture->options.seconds / 3)
         watcher_add(capture->watcher, &process->target, &process->python.runtime);
@@ -241,13 +244,13 @@ static void follow(struct capture *capture)
 
     for (unsigned int number = 0; elapsed_seconds(capture) < seconds;) {
         if (elapsed_seconds(capture) >= next) {
-            next = elapsed_seconds(capture) + interval;
             if (!take_sample(capture, number++)) {
                 sentences_add(&capture->notes, "The job ended after %.1f s.",
                               elapsed_seconds(capture));
                 capture->cut_short = true;
                 return;
             }
+            next = elapsed_seconds(capture) + interval;
         }
         if (poll(&stop, 1, DRAIN_MS) > 0) {
             sentences_add(&capture->notes, "Stopped after %.1f s.", elapsed_seconds(capture));
