@@ -1,4 +1,4 @@
-"""The speed that PyTorch, running flat out, loses to the daemon: training.py [ROUNDS]
+"""The speed that PyTorch, flat out, loses to the daemon: training.py [ROUNDS [WORKLOAD]...]
 
 The job has one core and everything else another, so this is the cost of the probes; scale.py has
 that of the ticks.
@@ -16,7 +16,7 @@ def main() -> None:
     medians = []
     pooled: list[float] = []
     print(f"Speed lost: median of {rounds} paired rounds [95% interval]")
-    for name in ["lenet", *NAMES]:
+    for name in sys.argv[2:] or ["lenet", *NAMES]:
         with flat_out(name, cpu) as job:
             losses = [job.loss_to(daemon) for _ in range(rounds)]
         medians.append(statistics.median(losses))

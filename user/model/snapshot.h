@@ -121,7 +121,7 @@ struct snapshot {
     struct oom_count *oom_counts;
     size_t oom_job_count;
     struct saved *saved;
-    bool saved_everything; /* So whatever was saved before can go */
+    double saved_stale_boot_seconds; /* State that was saved before then can go */
 
     struct series_view *series; /* The storage behind the subjects */
     struct trail *trails;

@@ -24,6 +24,8 @@ struct monitor {
     double first_boot_seconds;
     double due_boot_seconds;
     double save_due_boot_seconds;
+    unsigned int parts_saved;
+    bool save_everything;
     bool asked_devices;
     struct probes *probes; /* NULL without BPF */
     struct source proc;
@@ -149,7 +151,7 @@ static void advance_clock(struct monitor *monitor)
     if (tick->number++ == 0) {
         monitor->first_boot_seconds = monitor->due_boot_seconds = now;
         monitor->origin_boot_seconds = monitor->options.one_job ? now : 0;
-        monitor->save_due_boot_seconds = now + monitor->options.save_seconds;
+        monitor->save_due_boot_seconds = now + monitor->options.save_seconds / STATE_PARTS;
     }
     tick->boot_seconds = now;
     tick->wall_seconds = clock_wall_seconds();
@@ -217,6 +219,23 @@ static void publish_sources(const struct monitor *monitor, struct snapshot *snap
         snapshot->tree_counters.of[COUNTER_UVM_IOCTLS] = NAN;
 }
 
+static void save_state(struct monitor *monitor, struct snapshot *snapshot)
+{
+    double now = monitor->tick.boot_seconds, period = monitor->options.save_seconds;
+    int part = STATE_NO_PART;
+
+    if (monitor->save_everything) {
+        part = STATE_ALL_PARTS;
+        snapshot->saved_stale_boot_seconds = now;
+    } else if (now >= monitor->save_due_boot_seconds) {
+        part = (int)(monitor->parts_saved++ % STATE_PARTS);
+        snapshot->saved_stale_boot_seconds = now - 2 * period;
+        monitor->save_due_boot_seconds = now + period / STATE_PARTS;
+    }
+    monitor->save_everything = false;
+    publish_state(snapshot, &monitor->jobs, part);
+}
+
 static struct snapshot *publish(struct monitor *monitor)
 {
     struct snapshot *snapshot = snapshot_new();
@@ -232,13 +251,8 @@ static struct snapshot *publish(struct monitor *monitor)
     snapshot->wall_seconds = tick->wall_seconds;
     snapshot->node_shmem_bytes = tick->node.shmem_bytes;
     publish_sources(monitor, snapshot);
-    if (monitor->options.save_seconds > 0) {
-        bool everything = tick->boot_seconds >= monitor->save_due_boot_seconds;
-
-        publish_state(snapshot, &monitor->jobs, everything);
-        if (everything)
-            monitor->save_due_boot_seconds = tick->boot_seconds + monitor->options.save_seconds;
-    }
+    if (monitor->options.save_seconds > 0)
+        save_state(monitor, snapshot);
     return snapshot;
 }
 
@@ -261,7 +275,7 @@ struct snapshot *monitor_tick(struct monitor *monitor)
 
 void monitor_save_at_next_tick(struct monitor *monitor)
 {
-    monitor->save_due_boot_seconds = 0;
+    monitor->save_everything = true;
 }
 
 int monitor_wait(struct monitor *monitor, struct pollfd *fds, size_t count)

@@ -22,7 +22,7 @@ struct monitor_options {
     bool one_job;         /* They are one job, looked at more closely, and the clock starts at 0 */
     double limit_bytes;   /* Stands in for the host's limits; 0 for none */
     bool with_trails;
-    double save_seconds; /* Snapshots carry all state this often, and changes at once; 0: never */
+    double save_seconds; /* Each state is saved this often, and a change at once; 0: never */
 };
 
 struct monitor;

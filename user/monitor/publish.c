@@ -115,13 +115,18 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
     return 0;
 }
 
-void publish_state(struct snapshot *snapshot, const struct jobs *jobs, bool everything)
+static bool is_due(const struct subject *subject, uint64_t number, int part)
+{
+    return part == STATE_ALL_PARTS || (int)(number % STATE_PARTS) == part ||
+           subject_has_news(subject);
+}
+
+void publish_state(struct snapshot *snapshot, const struct jobs *jobs, int part)
 {
     FOR_EACH_JOB(job, jobs)
-        if (job->dossier && (everything || subject_has_news(job->dossier->subject)))
+        if (job->dossier && is_due(job->dossier->subject, job->serial, part))
             dossier_save(job->dossier, jobs->tick, &snapshot->saved);
     FOR_EACH_PROCESS(process, jobs->processes)
-        if (process->subject && (everything || subject_has_news(process->subject)))
+        if (process->subject && is_due(process->subject, (uint64_t)process->reading.id.pid, part))
             subject_save(process->subject, jobs->tick, &snapshot->saved);
-    snapshot->saved_everything = everything;
 }

@@ -165,8 +165,9 @@ void tables_put_explanation(struct database *database, const char *boot_id,
 
 void tables_put_state(struct database *database, const struct snapshot *snapshot)
 {
-    if (snapshot->saved_everything)
-        database_run(database, "DELETE FROM state", "");
+    if (snapshot->saved_stale_boot_seconds > 0)
+        database_run(database, "DELETE FROM state WHERE boot_seconds < ?", "d",
+                     snapshot->saved_stale_boot_seconds);
 
     sqlite3_stmt *put = database_query(database, "REPLACE INTO state VALUES (?, ?, ?)", "");
 
