@@ -88,6 +88,20 @@ def test_restart_carries_on(start, shell, ending):
         [(lives, "ongoing"), (dies, "exited")])
 
 
+def test_state_is_saved_in_turns_and_forgotten(start, shell):
+    daemon = start("--interval", "50ms")
+
+    def saved():
+        with database(daemon.state) as connection:
+            keys = connection.execute("SELECT key FROM state WHERE key LIKE 'process %'").fetchall()
+        return {int(re.search(r"\d+", key)[0]) for key, in keys}
+
+    pids = [shell.start(workload("leaker", "flat", 0, 200, "-b", 20)) for _ in range(7)]
+    wait_for(lambda: saved() >= set(pids), "each state to be saved")
+    os.kill(pids.pop(), signal.SIGKILL)
+    wait_for(lambda: saved() == set(pids), "the dead one's state to go")
+
+
 def test_reboot_confuses_no_pid(start, shell):
     shell.start(workload("leaker", "heap", 2, 200, "-b", 20))
     first = start()
