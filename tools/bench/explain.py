@@ -65,7 +65,7 @@ class Pair(NamedTuple):
         if tool.returncode:
             sys.exit(f"{command[0]} failed")
         after, run = self.span(before.seconds), marks[-1].since(marks[0])
-        usual = Mark(*map(sum, zip(before, after)))
+        usual = Mark(*(first + second for first, second in zip(before, after)))
         slowest = min(second.steps / second.seconds
                       for second in map(Mark.since, marks[MARKS_A_SECOND:], marks))
         # Steps lost while it loads and finishes count too, against the time that was asked for.
@@ -141,8 +141,8 @@ def main() -> None:
     costs = [measure_workload(name, cpu, args) for name in args.workloads]
     for mode in args.modes:
         columns = list(zip(*(cost[mode] for cost in costs)))
-        print_row("median", mode, Cost(*map(statistics.median, columns)))
-        print_row("most", mode, Cost(*map(max, columns)))
+        print_row("median", mode, Cost(*(statistics.median(column) for column in columns)))
+        print_row("most", mode, Cost(*(max(column) for column in columns)))
 
 
 if __name__ == "__main__":
