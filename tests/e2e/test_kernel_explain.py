@@ -19,14 +19,18 @@ GPU_JOBS = "".join(f"uvm_client 570 open /dev/nvidia-uvm init repeat 9999 128 {s
 SCRIPT = f"""
 load_uvm 570
 cat >/tmp/job <<'END'
-native_leak thread 4096 65536 >/dev/null & echo $! >/out/thread
+native_leak thread 16384 65536 >/dev/null & echo $! >/out/thread
 native_leak touch 16384 4096 >/dev/null & echo $! >/out/touch
-native_leak seccomp 4096 64 >/dev/null & echo $! >/out/seccomp
+native_leak seccomp 16384 64 >/dev/null & echo $! >/out/seccomp
 {GPU_JOBS}
 wait
 END
 sh /tmp/job &
 await test -s freed
+# Before Linux 6.10 only the four largest processes get allocator probes.
+pages() {{ cut -d' ' -f2 /proc/$(cat $1)/statm; }}
+outgrew() {{ [ $(pages $1) -gt $(($(pages kept) + $(pages managed) + $(pages freed))) ]; }}
+for name in thread touch seccomp; do await outgrew $name; done
 memcreep explain --json --duration 24s $! 2>&1 >answer | cat
 kill -0 $(cat thread touch seccomp kept managed freed)
 """
@@ -35,7 +39,8 @@ kill -0 $(cat thread touch seccomp kept managed freed)
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_each_kind_of_evidence(kernel, tmp_path):
     """These kernels use transparent huge pages wherever they can."""
-    out = run_guest(tmp_path, kernel, SCRIPT, ["native_leak", "uvm_client"])
+    # On the host's clock, a slow emulator would spend the run reading symbols.
+    out = run_guest(tmp_path, kernel, SCRIPT, ["native_leak", "uvm_client"], counting=True)
     answer = json.loads(out["answer"])
 
     def of(name):
