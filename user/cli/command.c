@@ -44,7 +44,7 @@ static int parse_positive(const char *text, long *value)
     char *end;
 
     *value = strtol(text, &end, 10);
-    return *text >= '0' && *text <= '9' && !*end && *value > 0 && *value <= INT_MAX ? 0 : -EINVAL;
+    return text_is_digit(*text) && !*end && *value > 0 && *value <= INT_MAX ? 0 : -EINVAL;
 }
 
 int parse_pid(const char *text, pid_t *pid)

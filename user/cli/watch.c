@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "cli/monitor_options.h"
@@ -77,8 +78,10 @@ static bool has_exited(const struct watch *watch)
 
 static void flush(struct watch *watch)
 {
-    if ((fflush(stdout) == EOF || ferror(stdout)) && !watch->write_error)
-        watch->write_error = errno ?: EIO;
+    int err = file_flush(stdout);
+
+    if (!watch->write_error)
+        watch->write_error = -err;
 }
 
 /* Returns the time of the sample, or NAN if there is no point in taking another. */

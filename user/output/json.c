@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 json_t *json_quantity(double value)
@@ -48,9 +49,8 @@ int json_print_line(FILE *out, json_t *value)
     if (!value)
         return -ENOMEM;
 
-    int failed = json_dumpf(value, out, JSON_REAL_PRECISION(15)) || fputc('\n', out) == EOF ||
-                 fflush(out) == EOF;
-    int err = failed ? -(errno ? errno : EIO) : 0;
+    bool failed = json_dumpf(value, out, JSON_REAL_PRECISION(15)) || fputc('\n', out) == EOF;
+    int err = failed ? -(errno ?: EIO) : file_flush(out);
 
     json_decref(value);
     return err;
