@@ -124,7 +124,7 @@ static int summarize(struct watch *watch)
     if (last)
         recorder_add(&watch->recorder, last);
     snapshot_unref(last);
-    if (!watch->recorder.recent[0]) {
+    if (!watch->recorder.last) {
         log_error("out of memory");
         return STATUS_FAILED;
     }

@@ -50,10 +50,15 @@ static double other_shmem_bytes(const struct snapshot *snapshot)
 
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
 {
-    if (!recorder->recent[0])
+    if (!recorder->last)
         recorder->first_other_shmem_bytes = other_shmem_bytes(snapshot);
     look_for_jump(recorder, snapshot);
     recorder->oom_killed |= snapshot->oom_job_count > 0;
+    snapshot_unref(recorder->last);
+    recorder->last = snapshot_ref(snapshot);
+    /* A process is no longer listed while the kernel frees its memory, which can take minutes. */
+    if (!snapshot->job_count && recorder->recent[0] && !recorder->recent[0]->job_count)
+        return;
     snapshot_unref(recorder->recent[RECORDER_SNAPSHOTS - 1]);
     for (size_t i = RECORDER_SNAPSHOTS - 1; i > 0; i--)
         recorder->recent[i] = recorder->recent[i - 1];
@@ -102,7 +107,7 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool
 {
     struct summary summary = {
         .pid = pid,
-        .last = recorder->recent[0],
+        .last = recorder->last,
         .settled = exited ? before_exit(recorder) : recorder->recent[0],
         .exited = exited,
         .oom_killed = recorder->oom_killed,
@@ -118,6 +123,7 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool
 
 void recorder_clear(struct recorder *recorder)
 {
+    snapshot_unref(recorder->last);
     for (size_t i = 0; i < RECORDER_SNAPSHOTS; i++)
         snapshot_unref(recorder->recent[i]);
     *recorder = (struct recorder){0};

@@ -7,7 +7,8 @@
 
 /* Zeroed is new. */
 struct recorder {
-    struct snapshot *recent[RECORDER_SNAPSHOTS]; /* The newest first */
+    struct snapshot *last;
+    struct snapshot *recent[RECORDER_SNAPSHOTS]; /* Newest first, up to the one where it had gone */
     struct jump jump;
     double first_other_shmem_bytes;
     bool oom_killed;

@@ -1,0 +1,74 @@
+/* Which moment of a watched tree its summary describes. */
+#include "unit.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "monitor/recorder.h"
+
+/* One a second. With no bytes, the tree has gone. */
+static void record(struct recorder *recorder, double bytes)
+{
+    struct snapshot *snapshot = snapshot_new();
+
+    assert_non_null(snapshot);
+    snapshot->seconds = recorder->last ? recorder->last->seconds + 1 : 0;
+    if (bytes > 0) {
+        snapshot->series = malloc(sizeof(*snapshot->series));
+        snapshot->jobs = malloc(sizeof(*snapshot->jobs));
+        assert_true(snapshot->series && snapshot->jobs);
+        *snapshot->series = (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
+        *snapshot->jobs = (struct job_view){
+            .subject = {.series = snapshot->series, .series_count = 1, .lead = snapshot->series},
+            .process_count = 1,
+        };
+        snapshot->job_count = 1;
+    }
+    recorder_add(recorder, snapshot);
+    snapshot_unref(snapshot);
+}
+
+TEST(the_peak_outlasts_an_exit_of_any_length)
+{
+    static const int exit_seconds[] = {1, 12, 10 * RECORDER_SNAPSHOTS};
+
+    for (size_t i = 0; i < ARRAY_SIZE(exit_seconds); i++) {
+        struct recorder recorder = {0};
+
+        for (int gib = 1; gib <= 50; gib++)
+            record(&recorder, (double)gib * GIB);
+        record(&recorder, 30.0 * GIB);
+        record(&recorder, 30.0 * GIB);
+        record(&recorder, 10.0 * GIB);
+        for (int second = 0; second < exit_seconds[i]; second++)
+            record(&recorder, 0);
+
+        struct summary summary = recorder_summary(&recorder, 1, true);
+
+        assert_true(summary.job->subject.lead->bytes == 50.0 * GIB);
+        assert_true(summary.last->seconds == 52 + exit_seconds[i]);
+        recorder_clear(&recorder);
+    }
+}
+
+TEST(an_earlier_drop_is_not_the_exit)
+{
+    struct recorder recorder = {0};
+
+    record(&recorder, 50.0 * GIB);
+    for (int second = 0; second < 20; second++)
+        record(&recorder, 30.0 * GIB);
+    record(&recorder, 0);
+    assert_true(recorder_summary(&recorder, 1, true).job->subject.lead->bytes == 30.0 * GIB);
+    recorder_clear(&recorder);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_peak_outlasts_an_exit_of_any_length),
+        cmocka_unit_test(an_earlier_drop_is_not_the_exit),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
