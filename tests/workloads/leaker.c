@@ -5,7 +5,7 @@
  *   -b MIB      first take this much, and hold it
  *   -f PATH     the file or folder for `shm_files`, `shm_kept` and `page_cache`
  *   -g SECONDS  stop growing after this long
- * -m          seem to be over 8 GiB, by mapping one file again and again
+ *   -m          seem to be over 8 GiB, by mapping one file again and again
  *   -n NAME     the process's name
  */
 #include <err.h>
@@ -210,14 +210,23 @@ static const struct {
     {"flat", flat},
 };
 
+/*
+ * The kernel unmaps a file's pages when it reclaims them, and when compaction splits a large folio.
+ * So these are locked, and read in one at a time, which keeps the folios small.
+ */
 static void seem_huge(void)
 {
-    const size_t bytes = 16 << 20;
+    const size_t bytes = 4 << 20;
     int fd = open(path, O_RDWR | O_TMPFILE, 0600);
 
     if (fd < 0 || ftruncate(fd, (off_t)bytes))
         err(1, "%s", path);
-    for (int i = 0; i < 520; i++)
+
+    char *first = map(bytes, MAP_SHARED, fd);
+
+    if (madvise(first, bytes, MADV_RANDOM) || mlock(first, bytes))
+        err(1, "%s", path);
+    for (size_t mapped = 0; mapped < 9UL << 30; mapped += bytes)
         map(bytes, MAP_SHARED | MAP_POPULATE, fd);
 }
 
