@@ -6,21 +6,21 @@
 #include "base/macros.h"
 #include "monitor/recorder.h"
 
-/* One a second. With no bytes, the tree has gone. */
-static void record(struct recorder *recorder, double bytes)
+/* One a second. With no processes, the tree has gone. */
+static void record(struct recorder *recorder, size_t processes, double bytes)
 {
     struct snapshot *snapshot = snapshot_new();
 
     assert_non_null(snapshot);
     snapshot->seconds = recorder->last ? recorder->last->seconds + 1 : 0;
-    if (bytes > 0) {
+    if (processes) {
         snapshot->series = malloc(sizeof(*snapshot->series));
         snapshot->jobs = malloc(sizeof(*snapshot->jobs));
         assert_true(snapshot->series && snapshot->jobs);
         *snapshot->series = (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
         *snapshot->jobs = (struct job_view){
             .subject = {.series = snapshot->series, .series_count = 1, .lead = snapshot->series},
-            .process_count = 1,
+            .process_count = processes,
         };
         snapshot->job_count = 1;
     }
@@ -36,12 +36,12 @@ TEST(the_peak_outlasts_an_exit_of_any_length)
         struct recorder recorder = {0};
 
         for (int gib = 1; gib <= 50; gib++)
-            record(&recorder, (double)gib * GIB);
-        record(&recorder, 30.0 * GIB);
-        record(&recorder, 30.0 * GIB);
-        record(&recorder, 10.0 * GIB);
+            record(&recorder, 1, (double)gib * GIB);
+        record(&recorder, 1, 30.0 * GIB);
+        record(&recorder, 1, 30.0 * GIB);
+        record(&recorder, 1, 10.0 * GIB);
         for (int second = 0; second < exit_seconds[i]; second++)
-            record(&recorder, 0);
+            record(&recorder, 0, 0);
 
         struct summary summary = recorder_summary(&recorder, 1, true);
 
@@ -55,11 +55,22 @@ TEST(an_earlier_drop_is_not_the_exit)
 {
     struct recorder recorder = {0};
 
-    record(&recorder, 50.0 * GIB);
+    record(&recorder, 1, 50.0 * GIB);
     for (int second = 0; second < 20; second++)
-        record(&recorder, 30.0 * GIB);
-    record(&recorder, 0);
+        record(&recorder, 1, 30.0 * GIB);
+    record(&recorder, 0, 0);
     assert_true(recorder_summary(&recorder, 1, true).job->subject.lead->bytes == 30.0 * GIB);
+    recorder_clear(&recorder);
+}
+
+TEST(a_short_lived_child_is_not_the_exit)
+{
+    static const size_t processes[] = {3, 2, 3, 3, 1, 0};
+    struct recorder recorder = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(processes); i++)
+        record(&recorder, processes[i], GIB);
+    assert_true(recorder_summary(&recorder, 1, true).settled->seconds == 3);
     recorder_clear(&recorder);
 }
 
@@ -68,6 +79,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_outlasts_an_exit_of_any_length),
         cmocka_unit_test(an_earlier_drop_is_not_the_exit),
+        cmocka_unit_test(a_short_lived_child_is_not_the_exit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

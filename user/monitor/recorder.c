@@ -86,7 +86,10 @@ static int direction(const struct snapshot *before, const struct snapshot *after
     return result;
 }
 
-/* An exit lets go of memory in steps, with pauses: go back to before the first of them. */
+/*
+ * An exit lets go of memory in steps, with pauses: go back to before the first of them.
+ * A step that was made up for later, as by a script's next command, is not one of those.
+ */
 static const struct snapshot *before_exit(const struct recorder *recorder)
 {
     struct snapshot *const *recent = recorder->recent;
@@ -97,7 +100,7 @@ static const struct snapshot *before_exit(const struct recorder *recorder)
 
         if (step > 0 || recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
             break;
-        if (step < 0)
+        if (step < 0 && direction(recent[i], settled) < 0)
             settled = recent[i];
     }
     return settled;
