@@ -13,6 +13,9 @@
 #define RECORD_BUDGET 0.04
 #define WATCH_BUDGET  0.03
 
+/* Of the time that is left once the probes are on. The rest shows which blocks stay. */
+#define RECORD_SHARE 0.4
+
 /* Until the probes have timed themselves, these stand in, with the weight of so many hits. */
 #define USUAL_TRAP_NS 2000
 #define USUAL_WORK_NS 2000
@@ -128,12 +131,14 @@ static void record_and_watch(struct burst *burst)
     volatile struct explain_slot *slot = sensors_slot(plan->sensors, plan->slot);
     struct burst_result *result = &burst->result;
     double footprint = footprint_of(plan->pid);
+    double left_seconds = plan->end_seconds - sensors_seconds(plan->sensors);
     struct hits before = hits_of(slot);
 
     slot->has_chunk_headers = plan->allocators->only_glibc;
     result->began_seconds = sensors_seconds(plan->sensors);
     slot->phase = EXPLAIN_RECORDING;
-    wait_within(burst, RECORD_BUDGET * plan->run_seconds, plan->record_seconds);
+    wait_within(burst, RECORD_BUDGET * plan->run_seconds,
+                fmin(plan->record_seconds, RECORD_SHARE * left_seconds));
     slot->phase = EXPLAIN_WATCHING_FREES;
 
     double switched = sensors_seconds(plan->sensors);

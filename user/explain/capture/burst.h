@@ -15,6 +15,7 @@ struct burst_plan {
     int slot;
     double run_seconds;    /* The budgets are shares of this */
     double record_seconds; /* At most */
+    double end_seconds;    /* Of the run, on the sensors' clock */
 };
 
 /* Times are on the sensors' clock. */

@@ -168,9 +168,10 @@ static void consider_burst(struct capture *capture, struct process *process)
                       "its ID.",
                       limit);
     } else {
-        process->burst = burst_start(&(struct burst_plan){
-            capture->sensors, &process->allocators, process_pid(process), process->slot,
-            seconds * budget_share(capture, process), MIN(seconds / 3, (seconds - elapsed) * 0.4)});
+        process->burst = burst_start(
+            &(struct burst_plan){capture->sensors, &process->allocators, process_pid(process),
+                                 process->slot, seconds * budget_share(capture, process),
+                                 seconds / 3, capture->began_seconds + seconds});
     }
 }
 
