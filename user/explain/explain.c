@@ -114,7 +114,7 @@ static size_t count_new_processes(const struct capture *capture)
 
     ARRAY_EACH(process, &capture->processes)
         if ((*process)->slot >= 0)
-            change += ((*process)->began_seconds > settled_seconds) - (*process)->ended;
+            change += ((*process)->born_seconds > settled_seconds) - (*process)->ended;
     return (size_t)MAX(change, 0);
 }
 

@@ -74,6 +74,7 @@ static int adopt(struct capture *capture, const struct process_reading *reading)
         return err;
     place = ARRAY_ADD(&capture->processes, MAX_PROCESSES);
     if (place) {
+        process->born_seconds = sensors_seconds(capture->sensors) - age_seconds(reading);
         *place = process;
         return 0;
     }
@@ -230,6 +231,9 @@ static bool take_sample(struct capture *capture, unsigned int number)
 
     /* What a scan finds, such as the program after an exec, has until the next sample to settle. */
     if (!running || number % SAMPLES_PER_SCAN == 1)
+        scan(capture);
+    /* A scan misses a process whose exec ends in the midst of it. */
+    if (!running && capture->processes.count == count)
         scan(capture);
     /* Reading the regions holds up the target's own mmap calls, so it is done ever less often. */
     if (number >= SAMPLES_PER_SCAN && (number & (number - 1)) == 0)

@@ -28,7 +28,8 @@ struct process {
     int slot; /* Negative until the probes know it */
     int inspections;
     bool ended;
-    double began_seconds, latest_seconds;
+    double born_seconds;
+    double began_seconds, latest_seconds; /* Of following it */
     double import_seconds; /* When it last took a page to import a module; 0 if never */
     enum interpreter_status interpreter;
     struct python python;
