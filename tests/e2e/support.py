@@ -41,6 +41,11 @@ def memcreep_json(command, *args, **options):
     return json.loads(memcreep(command, "--json", *args, **options).stdout)
 
 
+def children(pid):
+    """Those of its first thread."""
+    return list(map(int, pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def wait_for(condition, what, seconds=60):
     """Polls until condition() is true, and returns its value."""
     deadline = time.monotonic() + seconds

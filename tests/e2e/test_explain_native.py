@@ -1,6 +1,5 @@
 """`explain` on C and C++ programs: every way of allocating, each allocator, and doing no harm."""
 import os
-import pathlib
 import shutil
 import signal
 import subprocess
@@ -8,7 +7,7 @@ import time
 
 import pytest
 from explaining import LIBRARIES, assert_first_site, explain, marked_line, start_ready, summary
-from support import KIB, MEMCREEP, MIB, memcreep, needs_root, wait_for, workload
+from support import KIB, MEMCREEP, MIB, children, memcreep, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -125,12 +124,22 @@ def test_a_kill_in_mid_burst_leaves_nothing_behind(spawn, victim):
     run = spawn(MEMCREEP, "explain", "--duration", "5m", job.pid, stderr=subprocess.PIPE)
     wait_for(lambda: probed_pages(job.pid), "the probes")
     time.sleep(0.5)
-    helper = int(pathlib.Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text())
+    helper, = children(run.pid)
     os.kill(run.pid if victim == "memcreep" else helper, signal.SIGKILL)
     wait_for(lambda: not probed_pages(job.pid), "the probes to go")
     finish(job)
     if victim == "helper":
         assert "helper" in run.communicate(timeout=60)[1] and run.returncode == 1
+
+
+def test_a_failed_run_adds_no_file_and_spoils_none(spawn, tmp_path):
+    job = leaking(spawn, "malloc", 4 * KIB, 64)
+    (tmp_path / "old").write_text("earlier stacks")
+    run = spawn(MEMCREEP, "explain", "--duration", "5m", "--folded", tmp_path / "old", "--pprof",
+                tmp_path / "new", job.pid)
+    os.kill(wait_for(lambda: children(run.pid), "the helper")[0], signal.SIGKILL)
+    assert run.wait(60) == 1
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "earlier stacks"}
 
 
 def test_an_interrupt_gives_the_answer_so_far(spawn):
@@ -158,7 +167,7 @@ def test_a_target_that_calls_exec(spawn):
     command = " ".join(workload("native_leak", "mmap", 16 * KIB, 64))
     job = start_ready(spawn, "sh", "-c", f"echo ready; read line; exec {command}",
                       stdin=subprocess.PIPE)
-    run = spawn(MEMCREEP, "explain", "--duration", "8s", job.pid, stdout=subprocess.PIPE)
+    run = spawn(MEMCREEP, "explain", "--duration", "12s", job.pid, stdout=subprocess.PIPE)
     wait_for(lambda: probed_pages(job.pid), "the probes")
     job.stdin.close()
     assert "site: mmap" in run.communicate(timeout=60)[0]
@@ -169,7 +178,7 @@ def test_a_deleted_program_in_a_container(spawn, tmp_path):
     script = (f"mount -t tmpfs none {tmp_path} && cp {workload('native_leak')[0]} {tmp_path}/a && "
               f"exec {tmp_path}/a malloc 4096 4096")
     job = start_ready(spawn, "unshare", "--mount", "--pid", "--fork", "sh", "-c", script)
-    inner = int(pathlib.Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+    inner, = children(job.pid)
     assert not (tmp_path / "a").exists()
     assert assert_first_site(explain(job), "native_leak.c", "malloc")["pid"] == inner
     os.unlink(f"/proc/{inner}/root{tmp_path}/a")
@@ -178,7 +187,7 @@ def test_a_deleted_program_in_a_container(spawn, tmp_path):
 
 def test_memcreep_in_a_pid_namespace():
     command = " ".join(workload("native_leak", "malloc", 4096, 4096))
-    script = f"{command} >/dev/null & {MEMCREEP} explain --duration 6s $!"
+    script = f"{command} >/dev/null & {MEMCREEP} explain --duration 9s $!"
     done = subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script],
                           capture_output=True, text=True, timeout=120)
     assert "site: malloc" in done.stdout, done.stderr

@@ -37,6 +37,7 @@ struct extra_output {
     const char *path;
     int (*write)(FILE *out, const struct explanation *explanation);
     FILE *file;
+    bool is_new;
 };
 
 static volatile sig_atomic_t interrupted;
@@ -120,6 +121,27 @@ static bool succeeded(int err, const char *path)
     return !err;
 }
 
+/* Before the run, so that a bad path does not waste it. */
+static bool open_extra(struct extra_output *extra)
+{
+    if (!extra->path)
+        return true;
+    extra->file = fopen(extra->path, "wxe");
+    extra->is_new = extra->file;
+    if (!extra->file && errno == EEXIST)
+        extra->file = fopen(extra->path, "ae");
+    return succeeded(extra->file ? 0 : -errno, extra->path);
+}
+
+static void close_extra(struct extra_output *extra, bool failed)
+{
+    if (!extra->file)
+        return;
+    if (failed && extra->is_new && ftell(extra->file) == 0)
+        unlink(extra->path);
+    fclose(extra->file);
+}
+
 /* A file keeps its old content until there is an answer to replace it. */
 static bool write_extra(struct extra_output *extra, const struct explanation *explanation)
 {
@@ -183,8 +205,7 @@ static int run(const struct command *command, int argc, char **argv)
         return STATUS_FAILED;
     }
     for (size_t i = 0; i < ARRAY_SIZE(extras) && ok; i++)
-        if (extras[i].path && !(extras[i].file = fopen(extras[i].path, "ae")))
-            ok = succeeded(-errno, extras[i].path);
+        ok = open_extra(&extras[i]);
     /* A second Ctrl-C ends us, and the helper with us. */
     sigaction(
         SIGINT,
@@ -192,8 +213,7 @@ static int run(const struct command *command, int argc, char **argv)
         NULL);
     ok = ok && explain_and_write(&settings, extras, ARRAY_SIZE(extras));
     for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
-        if (extras[i].file)
-            fclose(extras[i].file);
+        close_extra(&extras[i], !ok);
     return ok ? STATUS_DONE : STATUS_FAILED;
 }
 
