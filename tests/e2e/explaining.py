@@ -16,8 +16,8 @@ def start_ready(spawn, *argv, **options):
     return process
 
 
-def explain(process, *args, seconds=6, **options):
-    """By default for long enough that a second's stall of either side loses nothing."""
+def explain(process, *args, seconds=9, **options):
+    """By default for long enough that a stall of two seconds on either side loses nothing."""
     return memcreep_json("explain", "--duration", seconds, *args, process.pid, **options)
 
 

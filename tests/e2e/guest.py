@@ -95,12 +95,13 @@ def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400, cou
     build_initramfs(folder, kernel, script, workloads, files or {})
     try:
         # With a thread for each CPU, emulation can race with the kernel patching its own code.
+        # A stall of the emulator during the kernel's check of its timer would be a panic.
         subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single",
                         *(["-icount", "shift=0,sleep=off"] if counting else ["-smp", "2"]),
                         "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
                         "-kernel", image, "-initrd", "initramfs",
                         "-serial", "file:console", "-serial", "file:out",
-                        "-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
+                        "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"],
                        cwd=folder, stdin=subprocess.DEVNULL, timeout=seconds, check=True)
     finally:
         (folder / "initramfs").unlink()

@@ -47,7 +47,7 @@ def test_the_users_strings_are_not_shown(spawn):
 
 def test_a_growing_list_is_not_blamed_for_a_c_library(spawn):
     job = leaking(spawn, "library")
-    text = memcreep("explain", "--duration", 6, job.pid).stdout
+    text = memcreep("explain", "--duration", 9, job.pid).stdout
     assert "libc.malloc(40000)" in text and "no Python container" in text
     assert "losses" not in text
 
@@ -168,7 +168,7 @@ print("ready", flush=True)
 while True:
     batch, end = [], time.monotonic() + 2
     while time.monotonic() < end:
-        for _ in range(300):
+        for _ in range(100):
             bytes(600)
         if len(batch) < 5000 * (2 + time.monotonic() - end):
             batch.append(b"x" * (2000 + len(batch) % 2))"""

@@ -37,8 +37,8 @@ def database(folder):
 
 def test_episodes_and_their_outcomes(start, shell):
     daemon = start()
-    stops = shell.start(workload("leaker", "heap", 3, 200, "-g", 9, "-n", "stops"))
-    exits = shell.start(workload("leaker", "heap", 3, 12, "-n", "exits"))
+    stops = shell.start(workload("leaker", "heap", 3, 200, "-g", 14, "-n", "stops"))
+    exits = shell.start(workload("leaker", "heap", 3, 14, "-n", "exits"))
     goes_on = shell.start(workload("leaker", "shm_kept", 2, 200, "-n", "goes_on"))
     daemon.await_log("saved episode .*: stopped")
     daemon.await_log("saved episode .*: exited")
@@ -191,8 +191,10 @@ def test_episode_waits_out_a_lock(start, shell):
     daemon = start()
     with database(daemon.state) as db:
         db.execute("BEGIN EXCLUSIVE")
-        shell.start(workload("leaker", "heap", 3, 10))
+        leaker = shell.start(workload("leaker", "heap", 3, 200))
+        daemon.await_metric("job_growing", 1)
         daemon.await_log("locked")
+        os.kill(leaker, signal.SIGKILL)
         daemon.await_log("exited while growing")
     daemon.await_log("saved episode 1 .*: exited")
     assert [episode["outcome"] for episode in daemon.episodes()] == ["exited"]
@@ -257,7 +259,7 @@ def test_report_with_nothing_to_read(tmp_path):
 
 @pytest.mark.parametrize("mode, evidence", [("passive", "first_touched"), ("full", "allocated")])
 def test_growing_job_is_explained_once(start, shell, mode, evidence):
-    daemon = start("--explain", mode, "--explain-duration", "6s")
+    daemon = start("--explain", mode, "--explain-duration", "9s")
     leaker = shell.start(workload("leaker", "heap", 3, 200))
     daemon.await_log("saved the explanation")
     site = daemon.episodes()[0]["explanation"]["sites"][0]

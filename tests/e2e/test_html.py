@@ -83,6 +83,6 @@ for _ in range(4000):
 """)
     target = spawn(PYTHON, script, stdout=subprocess.PIPE)
     target.stdout.readline()
-    memcreep("explain", "--duration", "8s", "--html", path, target.pid)
+    memcreep("explain", "--duration", "9s", "--html", path, target.pid)
     page = Page(path)
     assert f"</code>{HOSTILE}" in page.text and "train.py:2" in page.text and page.count("own") == 2

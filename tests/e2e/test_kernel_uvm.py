@@ -118,7 +118,7 @@ def test_daemon_follows_the_driver(kernel, hook, tmp_path):
         # More events than the ring holds, while nobody drains it.
         uvm_client 590 open /dev/nvidia-uvm init create /tmp/ready await /tmp/stopped \
             repeat 9000 1 reserve 0 1 map 0 1 1 free 0 end create /tmp/flooded await /tmp/never &
-        await has_metric 'uvm_partial.* 0'
+        await has_metric "uvm_partial.*pid=\\"$!\\".* 0"
         kill -STOP $daemon
         touch /tmp/stopped
         await test -e /tmp/flooded
@@ -149,7 +149,7 @@ def test_one_leak_is_one_finding_of_the_right_kind(tmp_path):
             printf 'gpu {GPUS[0]} {2**33}\ncompute %d {2**30} {5 * MIB * (name == "device")} %s\n' \
                 $client $(cut -d' ' -f1 /proc/uptime) >/tmp/nvml
             LD_LIBRARY_PATH=/fake FAKE_NVML=/tmp/nvml memcreep watch --json --interval 300ms \
-                --min-span 6s --min-growth 4M --duration 16s $client >{name} &
+                --min-span 6s --min-growth 4M --duration 22s $client >{name} &
             await test -s {name}
             touch /tmp/{name}
             wait $!

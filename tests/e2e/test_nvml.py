@@ -1,12 +1,11 @@
 """Device memory, against a stand-in for NVML."""
-import pathlib
 import subprocess
 import time
 
 import pytest
 from fake_nvml import FakeNvml
 from monitoring import QUICK, Daemon, json_lines, watch
-from support import GIB, MEMCREEP, MIB, memcreep, needs_root, wait_for, workload
+from support import GIB, MEMCREEP, MIB, children, memcreep, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -25,11 +24,6 @@ def pid(spawn):
 
 def devices(sample):
     return {v["device"]: v["bytes"] for v in sample["verdicts"] if v["series"] == "device"}
-
-
-def helpers(daemon):
-    pid = daemon.process.pid
-    return pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
 def test_device_leak_with_flat_host(nvml, pid):
@@ -104,7 +98,7 @@ def test_pid_namespace(nvml, spawn, version, reports_host_pids):
     outer = spawn("unshare", "--pid", "--fork", "--mount-proc", MEMCREEP, "watch", "--json",
                   "--duration", "60s", 1, stdout=subprocess.PIPE, env=nvml.environment())
     outer.stdout.readline()
-    host_pid = int(pathlib.Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    host_pid, = children(outer.pid)
     nvml.set(f"version {version}", f"gpu {A} {80 * GIB}",
              f"compute {host_pid} {2 * GIB}", f"compute 1 {GIB}")
     seen = next(filter(None, (devices(json_lines(line)[0]) for line in outer.stdout)))
@@ -128,7 +122,8 @@ def test_driver_trouble_stops_no_tick(nvml, pid, spawn, tmp_path, trouble):
     wait_for(is_down, "NVML to be given up")
     # A tick that waited for the driver would be the only one until the deadline.
     assert trouble == "crash" or len(ticks) >= 6
-    assert not daemon.metrics().find("process_device_memory_bytes") and len(helpers(daemon)) <= 1
+    assert not daemon.metrics().find("process_device_memory_bytes")
+    assert len(children(daemon.process.pid)) <= 1
 
     nvml.set(*healthy)
     daemon.await_metric("source_up", 1, source="nvml")
@@ -144,6 +139,6 @@ def test_driver_is_found_late_and_let_go(nvml, pid, spawn, tmp_path):
     assert metrics.value("job_limit_bytes", signal="device", device=A) == 80 * GIB
 
     nvml.set(f"gpu {A} {80 * GIB}")
-    wait_for(lambda: not helpers(daemon), "the helper to exit")
+    wait_for(lambda: not children(daemon.process.pid), "the helper to exit")
     assert daemon.metrics().value("source_up", source="nvml") == 1
     assert A not in daemon.metrics().text

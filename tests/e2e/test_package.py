@@ -61,8 +61,8 @@ def test_package_from_a_clone_catches_a_leak(spawn, tmp_path):
     leaking = shell.start(workload("loader_keeps", "--seconds", 300))
     healthy = shell.start(workload("loader_keeps", "--seconds", 300, "--fixed"))
     firing = 'ALERTS{alertname="MemcreepJobGrowing", alertstate="firing"}'
-    prometheus.await_query(f'{firing} and on () memcreep_job_growing{{job_id=~"{healthy}-.*"}}',
-                           200)
+    steady = f'memcreep_job_growing{{job_id=~"{healthy}-.*"}} == 0'
+    prometheus.await_query(f"{firing} and on () {steady}", 200)
     assert [(alert["job_id"].partition("-")[0], alert["name"])
             for alert in prometheus.query(firing)] == [(str(leaking), "loader_keeps.py")]
 
@@ -127,7 +127,7 @@ def test_drop_in_grants_what_explain_needs(spawn, tmp_path):
             time.sleep(0.05)
     """, user=65534, group=65534, cwd="/")
     daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", tenant.pid, "--explain=full",
-                    "--explain-duration", "8s",
+                    "--explain-duration", "9s",
                     program=confined("memcreep.service", "explain.conf"))
     daemon.await_log("saved the explanation|could not be explained")
     explanation = daemon.episodes()[0]["explanation"]

@@ -35,13 +35,17 @@ def test_daemon_counts_for_each_process(spawn, tmp_path):
     sizes = {spawn("taskset", "-c", min(os.sched_getaffinity(0)),
                    *workload("leaker", "mapping", 16, 120, "-g", 2, "-b", base)).pid: base
              for base in (20, 60)}
-    for pid in sizes:
+
+    def agrees(pid):
+        """Not before the leaker has stopped: a scrape is up to a tick older than /proc."""
         metrics = daemon.await_metric("process_growing", 0, pid=pid)
-        user_faults = metrics.value("process_page_faults_total", pid=pid)
-        all_faults = int(pathlib.Path(f"/proc/{pid}/stat").read_text().split()[9])
-        assert user_faults == pytest.approx(all_faults, rel=0.01)
-        assert metrics.value("process_syscall_bytes_total", pid=pid, syscall="mmap") >= (
-            metrics.value("process_memory_bytes", pid=pid, kind="anon") - MIB)
+        faults = int(pathlib.Path(f"/proc/{pid}/stat").read_text().split()[9])
+        counted = metrics.value("process_page_faults_total", pid=pid)
+        mapped = metrics.value("process_syscall_bytes_total", pid=pid, syscall="mmap")
+        anon = metrics.value("process_memory_bytes", pid=pid, kind="anon")
+        return (counted == pytest.approx(faults, rel=0.01)
+                and mapped + MIB >= anon > sizes[pid] * MIB)
+    wait_for(lambda: all(map(agrees, sizes)), "the counts to agree with /proc")
 
 
 def test_memory_agrees_with_proc(spawn):

@@ -40,7 +40,9 @@ def run(spawn, tmp_path):
             time.sleep(1)
         assert watcher.returncode == 0
         summary = json_lines(out.read_text())[-1]
-        last = truth[-1][0] - 4
+        # However long the exit takes, it ends below the middle level.
+        middle = statistics.median(level for _, level in truth)
+        last = max(when for when, level in truth if level >= middle) - 4
         steps = [point for point in truth if last - 0.8 * seconds < point[0] < last]
         return summary, statistics.linear_regression(*zip(*steps)).slope
     return watch_workload

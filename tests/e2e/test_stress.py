@@ -13,7 +13,7 @@ import time
 
 import pytest
 from monitoring import QUICK, Daemon, Shell, json_lines
-from support import MEMCREEP, MIB, needs_root, wait_for, workload
+from support import MEMCREEP, MIB, children, needs_root, wait_for, workload
 
 pytestmark = [needs_root, pytest.mark.stress]
 
@@ -34,14 +34,10 @@ def map_entries(pid):
                     ["bpftool", "--json", "map", "dump", "id", found.group(1)], env=BPFTOOL)))
 
 
-def only_child(pid):
-    return int(pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
-
-
 def test_short_lives_and_reused_pids(spawn, tmp_path):
     daemon = Daemon(spawn, tmp_path, *QUICK,
                     program=["unshare", "--pid", "--fork", "--mount-proc", MEMCREEP])
-    pid = only_child(daemon.process.pid)
+    pid, = children(daemon.process.pid)
 
     def inside(*argv):
         return spawn("nsenter", "--target", pid, "--pid", *argv)
@@ -56,11 +52,13 @@ def test_short_lives_and_reused_pids(spawn, tmp_path):
     daemon.await_metric("process_growing", 1, pid=30000)
     daemon.await_log("saved episode")
     os.kill(pid, signal.SIGSTOP)  # So that no tick sees the PID free
-    os.kill(only_child(only_child(first.pid)), signal.SIGKILL)
+    os.kill(children(*children(first.pid))[0], signal.SIGKILL)
     first.wait()
+    others = map_entries(pid)
+    assert others <= 2  # The daemon, and perhaps its helper for NVML
     inside(*workload("churn", "at", 30000),
            *workload("leaker", "flat", 0, 200, "-b", 90, "-n", "heir"))
-    wait_for(lambda: map_entries(pid) == 3, "the heir")
+    wait_for(lambda: map_entries(pid) == others + 2, "the heir")
     os.kill(pid, signal.SIGCONT)
     metrics = daemon.await_metric("process_info", 1, pid=30000, comm="heir")
     assert metrics.value("process_growing", pid=30000) != 1

@@ -50,7 +50,7 @@ def test_top(terminal, spawn, tmp_path):
     large = shell.start(workload("leaker", "flat", 0, 200, "-b", 300))
     slow = shell.start(workload("leaker", "heap", 1, 200))
     fast = shell.start(workload("leaker", "copy_on_write", 2, 200, "-b", 200, "-n", "a\033[2Jb"))
-    terminal.run(MEMCREEP, "top", *QUICK, "--only-pid", shell.pid, "--explain-duration", "6s",
+    terminal.run(MEMCREEP, "top", *QUICK, "--only-pid", shell.pid, "--explain-duration", "9s",
                  then="; echo status=$?; stty -a | grep -o ' echo '")
     screen = terminal.await_screen(rf"pid {fast} .*/h .* copy.*pid {slow} .*/h .* anon.*"
                                    rf"pid {large} .* steady.*which\s+no\s+RSS\s+shows")
@@ -90,7 +90,7 @@ def test_top_starts_from_the_daemon(terminal, spawn, tmp_path):
 @pytest.mark.parametrize("colour", [True, False])
 def test_watch_stays_below_the_commands_output(terminal, colour):
     chatter = (" ".join(workload("leaker", "heap", 3, 200)) + " & trap 'kill $!' EXIT; "
-               "for i in $(seq 999); do echo step $i; sleep 0.2; done")
+               "for i in $(seq 999); do echo step $i; read -t 0.2; done")
     terminal.run("env", "NO_COLOR=" + "1" * (not colour), MEMCREEP, "watch", *QUICK, "--",
                  "bash", "-c", chatter)
     screen = terminal.await_screen(r"(^step \d+\n){15}.*^host +growing .*[▁-█]{10}.*faults \S+/s")

@@ -53,7 +53,7 @@ def test_pipe_gets_plain_lines_and_a_summary(spawn):
 def test_replay_gives_the_same_verdicts(tmp_path):
     recording = tmp_path / "run.jsonl"
     recording.write_text(memcreep("watch", "--json", *QUICK, "--",
-                                  *workload("leaker", "heap", 4, 24, "-g", 10)).stdout)
+                                  *workload("leaker", "heap", 4, 30, "-g", 14)).stdout)
     samples = json_lines(recording.read_text())[:-1]
     changes = [now["seconds"] for before, now in zip(samples, samples[1:])
                if (before["state"] == "growing") != (now["state"] == "growing")]
