@@ -1,5 +1,8 @@
 """`explain` on C and C++ programs: every way of allocating, each allocator, and doing no harm."""
+import json
 import os
+import platform
+import re
 import shutil
 import signal
 import subprocess
@@ -7,7 +10,8 @@ import time
 
 import pytest
 from explaining import LIBRARIES, assert_first_site, explain, marked_line, start_ready, summary
-from support import KIB, MEMCREEP, MIB, children, memcreep, needs_root, wait_for, workload
+from support import (KIB, MEMCREEP, MIB, PYTHON, ROOT, children, memcreep, needs_root, wait_for,
+                     workload)
 
 pytestmark = needs_root
 
@@ -88,6 +92,20 @@ def test_go_gets_no_return_probes(spawn, tmp_path):
     assert_first_site(answer, "native_leak.c", "mmap")
 
 
+def test_a_filtered_target_gets_no_return_probes_unless_they_are_known_to_pass(spawn):
+    """memcreep finds out by trying a filter of its own, which here it may not."""
+    job = leaking(spawn, "seccomp", 64 * KIB, 4 * KIB)
+    answer = json.loads(subprocess.check_output(
+        [PYTHON, ROOT / "tests/fakes/no_more_filters.py", MEMCREEP, "explain", "--json",
+         "--duration", "9s", str(job.pid)], timeout=300))
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    makes_a_call = platform.machine() == "x86_64" and (
+        version >= (6, 11) or ".el" in platform.release())
+    assert any("seccomp" in note for note in answer["notes"]) == makes_a_call
+    assert (answer["burst_seconds"] == 0) == makes_a_call
+    assert answer["sites"] and job.poll() is None
+
+
 def finish(job):
     assert job.communicate("", timeout=60)[0] == "correct\n" and job.returncode == 0
 
@@ -130,6 +148,17 @@ def test_a_kill_in_mid_burst_leaves_nothing_behind(spawn, victim):
     finish(job)
     if victim == "helper":
         assert "helper" in run.communicate(timeout=60)[1] and run.returncode == 1
+
+
+def test_a_fork_ends_a_burst(spawn):
+    """An idle job would otherwise keep the probes on free until the run ends."""
+    job = start_ready(spawn, PYTHON, "-uc", "import os; input('ready\\n'); os.fork(); input()",
+                      stdin=subprocess.PIPE)
+    run = spawn(MEMCREEP, "explain", "--duration", "10m", job.pid, stderr=subprocess.PIPE)
+    wait_for(lambda: probed_pages(job.pid), "the probes")
+    print(file=job.stdin, flush=True)
+    wait_for(lambda: not probed_pages(job.pid), "the probes to go")
+    assert run.poll() is None and job.poll() is None
 
 
 def test_a_failed_run_adds_no_file_and_spoils_none(spawn, tmp_path):
