@@ -184,6 +184,22 @@ def test_a_watch_recording_on_standard_input(with_verdicts, device):
     assert "line 21" in done.stderr
 
 
+@pytest.mark.parametrize("layout", [{}, {"sort_keys": True}, {"indent": 1}], ids=str)
+def test_what_follows_a_readings_keys_is_skipped_but_must_close(saved, layout):
+    unread = {"unread": [{"bytes": 1, "text": "\\\"]}" * 1000}, "\\"], "zero": 0}
+    events = [json.loads(watch_line(second, True)) | unread for second in range(60)]
+    for event in events:
+        event["verdicts"][0] |= unread
+    lines = [json.dumps(event, **layout) for event in events]
+    lines[0] = lines[0][:-1]
+    done = memcreep("analyze", "--json", "--min-span", "30s", "--min-growth", "8MiB",
+                    saved("\n".join(lines)))
+    _, device = json.loads(done.stdout)["series"]
+    assert (device["name"], device["samples"]) == ("device GPU-a", 59)
+    assert device["rate_bytes_per_second"] == pytest.approx(MIB)
+    assert re.findall(r"line \d+", done.stderr) == ["line 1"]
+
+
 def test_a_wrong_row_is_reported_by_line_and_many_are_refused(saved):
     done = memcreep("analyze", "--json", saved("\n" + PLAIN.replace("1100.5", "11oo.5")))
     assert "line 13: '11oo.5'" in done.stderr
@@ -207,8 +223,8 @@ def test_what_cannot_be_read_says_why(saved, content, said):
 
 def test_a_huge_file_is_refused_unread(saved):
     path = saved(PLAIN)
-    os.truncate(path, 2 * GIB)
-    assert "larger than 1.0 GiB" in memcreep("analyze", path, status=1).stderr
+    os.truncate(path, 2 * GIB + 1)
+    assert "larger than 2.0 GiB" in memcreep("analyze", path, status=1).stderr
 
 
 def test_limit_and_exit_status(saved):

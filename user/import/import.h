@@ -6,7 +6,7 @@
 
 #include "model/recording.h"
 
-#define IMPORT_MAX_BYTES (1LL << 30) /* Of the file, and of its text once it is unpacked */
+#define IMPORT_MAX_BYTES (2LL << 30) /* Of the file, and of its text once it is unpacked */
 
 enum date_order { DATE_ORDER_UNKNOWN, DATE_ORDER_DAY_FIRST, DATE_ORDER_MONTH_FIRST };
 

@@ -1,16 +1,43 @@
 #include "import/scanner.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "import/number.h"
 
+/* The runs of text that a character ends. Runs are short, so a table beats strcspn's set-up. */
+enum run { RUN_LINE = 1, RUN_STRING = 2, RUN_WORD = 4, RUN_NESTED = 8, RUN_ANY = 15 };
+
+static const unsigned char runs_ended_by[UCHAR_MAX + 1] = {
+    ['\0'] = RUN_ANY,
+    ['\n'] = RUN_ANY,
+    ['"'] = RUN_STRING | RUN_WORD | RUN_NESTED,
+    ['\\'] = RUN_STRING,
+    ['{'] = RUN_WORD | RUN_NESTED,
+    ['}'] = RUN_WORD | RUN_NESTED,
+    ['['] = RUN_WORD | RUN_NESTED,
+    [']'] = RUN_WORD | RUN_NESTED,
+    [','] = RUN_WORD,
+    [':'] = RUN_WORD,
+    [' '] = RUN_WORD,
+    ['\t'] = RUN_WORD,
+};
+
+static char *run_end(char *at, enum run run)
+{
+#pragma GCC unroll 4
+    while (!(runs_ended_by[(unsigned char)*at] & run))
+        at++;
+    return at;
+}
+
 static char current(struct scanner *scanner)
 {
     struct log_source *source = scanner->source;
 
-    while (source->at == source->end && source_fill(source))
+    while (!*source->at && source_fill(source))
         continue;
     return *source->at;
 }
@@ -21,24 +48,35 @@ static bool fail(struct scanner *scanner)
     return false;
 }
 
-char scanner_peek(struct scanner *scanner)
+static char skip_spaces(struct scanner *scanner)
 {
     char c;
 
-    if (scanner->failed)
-        return 0;
     for (; (c = current(scanner)) == ' ' || c == '\t' || c == '\n'; scanner->source->at++)
         scanner->source->line += c == '\n';
     return c;
 }
 
-/* Takes the characters up to one of `stops`, and appends to the text as many as fit. */
-static size_t take_until(struct scanner *scanner, const char *stops, size_t length)
+inline char scanner_peek(struct scanner *scanner)
+{
+    char *at = scanner->source->at;
+
+    if (scanner->failed)
+        return 0;
+    at += *at == ' ';
+    scanner->source->at = at;
+    if (*at > ' ')
+        return *at;
+    return skip_spaces(scanner);
+}
+
+/* Takes a run, and appends to the text as much of it as fits. */
+static inline size_t take_run(struct scanner *scanner, enum run run, size_t length)
 {
     struct log_source *source = scanner->source;
 
     do {
-        size_t taken = strcspn(source->at, stops);
+        size_t taken = (size_t)(run_end(source->at, run) - source->at);
         size_t kept = MIN(taken, sizeof(scanner->text) - 1 - length);
 
         memcpy(scanner->text + length, source->at, kept);
@@ -56,7 +94,7 @@ static void take_string(struct scanner *scanner)
 
     scanner->source->at++;
     for (;;) {
-        length = take_until(scanner, "\"\\\n", length);
+        length = take_run(scanner, RUN_STRING, length);
         if (current(scanner) != '\\')
             break;
         scanner->source->at++;
@@ -74,32 +112,44 @@ static void take_string(struct scanner *scanner)
         fail(scanner);
 }
 
+/* Passes what cannot change the depth: all up to a bracket, or a string that needs more care. */
+static char *flat_end(char *at)
+{
+    for (char *end; *(at = run_end(at, RUN_NESTED)) == '"'; at = end + 1) {
+        end = run_end(at + 1, RUN_STRING);
+        if (*end != '"')
+            break;
+    }
+    return at;
+}
+
 /* What is skipped needs only to nest. A brace that starts a line starts another record. */
-static void skip_container(struct scanner *scanner)
+static void skip_nested(struct scanner *scanner, size_t depth)
 {
     struct log_source *source = scanner->source;
-    size_t depth = 0;
-    bool in_string = false, escaped = false;
 
     do {
-        source->at += escaped ? 0 : strcspn(source->at, in_string ? "\"\\\n" : "\"{}[]\n");
+        source->at = flat_end(source->at);
 
         char c = current(scanner);
 
-        if (!c || (c == '\n' && in_string)) {
-            fail(scanner);
-            return;
-        }
-        source->at++;
-        source->line += c == '\n';
-        if (c == '\n' && current(scanner) == '{')
-            fail(scanner);
-        if (c == '"' && !escaped)
-            in_string = !in_string;
-        else if (!in_string)
+        if (c == '"') {
+            take_string(scanner);
+        } else if (c) {
+            source->at++;
+            source->line += c == '\n';
             depth += (size_t)((c == '{' || c == '[') - (c == '}' || c == ']'));
-        escaped = in_string && c == '\\' && !escaped;
+        }
+        if (!c || (c == '\n' && current(scanner) == '{'))
+            fail(scanner);
     } while (depth && !scanner->failed);
+    scanner->text[0] = '\0';
+}
+
+void scanner_leave(struct scanner *scanner)
+{
+    if (!scanner->failed)
+        skip_nested(scanner, 1);
 }
 
 const char *scanner_value(struct scanner *scanner)
@@ -110,8 +160,8 @@ const char *scanner_value(struct scanner *scanner)
     if (c == '"')
         take_string(scanner);
     else if (c == '{' || c == '[')
-        skip_container(scanner);
-    else if (!c || take_until(scanner, ",:{}[]\" \t\n", 0) == 0)
+        skip_nested(scanner, 0);
+    else if (!c || take_run(scanner, RUN_WORD, 0) == 0)
         fail(scanner);
     else if (c == 'n' && strcmp(scanner->text, "null") == 0)
         scanner->text[0] = '\0';
@@ -184,7 +234,7 @@ void scanner_recover(struct scanner *scanner)
 
     scanner->failed = false;
     while (current(scanner) && current(scanner) != '{') {
-        take_until(scanner, "\n", 0);
+        take_run(scanner, RUN_LINE, 0);
         if (current(scanner)) {
             source->at++;
             source->line++;

@@ -26,6 +26,9 @@ bool scanner_next_member(struct scanner *scanner);
 /* Moves to an array's next value; or takes the closing bracket. */
 bool scanner_next_element(struct scanner *scanner);
 
+/* Skips the rest of the object or array that was last entered, and takes its closing bracket. */
+void scanner_leave(struct scanner *scanner);
+
 bool scanner_key_is(const struct scanner *scanner, const char *key);
 
 /* Takes a value. Returns a string's or a number's text, and "" for null, an object or an array. */

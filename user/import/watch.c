@@ -28,6 +28,7 @@ struct event {
 static void read_verdict(struct scanner *scanner, struct event *event)
 {
     struct reading reading = {.signal = SIGNAL_COUNT, .bytes = NAN};
+    int keys_wanted = 3; /* series, device and bytes */
 
     while (scanner_next_member(scanner)) {
         if (scanner_key_is(scanner, "series")) {
@@ -43,6 +44,11 @@ static void read_verdict(struct scanner *scanner, struct event *event)
             event->has_readings = true;
         } else {
             scanner_value(scanner);
+            continue;
+        }
+        if (--keys_wanted == 0) {
+            scanner_leave(scanner);
+            break;
         }
     }
     if (reading.signal < SIGNAL_COUNT && event->count < MAX_READINGS)
@@ -95,8 +101,14 @@ static bool read_event(struct scanner *scanner, struct event *event)
         event->memory_bytes[signal] = NAN;
     if (scanner_peek(scanner) != '{' || !scanner_enter(scanner, '{'))
         return false;
-    while (scanner_next_member(scanner))
+    while (scanner_next_member(scanner)) {
         read_member(scanner, event);
+        /* Most of a line follows the readings, and skipping it is faster than reading its keys. */
+        if (event->named && event->has_readings && event->pid > 0 && !isnan(event->seconds)) {
+            scanner_leave(scanner);
+            break;
+        }
+    }
     if (!event->has_readings)
         for (event->count = 0; event->count < SIGNAL_COUNT; event->count++)
             event->readings[event->count] = (struct reading){
