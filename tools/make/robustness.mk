@@ -3,7 +3,7 @@
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 FUZZ_FLAGS ?=
-FUZZ_SEEDS_fuzz_import := tests/fixtures/logs
+FUZZ_SEEDS_fuzz_import := tests/fixtures/logs tests/fuzz/seeds
 # "short" takes a minute or two, and "full" half an hour.
 STRESS ?= full
 SANITIZED_TESTS := $(addprefix tests/e2e/test_,daemon.py history.py nvml.py causes.py)
