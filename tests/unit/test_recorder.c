@@ -74,12 +74,25 @@ TEST(a_short_lived_child_is_not_the_exit)
     recorder_clear(&recorder);
 }
 
+TEST(a_child_that_ends_during_slow_growth_is_not_the_exit)
+{
+    struct recorder recorder = {0};
+
+    record(&recorder, 3, MIB);
+    for (int second = 1; second <= 6; second++)
+        record(&recorder, 2, (1 + 0.6 * second) * MIB);
+    record(&recorder, 0, 0);
+    assert_true(recorder_summary(&recorder, 1, true).settled->seconds == 6);
+    recorder_clear(&recorder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_outlasts_an_exit_of_any_length),
         cmocka_unit_test(an_earlier_drop_is_not_the_exit),
         cmocka_unit_test(a_short_lived_child_is_not_the_exit),
+        cmocka_unit_test(a_child_that_ends_during_slow_growth_is_not_the_exit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -65,14 +65,11 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     recorder->recent[0] = snapshot_ref(snapshot);
 }
 
-/* Between two snapshots: -1 if memory or a process went, else 1 if memory came, else 0. */
-static int direction(const struct snapshot *before, const struct snapshot *after)
+/* Between two snapshots: -1 if memory went, else 1 if memory came, else 0. */
+static int memory_direction(const struct snapshot *before, const struct snapshot *after)
 {
     const struct job_view *job = watched_job(before);
     int result = 0;
-
-    if (watched_job(after)->process_count < job->process_count)
-        return -1;
 
     for (size_t i = 0; i < job->subject.series_count; i++) {
         const struct series_view *twin = twin_of(&job->subject.series[i], watched_job(after));
@@ -86,9 +83,18 @@ static int direction(const struct snapshot *before, const struct snapshot *after
     return result;
 }
 
+/* The same, but -1 also if a process went. */
+static int direction(const struct snapshot *before, const struct snapshot *after)
+{
+    if (watched_job(after)->process_count < watched_job(before)->process_count)
+        return -1;
+    return memory_direction(before, after);
+}
+
 /*
  * An exit lets go of memory in steps, with pauses: go back to before the first of them.
- * A step that was made up for later, as by a script's next command, is not one of those.
+ * A step that was made up for later, as by a script's next command or by further growth, is not
+ * one of those.
  */
 static const struct snapshot *before_exit(const struct recorder *recorder)
 {
@@ -100,7 +106,8 @@ static const struct snapshot *before_exit(const struct recorder *recorder)
 
         if (step > 0 || recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
             break;
-        if (step < 0 && direction(recent[i], settled) < 0)
+        if (step < 0 && direction(recent[i], settled) < 0 &&
+            memory_direction(recent[i], settled) <= 0)
             settled = recent[i];
     }
     return settled;
