@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
-
-#include "bpf/uvm_event.h"
+#include "bpf/common/uvm_event.h"
 #include "model/reading.h"
 
 #define LEDGER_MAX_GPUS 32

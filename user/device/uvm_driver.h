@@ -1,11 +1,10 @@
 /* Finds NVIDIA's UVM driver, and the layout of its argument blocks. */
 #pragma once
 
-#include <linux/types.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "bpf/uvm_event.h"
+#include "bpf/common/uvm_event.h"
 
 struct uvm_installation {
     struct uvm_driver driver; /* Its major is 0 if the driver is not loaded */

@@ -3,7 +3,7 @@
 
 #include "probe/probes.h"
 
-#include "bpf/monitor.h"
+#include "bpf/monitor/records.h"
 #include "monitor.skel.h"
 
 struct hooks {

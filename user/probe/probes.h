@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include <linux/types.h>
 #include <stddef.h>
 
-#include "bpf/uvm_event.h"
+#include "bpf/common/uvm_event.h"
 #include "model/reading.h"
 
 struct probes_options {

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "bpf/explain/records.h"
 #include "explain/python/objects.h"
-#include "explain/records.h"
 
 /* The allocator programs. Those before HOOK_REALLOC are needed only while recording. */
 enum hook {

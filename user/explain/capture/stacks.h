@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "bpf/explain/records.h"
 #include "explain/python/objects.h"
-#include "explain/records.h"
 #include "explain/target/target.h"
 #include "model/explanation.h"
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "explain/records.h"
+#include "bpf/explain/records.h"
 
 #define UNWIND_MAX_DEPTH 128
 

@@ -1,7 +1,7 @@
-/* What the always-on probes share with user space. Include the __u32 types first. */
+/* What the always-on probes share with user space. */
 #pragma once
 
-#include "bpf/uvm_event.h"
+#include "bpf/common/uvm_event.h"
 
 /* In the order of enum counter in user/model/reading.h. */
 enum probe_counter {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/explain_stack.bpf.h"
+#include "bpf/explain/stack.bpf.h"
 
 #define CLONE_VM   0x100
 #define LASTING_MS 20 /* A block that lasts this long is more than a temporary */

@@ -1,5 +1,11 @@
-/* A change to a process's GPU address space, as the probes report it. Include __u32 first. */
+/* A change to a process's GPU address space, as the probes report it. */
 #pragma once
+
+#ifdef __bpf__
+#include "vmlinux/vmlinux.h"
+#else
+#include <linux/types.h>
+#endif
 
 #define UVM_UUID_BYTES 16
 

@@ -1,5 +1,7 @@
-/* What the probes of `explain` share with user space. Include __u32 and struct uvm_event first. */
+/* What the probes of `explain` share with user space. */
 #pragma once
+
+#include "bpf/common/uvm_event.h"
 
 #define EXPLAIN_MAX_PROCESSES     512
 #define EXPLAIN_MAX_BLOCKS        (256 * 1024)

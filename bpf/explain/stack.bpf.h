@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/explain_state.bpf.h"
+#include "bpf/explain/state.bpf.h"
 #include "vmlinux/explain.h"
 
 #define MAX_PYTHON_THREADS 256

@@ -1,8 +1,8 @@
 /* Recognises NVIDIA's UVM device, and reads the argument block of an ioctl that has returned. */
 #pragma once
 
-#include "bpf/syscall.bpf.h"
-#include "bpf/uvm_event.h"
+#include "bpf/common/syscall.bpf.h"
+#include "bpf/common/uvm_event.h"
 
 #define UVM_MAX_GPUS_PER_MAP 32
 

@@ -1,10 +1,8 @@
 /* The settings of explain's probes, their ring, and which processes they act on. */
 #pragma once
 
-#include "bpf/syscall.bpf.h"
-#include "bpf/uvm_event.h"
-
-#include "bpf/explain.h"
+#include "bpf/common/syscall.bpf.h"
+#include "bpf/explain/records.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define MAX_NAMESPACE_DEPTH   8

@@ -1,8 +1,8 @@
 /* Reports what changes a process's GPU address space. One of three hooks is attached. */
 #pragma once
 
-#include "bpf/state.bpf.h"
-#include "bpf/uvm_decode.bpf.h"
+#include "bpf/common/uvm_decode.bpf.h"
+#include "bpf/monitor/state.bpf.h"
 
 struct pending_ioctl {
     __u64 file;
@@ -18,13 +18,13 @@ struct {
     __type(value, struct pending_ioctl);
 } pending_ioctls SEC(".maps");
 
-static __always_inline void send_uvm_event(struct process *process, struct probe_event *event)
+static __always_inline void send_uvm_event(struct process_entry *process, struct probe_event *event)
 {
     if (!send_event(process, event))
         __sync_fetch_and_add(&process->uvm_events_lost, 1);
 }
 
-static __always_inline void send_span(struct process *process, enum uvm_operation operation,
+static __always_inline void send_span(struct process_entry *process, enum uvm_operation operation,
                                       __u64 base, __u64 length)
 {
     struct probe_event event;
@@ -37,7 +37,7 @@ static __always_inline void send_span(struct process *process, enum uvm_operatio
 }
 
 /* Managed memory has no ioctl: it is an mmap of the device, at an offset equal to its address. */
-static __always_inline bool note_managed(struct process *process, __u32 fd, __u64 base,
+static __always_inline bool note_managed(struct process_entry *process, __u32 fd, __u64 base,
                                          __u64 length)
 {
     if (!uvm_driver.major || !uvm_file(&uvm_driver, fd))
@@ -50,7 +50,7 @@ static __always_inline bool note_managed(struct process *process, __u32 fd, __u6
     return true;
 }
 
-static __always_inline void note_unmapped(struct process *process, __u64 base, __u64 length)
+static __always_inline void note_unmapped(struct process_entry *process, __u64 base, __u64 length)
 {
     if (base < process->managed_high && base + length > process->managed_low)
         send_span(process, UVM_UNMANAGE, base, length);
@@ -58,7 +58,7 @@ static __always_inline void note_unmapped(struct process *process, __u64 base, _
 
 static __always_inline void uvm_ioctl_returned(struct file *file, __u32 command, const char *block)
 {
-    struct process *process = current_process();
+    struct process_entry *process = current_process();
     struct probe_event event;
 
     if (!process || !uvm_succeeded(&uvm_driver, command, block))

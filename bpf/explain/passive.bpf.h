@@ -1,8 +1,8 @@
 /* Passive evidence: sampled page faults, mapping calls and GPU mappings, each with its stack. */
 #pragma once
 
-#include "bpf/explain_stack.bpf.h"
-#include "bpf/uvm_decode.bpf.h"
+#include "bpf/common/uvm_decode.bpf.h"
+#include "bpf/explain/stack.bpf.h"
 
 #define PROT_WRITE 2
 #define MAP_SHARED 1

@@ -1,9 +1,8 @@
 /* The maps and settings of the always-on probes. */
 #pragma once
 
-#include "bpf/syscall.bpf.h"
-
-#include "bpf/monitor.h"
+#include "bpf/common/syscall.bpf.h"
+#include "bpf/monitor/records.h"
 
 /* Set before loading. */
 const volatile __u64 page_bytes = 4096;
@@ -18,7 +17,7 @@ __u64 forks;
 __u64 processes_dropped;
 __u64 events_dropped;
 
-struct process {
+struct process_entry {
     __u64 start_ns;
     __u64 exec_id;
     __u64 total_vm; /* As last seen, to tell whether a call changed anything */
@@ -38,7 +37,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct process);
+    __type(value, struct process_entry);
 } processes SEC(".maps");
 
 struct {
@@ -54,12 +53,12 @@ struct {
     __uint(max_entries, PROBE_RING_BYTES);
 } events SEC(".maps");
 
-static __always_inline struct process *find_process(__u32 tgid)
+static __always_inline struct process_entry *find_process(__u32 tgid)
 {
     return bpf_map_lookup_elem(&processes, &tgid);
 }
 
-static __always_inline struct process *current_process(void)
+static __always_inline struct process_entry *current_process(void)
 {
     return find_process(bpf_get_current_pid_tgid() >> 32);
 }
@@ -71,7 +70,8 @@ static __always_inline struct probe_cpu *current_cpu(void)
     return bpf_map_lookup_elem(&cpus, &cpu);
 }
 
-static __always_inline void count(struct process *process, enum probe_counter counter, __s64 amount)
+static __always_inline void count(struct process_entry *process, enum probe_counter counter,
+                                  __s64 amount)
 {
     __sync_fetch_and_add(&process->counters[counter], amount);
 
@@ -83,7 +83,8 @@ static __always_inline void count(struct process *process, enum probe_counter co
 }
 
 /* User space drains the ring at each tick, and is woken sooner only if it must be. */
-static __always_inline bool send_event(const struct process *process, struct probe_event *event)
+static __always_inline bool send_event(const struct process_entry *process,
+                                       struct probe_event *event)
 {
     __u64 waiting = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
     bool is_kill = event->type == PROBE_EVENT_OOM_KILL;

@@ -1,7 +1,7 @@
 /* Counts user page faults. This is the hottest path: usually a comparison and an increment. */
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/monitor/state.bpf.h"
 
 /* x86's error code. */
 #define FAULT_PRESENT 1
@@ -11,7 +11,7 @@ static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
 {
     __s64 faults = cpu->totals[PROBE_PAGE_FAULTS] - cpu->faults_moved;
     __s64 copy_faults = cpu->totals[PROBE_COPY_FAULTS] - cpu->copy_faults_moved;
-    struct process *process = faults ? find_process(cpu->tgid) : NULL;
+    struct process_entry *process = faults ? find_process(cpu->tgid) : NULL;
 
     /* Taken away first: a reader in between finds too few for a moment, never too many. */
     cpu->faults_moved += faults;

@@ -1,15 +1,15 @@
 /* Counts the mmap, munmap, mremap and brk calls that succeed. One of three hooks is attached. */
 #pragma once
 
-#include "bpf/state.bpf.h"
-#include "bpf/uvm.bpf.h"
+#include "bpf/monitor/state.bpf.h"
+#include "bpf/monitor/uvm.bpf.h"
 
 static __always_inline __u64 whole_pages(__u64 bytes)
 {
     return (bytes + page_bytes - 1) & -page_bytes;
 }
 
-static __always_inline void count_mmap(struct process *process, struct pt_regs *regs)
+static __always_inline void count_mmap(struct process_entry *process, struct pt_regs *regs)
 {
     __u64 length = whole_pages(SYSCALL_ARG2(regs));
     __u64 flags = SYSCALL_ARG4(regs);
@@ -23,7 +23,7 @@ static __always_inline void count_mmap(struct process *process, struct pt_regs *
         note_unmapped(process, SYSCALL_ARG1(regs), length);
 }
 
-static __always_inline void count_munmap(struct process *process, struct pt_regs *regs)
+static __always_inline void count_munmap(struct process_entry *process, struct pt_regs *regs)
 {
     __u64 length = whole_pages(SYSCALL_ARG2(regs));
 
@@ -32,7 +32,7 @@ static __always_inline void count_munmap(struct process *process, struct pt_regs
     note_unmapped(process, SYSCALL_ARG1(regs), length);
 }
 
-static __always_inline void count_mremap(struct process *process, struct pt_regs *regs)
+static __always_inline void count_mremap(struct process_entry *process, struct pt_regs *regs)
 {
     __s64 added = (__s64)(whole_pages(SYSCALL_ARG3(regs)) - whole_pages(SYSCALL_ARG2(regs)));
 
@@ -42,7 +42,8 @@ static __always_inline void count_mremap(struct process *process, struct pt_regs
 }
 
 /* brk has no error code: it succeeded if the break is now where it was asked to be. */
-static __always_inline void count_brk(struct process *process, struct pt_regs *regs, __u64 brk)
+static __always_inline void count_brk(struct process_entry *process, struct pt_regs *regs,
+                                      __u64 brk)
 {
     if (brk != SYSCALL_ARG1(regs))
         return;
@@ -55,7 +56,7 @@ static __always_inline void count_brk(struct process *process, struct pt_regs *r
 
 static __always_inline int call_returned(long number, struct pt_regs *regs, long result)
 {
-    struct process *process = syscall_failed(result) ? NULL : current_process();
+    struct process_entry *process = syscall_failed(result) ? NULL : current_process();
 
     if (!process)
         return 0;
@@ -97,7 +98,7 @@ static __always_inline bool is_valid_span(__u64 address, __u64 length)
     return length && !(address & (page_bytes - 1)) && !((address | length) >> 56);
 }
 
-static __always_inline void call_unlocked(struct process *process, struct pt_regs *regs,
+static __always_inline void call_unlocked(struct process_entry *process, struct pt_regs *regs,
                                           struct mm_struct *mm, bool write, bool resized)
 {
     long number = SYSCALL_NUMBER(regs);
@@ -124,7 +125,7 @@ static __always_inline void call_unlocked(struct process *process, struct pt_reg
 static __always_inline int lock_released(struct mm_struct *mm, bool write)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct process *process = task->mm == mm ? find_process((__u32)task->tgid) : NULL;
+    struct process_entry *process = task->mm == mm ? find_process((__u32)task->tgid) : NULL;
 
     if (!process)
         return 0;

@@ -1,7 +1,7 @@
 /* Gives each process an entry from fork to exit, and lists them all for user space. */
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/monitor/state.bpf.h"
 
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD    0x200000
@@ -39,7 +39,7 @@ static __always_inline void read_rss(struct mm_struct *mm, __s64 pages[PROBE_RSS
     }
 }
 
-static __always_inline void note_image(struct process *process, struct task_struct *task)
+static __always_inline void note_image(struct process_entry *process, struct task_struct *task)
 {
     process->exec_id = BPF_CORE_READ(task, self_exec_id);
     process->total_vm = BPF_CORE_READ(task, mm, total_vm);
@@ -51,7 +51,7 @@ static __always_inline void note_image(struct process *process, struct task_stru
 static __always_inline bool add_process(struct task_struct *task, __u32 pid, __s64 inherited_pages)
 {
     __u32 tgid = (__u32)BPF_CORE_READ(task, tgid);
-    struct process process = {
+    struct process_entry process = {
         .start_ns = BPF_CORE_READ(task, group_leader, start_boottime),
         .inherited_pages = inherited_pages,
         .pid = pid,
@@ -65,7 +65,7 @@ static __always_inline bool add_process(struct task_struct *task, __u32 pid, __s
     return true;
 }
 
-static __always_inline void report_oom_kill(const struct process *process)
+static __always_inline void report_oom_kill(const struct process_entry *process)
 {
     struct probe_event event;
 
@@ -99,7 +99,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
-    struct process *process = find_process((__u32)task->tgid);
+    struct process_entry *process = find_process((__u32)task->tgid);
 
     if (process) {
         note_image(process, task);
@@ -112,7 +112,7 @@ SEC("raw_tp/task_rename")
 int BPF_PROG(on_rename, struct task_struct *task, const char *comm)
 {
     /* Only a process's first thread has an ID that is in the map. */
-    struct process *process = find_process((__u32)BPF_CORE_READ(task, pid));
+    struct process_entry *process = find_process((__u32)BPF_CORE_READ(task, pid));
 
     if (process)
         bpf_probe_read_kernel_str(process->comm, sizeof(process->comm), comm);
@@ -125,7 +125,7 @@ int BPF_PROG(on_thread_exit, struct task_struct *task)
     __u32 tgid = (__u32)task->tgid;
 
     if ((__u32)task->pid == victim_tid) {
-        struct process *process = find_process(tgid);
+        struct process_entry *process = find_process(tgid);
 
         victim_tid = 0;
         if (process)
@@ -142,7 +142,7 @@ int BPF_PROG(on_oom_kill, __u64 victim)
 {
     bool is_id = victim <= PID_MAX_LIMIT;
     __u32 id = (__u32)(is_id ? victim : BPF_CORE_READ((struct task_struct *)victim, tgid));
-    struct process *process = find_process(id);
+    struct process_entry *process = find_process(id);
 
     if (process)
         report_oom_kill(process);
@@ -152,7 +152,7 @@ int BPF_PROG(on_oom_kill, __u64 victim)
 }
 
 /* Gives an entry to a process that is older than the probes, or that found the map full. */
-static __always_inline struct process *adopt(struct task_struct *task, __u32 pid)
+static __always_inline struct process_entry *adopt(struct task_struct *task, __u32 pid)
 {
     __u32 tgid = (__u32)task->tgid;
     bool is_root = pid == root_pid && task->group_leader->start_boottime <= root_start_ns_limit;
@@ -194,7 +194,7 @@ int list_processes(struct bpf_iter__task *ctx)
     if (!user_namespace)
         learn_namespace();
 
-    struct process *process = find_process((__u32)task->tgid);
+    struct process_entry *process = find_process((__u32)task->tgid);
 
     /* An entry of an earlier process is left only if the kernel skipped a run of our probes. */
     if (!process || process->start_ns != leader->start_boottime)
