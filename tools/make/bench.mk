@@ -17,4 +17,5 @@ bench-explain: ## Measure what explain costs a job that runs flat out (about 25 
 	@$(BENCH)/explain.py $(BENCH_FLAGS)
 
 $(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< $(LIBS)
+	@echo "LD  $@"
+	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< $(LIBS)

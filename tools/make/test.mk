@@ -37,12 +37,15 @@ $(UNIT_TESTS): %: %.o $(ARCHIVE)
 # Workloads are what is being measured, so they are never instrumented.
 $(BUILD)/tests/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h tests/fakes/*.h)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -pthread -o $@ $<
+	@echo "CC  $<"
+	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -pthread -o $@ $<
 
 $(BUILD)/tests/workloads/%: tests/workloads/%.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(filter-out -Wstrict-prototypes,$(WARNINGS)) -O1 -g -pthread -o $@ $<
+	@echo "CXX $<"
+	@$(CXX) $(filter-out -Wstrict-prototypes,$(WARNINGS)) -O1 -g -pthread -o $@ $<
 
 $(BUILD)/tests/fakes/nvml-%/libnvidia-ml.so.1: tests/fakes/nvml.c
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC -DENTRY_BYTES=$* -o $@ $<
+	@echo "CC  $<"
+	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC -DENTRY_BYTES=$* -o $@ $<
