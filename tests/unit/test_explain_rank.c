@@ -33,7 +33,7 @@ static long staying(struct survival *survival, const char *place)
 
     survival_judge(survival);
     ARRAY_EACH(survivor, &survival->survivors)
-    bytes += survivor->place == place ? survivor->staying_bytes : 0;
+        bytes += survivor->place == place ? survivor->staying_bytes : 0;
     survival_release(survival);
     return lround(bytes);
 }
@@ -141,17 +141,16 @@ TEST(holders_must_fit_the_growth_and_the_users_own_come_first)
         grown("library.cache", false, (struct item_summary){.bytes = 70000}),
         grown("outputs", true, (struct item_summary){.bytes = 100, .reach_array = true}),
     };
-    struct heap_findings findings = {.containers = {containers, ARRAY_SIZE(containers)}};
+    struct heap_findings findings = {
+        .containers = {.items = containers, .count = ARRAY_SIZE(containers)}};
 
-    explanation->sites = calloc(1, sizeof(struct site));
-    explanation->sites[explanation->site_count++] =
-        (struct site){.pid = 7, .bytes_per_second = MIB};
+    ARRAY_ADD(&explanation->sites, 1, (struct site){.pid = 7, .bytes_per_second = MIB});
     holders_choose(explanation, &(struct process_heap){7, &findings}, 1);
-    assert_int_equal(explanation->holder_count, 2);
-    assert_string_equal(explanation->holders[0].name, "outputs");
-    assert_string_equal(explanation->holders[1].name, "library.cache");
+    assert_int_equal(explanation->holders.count, 2);
+    assert_string_equal(explanation->holders.items[0].name, "outputs");
+    assert_string_equal(explanation->holders.items[1].name, "library.cache");
     ARRAY_EACH(container, &findings.containers)
-    holder_release(&container->holder);
+        holder_release(&container->holder);
     explanation_free(explanation);
 }
 

@@ -4,23 +4,21 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 ssize_t file_read(char *out, size_t size, const char *path_format, ...)
 {
     char path[PATH_MAX];
     size_t used = 0;
     ssize_t got = 1;
-    va_list args;
 
-    va_start(args, path_format);
-    vsnprintf(path, sizeof(path), path_format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(path, sizeof(path), path_format);
     out[0] = '\0';
 
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);

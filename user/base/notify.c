@@ -1,6 +1,5 @@
 #include "base/notify.h"
 
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,22 +8,21 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 void notify_service_manager(const char *format, ...)
 {
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = path ? strlen(path) : 0;
     char message[256];
-    va_list args;
 
     if (!length || length >= sizeof(address.sun_path))
         return;
     memcpy(address.sun_path, path, length + 1);
     if (path[0] == '@')
         address.sun_path[0] = '\0'; /* An abstract socket */
-    va_start(args, format);
-    vsnprintf(message, sizeof(message), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(message, sizeof(message), format);
 
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 

@@ -1,9 +1,7 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
-#include <stdarg.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 
 char *text_copy(char *out, size_t size, const char *text)
@@ -17,22 +15,15 @@ char *text_copy(char *out, size_t size, const char *text)
 
 char *text_format(char *out, size_t size, const char *format, ...)
 {
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(out, size, format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(out, size, format);
     return out;
 }
 
 char *text_append(char *out, size_t size, const char *format, ...)
 {
     size_t used = strnlen(out, size - 1);
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(out + used, size - used, format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(out + used, size - used, format);
     return out;
 }
 

@@ -1,6 +1,7 @@
 /* Bounded strings, and making text from a process or a file safe to show. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -11,6 +12,15 @@
 char *text_copy(char *out, size_t size, const char *text);
 char *text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
 char *text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/* In a function whose last named parameter is `format`: text_format() with its arguments. */
+#define TEXT_FORMAT_ARGUMENTS(out, size, format)                                                   \
+    do {                                                                                           \
+        va_list args;                                                                              \
+        va_start(args, format);                                                                    \
+        vsnprintf(out, size, format, args);                                                        \
+        va_end(args);                                                                              \
+    } while (0)
 
 /*
  * Copies `text` as valid UTF-8 that cannot steer a terminal: each byte of a control code, a

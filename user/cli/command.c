@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,11 +19,8 @@
 int command_misused(const struct command *command, const char *format, ...)
 {
     char message[512];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(message, sizeof(message), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(message, sizeof(message), format);
     log_error("%s (see memcreep %s --help)", message, command->name);
     return STATUS_USAGE;
 }

@@ -23,23 +23,6 @@ static size_t first_ending_after(const struct spans *spans, uint64_t address)
     return low;
 }
 
-static int make_room(struct spans *spans, size_t count)
-{
-    if (spans->items && count <= spans->capacity)
-        return 0;
-    if (count > SPANS_MAX)
-        return -ENOSPC;
-
-    size_t capacity = MAX(spans->capacity * 2, 8);
-    struct span *items = reallocarray(spans->items, capacity, sizeof(*items));
-
-    if (!items)
-        return -ENOMEM;
-    spans->items = items;
-    spans->capacity = capacity;
-    return 0;
-}
-
 /* Cuts `span` out of the set, and then puts it in if `present`. */
 static int overwrite(struct spans *spans, struct span span, bool present)
 {
@@ -62,10 +45,9 @@ static int overwrite(struct spans *spans, struct span span, bool present)
         pieces[count++] = (struct span){span.end, spans->items[last - 1].end};
 
     size_t total = spans->count - (last - first) + count;
-    int err = make_room(spans, total);
 
-    if (err)
-        return err;
+    if (!ARRAY_RESERVE(spans, total, SPANS_MAX))
+        return total > SPANS_MAX ? -ENOSPC : -ENOMEM;
     memmove(spans->items + first + count, spans->items + last,
             (spans->count - last) * sizeof(span));
     memcpy(spans->items + first, pieces, count * sizeof(span));

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 #define SPANS_MAX 65536
 
 struct span {
@@ -12,9 +14,7 @@ struct span {
 };
 
 struct spans {
-    struct span *items;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct span);
     uint64_t bytes;
 };
 

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/child.h"
 #include "base/text.h"
 
@@ -137,13 +138,7 @@ void vendor_ask(struct vendor *vendor, double now_seconds, enum demand demand)
     send(vendor->child.socket, "?", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static int by_pid(const void *left, const void *right)
-{
-    const struct report_entry *a = left;
-    const struct report_entry *b = right;
-
-    return (a->pid > b->pid) - (a->pid < b->pid);
-}
+DEFINE_ORDER(by_pid, struct report_entry, ORDER(a->pid, b->pid))
 
 static bool is_sound(struct device_report *report)
 {

@@ -72,9 +72,9 @@ static double explained_share(const struct explanation *explanation)
 
     if (!(explanation->growth_bytes_per_second > 0))
         return NAN;
-    for (size_t i = 0; i < explanation->site_count; i++)
-        if (explanation->sites[i].memory != SITE_DEVICE)
-            rate += explanation->sites[i].bytes_per_second;
+    ARRAY_EACH(site, &explanation->sites)
+        if (site->memory != SITE_DEVICE)
+            rate += site->bytes_per_second;
     return MIN(rate / explanation->growth_bytes_per_second, 1);
 }
 
@@ -102,7 +102,7 @@ static void add_holders(struct explanation *explanation, struct capture *capture
     explanation->holder_search = partial ? HOLDERS_PARTIAL
                                  : count ? HOLDERS_COMPLETE
                                          : HOLDERS_NOT_SOUGHT;
-    if (partial && explanation->holder_count)
+    if (partial && explanation->holders.count)
         sentences_add(&capture->notes, "The search for holders was partial: there may be others.");
 }
 
@@ -146,8 +146,8 @@ static void note_gaps(struct capture *capture)
 
 static void note_first_touches(struct explanation *explanation)
 {
-    if (explanation->site_count && explanation->sites->evidence == EVIDENCE_FIRST_TOUCHED &&
-        explanation->sites->memory == SITE_MALLOC)
+    if (explanation->sites.count && explanation->sites.items->evidence == EVIDENCE_FIRST_TOUCHED &&
+        explanation->sites.items->memory == SITE_MALLOC)
         sentences_add(&explanation->notes,
                       "The line that first touches a page of the heap is often a temporary's, and "
                       "not the one whose memory stays there.");

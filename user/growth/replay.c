@@ -79,22 +79,17 @@ static struct trend in_steps(struct trend trend, double seconds_per_step)
 
 static int begin_episode(struct series_analysis *result, const struct trend *trend, double seconds)
 {
-    struct growth_episode *episodes = result->episodes;
+    struct growth_episode *episodes = result->episodes.items;
 
-    if (result->episode_count == MAX_EPISODES) {
-        memmove(episodes, episodes + 1, --result->episode_count * sizeof(*episodes));
+    if (result->episodes.count == MAX_EPISODES) {
+        memmove(episodes, episodes + 1, --result->episodes.count * sizeof(*episodes));
         result->episodes_dropped++;
     }
-    episodes = realloc(episodes, (result->episode_count + 1) * sizeof(*episodes));
-    if (!episodes)
-        return -ENOMEM;
-    episodes[result->episode_count++] = (struct growth_episode){
-        .since_seconds = rint(trend->since_seconds * 1000) / 1000,
-        .detected_seconds = seconds,
-        .ended_seconds = NAN,
-    };
-    result->episodes = episodes;
-    return 0;
+    return ARRAY_ADD(
+               &result->episodes, MAX_EPISODES,
+               (struct growth_episode){rint(trend->since_seconds * 1000) / 1000, seconds, NAN, NAN})
+               ? 0
+               : -ENOMEM;
 }
 
 static int follow(struct series_analysis *result, const struct trend *trend, double seconds)
@@ -103,11 +98,11 @@ static int follow(struct series_analysis *result, const struct trend *trend, dou
 
     if (trend->state == STATE_GROWING && !was_growing && begin_episode(result, trend, seconds))
         return -ENOMEM;
-    if (result->episode_count && trend->state == STATE_GROWING)
-        result->episodes[result->episode_count - 1].rate_bytes_per_second =
+    if (result->episodes.count && trend->state == STATE_GROWING)
+        result->episodes.items[result->episodes.count - 1].rate_bytes_per_second =
             trend->rate_bytes_per_second;
-    else if (result->episode_count && was_growing)
-        result->episodes[result->episode_count - 1].ended_seconds = seconds;
+    else if (result->episodes.count && was_growing)
+        result->episodes.items[result->episodes.count - 1].ended_seconds = seconds;
     result->verdict.trend = *trend;
     return 0;
 }

@@ -1,20 +1,13 @@
 /* Puts samples in order of time: rows may be newest first or shuffled, and clocks get set back. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "import/import.h"
 
 #define RUN_ROWS 5 /* This many rows in order, on both sides of a jump, show a clock set back */
 
-static int by_time(const void *left, const void *right)
-{
-    const struct sample *a = left;
-    const struct sample *b = right;
-
-    if (a->seconds != b->seconds)
-        return a->seconds < b->seconds ? -1 : 1;
-    return (a->bytes > b->bytes) - (a->bytes < b->bytes);
-}
+DEFINE_ORDER(by_time, struct sample, ORDER(a->seconds, b->seconds) ?: ORDER(a->bytes, b->bytes))
 
 /* The index after the run of rows in order that starts at `first`. */
 static size_t run_end(const struct sample *samples, size_t count, size_t first)

@@ -1,8 +1,6 @@
 #include "import/reader.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -10,19 +8,11 @@
 
 #define LISTED_WRONG_ROWS 10
 
-#define FORMAT_MESSAGE(message, format)                                                            \
-    do {                                                                                           \
-        va_list args;                                                                              \
-        va_start(args, format);                                                                    \
-        vsnprintf(message, sizeof(message), format, args);                                         \
-        va_end(args);                                                                              \
-    } while (0)
-
 int reader_fail(const struct reader *reader, const char *format, ...)
 {
     char message[768];
 
-    FORMAT_MESSAGE(message, format);
+    TEXT_FORMAT_ARGUMENTS(message, sizeof(message), format);
     log_error("%s: %s", reader->name, message);
     return -EINVAL;
 }
@@ -31,7 +21,7 @@ void reader_note(const struct reader *reader, const char *format, ...)
 {
     char message[768];
 
-    FORMAT_MESSAGE(message, format);
+    TEXT_FORMAT_ARGUMENTS(message, sizeof(message), format);
     log_warning("%s: %s", reader->name, message);
 }
 
@@ -41,7 +31,7 @@ int reader_wrong_row(struct reader *reader, size_t line, const char *format, ...
 
     if (++reader->wrong_rows > LISTED_WRONG_ROWS)
         return 0;
-    FORMAT_MESSAGE(message, format);
+    TEXT_FORMAT_ARGUMENTS(message, sizeof(message), format);
     reader_note(reader, "line %zu: %s; skipped", line, message);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/array.h"
 #include "model/recording.h"
 #include "model/verdict.h"
 
@@ -37,8 +38,7 @@ struct series_analysis {
 
     struct chart_point *points;
     size_t point_count;
-    struct growth_episode *episodes;
-    size_t episode_count;
+    ARRAY_OF(struct growth_episode) episodes;
     size_t episodes_dropped; /* The oldest, past MAX_EPISODES */
 };
 

@@ -1,6 +1,5 @@
 #include "model/explanation.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,15 +72,15 @@ void explanation_free(struct explanation *explanation)
 {
     if (!explanation)
         return;
-    for (size_t i = 0; i < explanation->site_count; i++)
-        site_release(&explanation->sites[i]);
-    for (size_t i = 0; i < explanation->holder_count; i++)
-        holder_release(&explanation->holders[i]);
-    for (size_t i = 0; i < explanation->type_count; i++)
-        free(explanation->types[i].name);
-    free(explanation->sites);
-    free(explanation->holders);
-    free(explanation->types);
+    ARRAY_EACH(site, &explanation->sites)
+        site_release(site);
+    ARRAY_EACH(holder, &explanation->holders)
+        holder_release(holder);
+    ARRAY_EACH(type, &explanation->types)
+        free(type->name);
+    free(explanation->sites.items);
+    free(explanation->holders.items);
+    free(explanation->types.items);
     sentences_release(&explanation->hints);
     sentences_release(&explanation->notes);
     free(explanation->comm);
@@ -91,27 +90,22 @@ void explanation_free(struct explanation *explanation)
 void sentences_add(struct sentences *sentences, const char *format, ...)
 {
     char text[1024];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    for (size_t i = 0; i < sentences->count; i++)
-        if (strcmp(sentences->items[i], text) == 0)
+    TEXT_FORMAT_ARGUMENTS(text, sizeof(text), format);
+    ARRAY_EACH(sentence, sentences)
+        if (strcmp(*sentence, text) == 0)
             return;
-    if (!sentences->items)
-        sentences->items = calloc(MAX_SENTENCES, sizeof(*sentences->items));
-    if (!sentences->items || sentences->count == MAX_SENTENCES)
-        return;
-    sentences->items[sentences->count] = strdup(text);
-    if (sentences->items[sentences->count])
-        sentences->count++;
+
+    char *copy = strdup(text);
+
+    if (copy && !ARRAY_ADD(sentences, MAX_SENTENCES, copy))
+        free(copy);
 }
 
 void sentences_release(struct sentences *sentences)
 {
-    for (size_t i = 0; i < sentences->count; i++)
-        free(sentences->items[i]);
+    ARRAY_EACH(sentence, sentences)
+        free(*sentence);
     free(sentences->items);
     *sentences = (struct sentences){0};
 }

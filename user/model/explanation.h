@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 enum evidence { EVIDENCE_ALLOCATED, EVIDENCE_FIRST_TOUCHED, EVIDENCE_COUNT };
@@ -70,8 +71,7 @@ struct growing_type {
 enum holder_search { HOLDERS_NOT_SOUGHT, HOLDERS_PARTIAL, HOLDERS_COMPLETE, HOLDER_SEARCH_COUNT };
 
 struct sentences {
-    char **items;
-    size_t count;
+    ARRAY_OF(char *);
 };
 
 struct explanation {
@@ -83,15 +83,12 @@ struct explanation {
     bool cut_short;                 /* No sites then means "cannot tell" */
     double growth_bytes_per_second; /* Of host memory, over all the processes */
     double explained_share;         /* How much of that the sites add up to, 0 to 1 */
-    struct site *sites;             /* Largest first */
-    size_t site_count;
+    ARRAY_OF(struct site) sites;    /* Largest first */
     enum holder_search holder_search;
-    struct holder *holders; /* The likeliest first */
-    size_t holder_count;
-    struct growing_type *types; /* Fastest first */
-    size_t type_count;
-    struct sentences hints; /* Likely causes, and what to do */
-    struct sentences notes; /* What the evidence lacks */
+    ARRAY_OF(struct holder) holders;     /* The likeliest first */
+    ARRAY_OF(struct growing_type) types; /* Fastest first */
+    struct sentences hints;              /* Likely causes, and what to do */
+    struct sentences notes;              /* What the evidence lacks */
 };
 
 /* Frees the explanation and all that it owns. Like the next four, it takes a zeroed one too. */

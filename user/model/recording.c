@@ -33,8 +33,8 @@ static void pack(struct recorded_series *series, int64_t change)
     uint64_t bits = change < 0 ? ~((uint64_t)change << 1) : (uint64_t)change << 1;
 
     for (; bits >= 0x80; bits >>= 7)
-        series->packed[series->used++] = (unsigned char)(bits | 0x80);
-    series->packed[series->used++] = (unsigned char)bits;
+        series->packed.items[series->packed.count++] = (unsigned char)(bits | 0x80);
+    series->packed.items[series->packed.count++] = (unsigned char)bits;
 }
 
 static int64_t unpack(const unsigned char **at)
@@ -56,15 +56,8 @@ int recording_add_sample(struct recording *recording, struct recorded_series *se
         return -ERANGE;
     if (recording->sample_count == RECORDING_MAX_SAMPLES)
         return -E2BIG;
-    if (series->used + MAX_PACKED_BYTES > series->capacity) {
-        size_t capacity = 2 * series->capacity + 256;
-        unsigned char *packed = realloc(series->packed, capacity);
-
-        if (!packed)
-            return -ENOMEM;
-        series->packed = packed;
-        series->capacity = capacity;
-    }
+    if (!ARRAY_RESERVE(&series->packed, series->packed.count + MAX_PACKED_BYTES, SIZE_MAX))
+        return -ENOMEM;
 
     int64_t ms = llrint(sample.seconds * 1000);
     int64_t bytes = llrint(sample.bytes);
@@ -82,7 +75,7 @@ int recording_add_sample(struct recording *recording, struct recorded_series *se
 struct sample *recorded_series_unpack(const struct recorded_series *series)
 {
     struct sample *samples = malloc(MAX(series->count, 1) * sizeof(*samples));
-    const unsigned char *at = series->packed;
+    const unsigned char *at = series->packed.items;
     int64_t ms = 0, interval_ms = 0, bytes = 0;
 
     for (size_t i = 0; samples && i < series->count; i++) {
@@ -96,7 +89,7 @@ struct sample *recorded_series_unpack(const struct recorded_series *series)
 
 static void free_series(struct recorded_series *series)
 {
-    free(series->packed);
+    free(series->packed.items);
     free(series);
 }
 

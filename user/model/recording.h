@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "model/verdict.h"
 
 #define RECORDING_MAX_SERIES  2000
@@ -22,8 +23,7 @@ struct recorded_series {
     double limit_bytes; /* NAN unless the log states one */
     size_t count;
 
-    unsigned char *packed;
-    size_t used, capacity;
+    ARRAY_OF(unsigned char) packed;
     int64_t last_ms, last_interval_ms, last_bytes;
 };
 

@@ -32,13 +32,5 @@ const struct saved *saved_get(struct saved *table, const char *key)
 
 void saved_clear(struct saved **table)
 {
-    struct saved *item = *table;
-
-    HASH_CLEAR(hh, *table);
-    while (item) {
-        struct saved *next = item->hh.next;
-
-        free(item);
-        item = next;
-    }
+    HASH_FREE_ALL(*table, free);
 }

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <stddef.h>
-#include <uthash.h>
+
+#include "base/array.h"
+#include "base/hash_table.h"
+#include "model/episode.h"
 
 struct saved {
     UT_hash_handle hh;
@@ -15,8 +18,7 @@ struct saved {
 /* What an earlier run in this boot left. */
 struct inheritance {
     struct saved *saved;
-    struct episode *episodes; /* Those that were ongoing */
-    size_t episode_count;
+    ARRAY_OF(struct episode) episodes; /* Those that were ongoing */
 };
 
 /* Copies the key and the data, unless the key is there already. Returns 0 or -ENOMEM. */

@@ -1,6 +1,5 @@
 #include "monitor/checkup.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -18,12 +17,9 @@ static void add(struct checkup *checkup, const char *name, enum check_result res
                 const char *advice, const char *format, ...)
 {
     struct check *check = &checkup->checks[checkup->count++];
-    va_list args;
 
     *check = (struct check){name, result, "", result == CHECK_OK ? NULL : advice};
-    va_start(args, format);
-    vsnprintf(check->detail, sizeof(check->detail), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(check->detail, sizeof(check->detail), format);
 }
 
 static struct snapshot *observe_self(void)

@@ -95,7 +95,7 @@ static bool set_up(struct monitor *monitor, struct inheritance *inheritance)
                                             .context = &monitor->jobs};
     monitor->jobs = (struct jobs){.tick = tick, .processes = &monitor->processes};
     monitor->devices = devices_new(tick);
-    monitor->episodes = episodes_new(inheritance->episodes, inheritance->episode_count);
+    monitor->episodes = episodes_new(inheritance->episodes.items, inheritance->episodes.count);
     /* What no job accounts for is known only to one who sees every job. */
     if (!monitor->options.root_pid && proc_in_host_namespace() &&
         !jobs_get(&monitor->jobs, &(struct job_key){JOB_NODE, "node"}))
@@ -115,7 +115,7 @@ struct monitor *monitor_new(const struct monitor_options *options, struct inheri
         ready = set_up(monitor, inheritance);
     }
     saved_clear(&inheritance->saved);
-    free(inheritance->episodes);
+    free(inheritance->episodes.items);
     *inheritance = (struct inheritance){0};
     if (!ready || !proc_is_ours()) {
         log_error(ready ? PROC_NOT_OURS : "out of memory");

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 /* Beyond the cap, this many that rise are still judged, so that they can earn a place. */
@@ -16,20 +17,6 @@ struct candidate {
     double rise_bytes;
     bool prominent;
 };
-
-static void add(struct selection *selection, struct candidate candidate)
-{
-    if (selection->count == selection->capacity) {
-        size_t capacity = MAX(selection->capacity * 2, 64);
-        struct candidate *grown = reallocarray(selection->candidates, capacity, sizeof(*grown));
-
-        if (!grown)
-            return;
-        selection->candidates = grown;
-        selection->capacity = capacity;
-    }
-    selection->candidates[selection->count++] = candidate;
-}
 
 void selection_offer(struct selection *selection, const struct tick *tick,
                      struct interest *interest, struct standing standing)
@@ -57,28 +44,17 @@ void selection_offer(struct selection *selection, const struct tick *tick,
 
     interest->judged = interest->exported = false;
     if (interest->until_seconds > 0)
-        add(selection, (struct candidate){interest, prominent ? rank : 0, rise_bytes, prominent});
+        ARRAY_ADD(selection, SIZE_MAX,
+                  (struct candidate){interest, prominent ? rank : 0, rise_bytes, prominent});
 }
 
-static int by_rank(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
+DEFINE_ORDER(by_rank, struct candidate, ORDER(b->rank, a->rank))
 
-    return (a->rank < b->rank) - (a->rank > b->rank);
-}
-
-static int by_rise(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-
-    return (a->rise_bytes < b->rise_bytes) - (a->rise_bytes > b->rise_bytes);
-}
+DEFINE_ORDER(by_rise, struct candidate, ORDER(b->rise_bytes, a->rise_bytes))
 
 void selection_decide(struct selection *selection, struct tick *tick)
 {
-    struct candidate *candidates = selection->candidates;
+    struct candidate *candidates = selection->items;
     size_t cap = tick->options->max_series;
 
     if (selection->count > cap) {
@@ -100,6 +76,6 @@ void selection_decide(struct selection *selection, struct tick *tick)
 
 void selection_clear(struct selection *selection)
 {
-    free(selection->candidates);
+    free(selection->items);
     *selection = (struct selection){0};
 }

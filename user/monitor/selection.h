@@ -1,6 +1,7 @@
 /* Chooses which processes, or which jobs, are worth a detector and which a series in the output. */
 #pragma once
 
+#include "base/array.h"
 #include "monitor/tick.h"
 
 /* At least this large is always of interest. */
@@ -26,9 +27,7 @@ struct standing {
 
 /* Reused from tick to tick. Zeroed is empty. */
 struct selection {
-    struct candidate *candidates;
-    size_t count;
-    size_t capacity;
+    ARRAY_OF(struct candidate);
 };
 
 void selection_offer(struct selection *selection, const struct tick *tick,

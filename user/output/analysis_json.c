@@ -22,8 +22,8 @@ static json_t *series_json(const struct analysis *analysis, const struct series_
     json_object_set_new(object, "last_bytes", json_quantity(series->last_bytes));
     json_object_set_new(object, "limit_bytes", json_quantity(series->verdict.limit_bytes));
     json_set_verdict(object, &series->verdict);
-    for (size_t i = 0; i < series->episode_count; i++)
-        json_array_append_new(episodes, episode_json(&series->episodes[i]));
+    for (size_t i = 0; i < series->episodes.count; i++)
+        json_array_append_new(episodes, episode_json(&series->episodes.items[i]));
     json_object_set_new(object, "episodes", episodes);
     if (series->episodes_dropped)
         json_object_set_new(object, "episodes_dropped",

@@ -72,13 +72,13 @@ static void print_verdict(const struct page *page, const struct series_analysis 
 
 static void print_episodes(const struct page *page, const struct series_analysis *series)
 {
-    size_t first = series->episode_count - MIN(series->episode_count, LISTED_EPISODES);
+    size_t first = series->episodes.count - MIN(series->episodes.count, LISTED_EPISODES);
 
     if (first)
         fprintf(page->out, "%9s%zu earlier episodes are not listed\n", "",
                 first + series->episodes_dropped);
-    for (size_t i = first; i < series->episode_count; i++) {
-        const struct growth_episode *episode = &series->episodes[i];
+    for (size_t i = first; i < series->episodes.count; i++) {
+        const struct growth_episode *episode = &series->episodes.items[i];
 
         fprintf(page->out, "%9sgrew %s from %s; detected at %s", "",
                 rate_of(page, episode->rate_bytes_per_second).text,
@@ -148,13 +148,13 @@ int analysis_print_text(FILE *out, const struct analysis *analysis)
     size_t printed = 0;
 
     for (size_t i = 0; crowded && i < analysis->series_count; i++) {
-        if (analysis->series[i].episode_count == 0) {
+        if (analysis->series[i].episodes.count == 0) {
             print_in_brief(&page, &analysis->series[i]);
             printed++;
         }
     }
     for (size_t i = 0; i < analysis->series_count; i++) {
-        if (!crowded || analysis->series[i].episode_count) {
+        if (!crowded || analysis->series[i].episodes.count) {
             fputs(printed++ ? "\n" : "", out);
             print_in_full(&page, &analysis->series[i]);
         }

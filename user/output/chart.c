@@ -108,8 +108,9 @@ static void print_row(FILE *out, const struct plot *plot, bool unicode, int row)
 
 static bool grows_in(const struct series_analysis *series, double from, double to)
 {
-    for (size_t i = 0; i < series->episode_count; i++)
-        if (series->episodes[i].since_seconds < to && !(series->episodes[i].ended_seconds <= from))
+    for (size_t i = 0; i < series->episodes.count; i++)
+        if (series->episodes.items[i].since_seconds < to &&
+            !(series->episodes.items[i].ended_seconds <= from))
             return true;
     return false;
 }

@@ -112,12 +112,12 @@ json_t *explanation_to_json(const struct explanation *explanation)
     json_t *holders = set_array(json, "holders");
     json_t *types = set_array(json, "types");
 
-    for (size_t i = 0; i < explanation->site_count; i++)
-        write_site(append_object(sites), &explanation->sites[i]);
-    for (size_t i = 0; i < explanation->holder_count; i++)
-        write_holder(append_object(holders), &explanation->holders[i]);
-    for (size_t i = 0; i < explanation->type_count; i++)
-        write_type(append_object(types), &explanation->types[i]);
+    ARRAY_EACH(site, &explanation->sites)
+        write_site(append_object(sites), site);
+    ARRAY_EACH(holder, &explanation->holders)
+        write_holder(append_object(holders), holder);
+    ARRAY_EACH(type, &explanation->types)
+        write_type(append_object(types), type);
     write_sentences(set_array(json, "hints"), &explanation->hints);
     write_sentences(set_array(json, "notes"), &explanation->notes);
     return json;
@@ -252,11 +252,12 @@ struct explanation *explanation_from_json(const json_t *json)
     result->explained_share = get_number(json, "explained_share");
     result->holder_search =
         get_choice(json, "holder_search", holder_search_names, HOLDER_SEARCH_COUNT);
-    result->sites = get_list(json, "sites", &result->site_count, sizeof(struct site), read_site);
-    result->holders =
-        get_list(json, "holders", &result->holder_count, sizeof(struct holder), read_holder);
-    result->types =
-        get_list(json, "types", &result->type_count, sizeof(struct growing_type), read_type);
+    result->sites.items =
+        get_list(json, "sites", &result->sites.count, sizeof(struct site), read_site);
+    result->holders.items =
+        get_list(json, "holders", &result->holders.count, sizeof(struct holder), read_holder);
+    result->types.items =
+        get_list(json, "types", &result->types.count, sizeof(struct growing_type), read_type);
     read_sentences(&result->hints, json_object_get(json, "hints"));
     read_sentences(&result->notes, json_object_get(json, "notes"));
     return result;

@@ -1,7 +1,6 @@
 #include "output/explanation.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -19,11 +18,8 @@
 PRINTF_LIKE(3) static void print_entry(FILE *out, const char *label, const char *format, ...)
 {
     char text[LINE_BYTES];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(text, sizeof(text), format);
     text_print_wrapped(out, label, text, LABEL_COLUMNS, COLUMNS);
 }
 
@@ -84,18 +80,18 @@ static size_t print_site(FILE *out, const struct explanation *explanation, size_
     static const char *const memory_words[SITE_MEMORY_COUNT] = {
         "from malloc", "in small objects or raw mappings", "in shared memory", "copied on write",
         "mapped for a GPU"};
-    const struct site *site = &explanation->sites[index];
+    const struct site *site = &explanation->sites.items[index];
     char text[LINE_BYTES], who[64] = "";
     double rate = 0, share = 0;
     size_t count = 0;
 
-    for (size_t i = 0; i < explanation->site_count; i++) {
-        if (!same_place(site, &explanation->sites[i]))
+    for (size_t i = 0; i < explanation->sites.count; i++) {
+        if (!same_place(site, &explanation->sites.items[i]))
             continue;
         if (i < index)
             return 0;
-        rate += explanation->sites[i].bytes_per_second;
-        share += explanation->sites[i].share;
+        rate += explanation->sites.items[i].bytes_per_second;
+        share += explanation->sites.items[i].share;
         count++;
     }
     if (index && share < MIN_SHARE)
@@ -142,18 +138,18 @@ static void print_holders(FILE *out, const struct explanation *explanation)
 {
     char text[LINE_BYTES] = "";
 
-    for (size_t i = 0; i < MIN(explanation->holder_count, SHOWN_HOLDERS); i++)
-        print_holder(out, &explanation->holders[i], explanation->process_count > 1);
-    if (explanation->holder_count || explanation->holder_search == HOLDERS_NOT_SOUGHT)
+    for (size_t i = 0; i < MIN(explanation->holders.count, SHOWN_HOLDERS); i++)
+        print_holder(out, &explanation->holders.items[i], explanation->process_count > 1);
+    if (explanation->holders.count || explanation->holder_search == HOLDERS_NOT_SOUGHT)
         return;
     print_entry(out, "held by",
                 explanation->holder_search == HOLDERS_COMPLETE
                     ? "no Python container: none grew that could hold this memory"
                     : "no Python container that was seen, but the search was partial");
-    for (size_t i = 0; i < MIN(explanation->type_count, SHOWN_TYPES); i++)
+    for (size_t i = 0; i < MIN(explanation->types.count, SHOWN_TYPES); i++)
         text_append(text, sizeof(text), "%s%s +%s", i ? ", " : "",
-                    or_unknown(explanation->types[i].name),
-                    format_count(60 * explanation->types[i].instances_per_second).text);
+                    or_unknown(explanation->types.items[i].name),
+                    format_count(60 * explanation->types.items[i].instances_per_second).text);
     if (*text)
         print_entry(out, "multiplying", "%s a minute", text);
 }
@@ -173,7 +169,7 @@ static void print_summary(FILE *out, const struct explanation *explanation)
         text_format(growth, sizeof(growth), "grew by %s",
                     format_rate(explanation->growth_bytes_per_second).text);
     fprintf(out, "Host memory %s", growth);
-    if (!explanation->site_count)
+    if (!explanation->sites.count)
         fputs(explanation->cut_short ? ". There was too little time to tell what stays.\n"
                                      : ". No line was seen to allocate memory that stays.\n",
               out);
@@ -188,7 +184,7 @@ void explanation_print(FILE *out, const struct explanation *explanation)
     size_t entries = 0, covered = 0;
 
     print_summary(out, explanation);
-    for (size_t i = 0; i < explanation->site_count && entries < SHOWN_SITES; i++) {
+    for (size_t i = 0; i < explanation->sites.count && entries < SHOWN_SITES; i++) {
         size_t count = print_site(out, explanation, i);
 
         entries += count > 0;
@@ -196,16 +192,16 @@ void explanation_print(FILE *out, const struct explanation *explanation)
         if (i == 0)
             print_holders(out, explanation);
     }
-    if (!explanation->site_count && explanation->holder_count) {
+    if (!explanation->sites.count && explanation->holders.count) {
         fputc('\n', out);
         print_holders(out, explanation);
     }
-    if (covered < explanation->site_count)
-        fprintf(out, "\n%zu smaller, listed by --json.\n", explanation->site_count - covered);
+    if (covered < explanation->sites.count)
+        fprintf(out, "\n%zu smaller, listed by --json.\n", explanation->sites.count - covered);
     if (explanation->hints.count || explanation->notes.count)
         fputc('\n', out);
-    for (size_t i = 0; i < explanation->hints.count; i++)
-        print_entry(out, "hint", "%s", explanation->hints.items[i]);
-    for (size_t i = 0; i < explanation->notes.count; i++)
-        print_entry(out, "note", "%s", explanation->notes.items[i]);
+    ARRAY_EACH(hint, &explanation->hints)
+        print_entry(out, "hint", "%s", *hint);
+    ARRAY_EACH(note, &explanation->notes)
+        print_entry(out, "note", "%s", *note);
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -31,20 +30,7 @@ char *labels_add(char *labels, size_t size, const char *name, const char *value)
 
 static void put(struct exposition *out, const char *text)
 {
-    size_t length = strlen(text);
-
-    if (out->size + length >= out->capacity) {
-        size_t capacity = MAX(2 * (out->size + length), 64 * KIB);
-        char *grown = realloc(out->text, capacity);
-
-        out->out_of_memory |= !grown;
-        if (!grown)
-            return;
-        out->text = grown;
-        out->capacity = capacity;
-    }
-    memcpy(out->text + out->size, text, length + 1);
-    out->size += length;
+    out->failed |= fputs_unlocked(text, out->file) == EOF;
 }
 
 void exposition_family(struct exposition *out, const char *name, const char *help)
@@ -70,14 +56,14 @@ void exposition_sample(struct exposition *out, const char *labels, const char *m
                        double value)
 {
     bool labelled = *labels || *more_labels;
-    char text[512];
+    char text[NUMBER_SIZE];
 
     if (!isfinite(value))
         return;
     if (out->help)
-        put(out,
-            text_format(text, sizeof(text), "# HELP %s %s\n# TYPE %s %s\n", out->name, out->help,
-                        out->name, text_ends_with(out->name, "_total") ? "counter" : "gauge"));
+        out->failed |=
+            0 > fprintf(out->file, "# HELP %s %s\n# TYPE %s %s\n", out->name, out->help, out->name,
+                        text_ends_with(out->name, "_total") ? "counter" : "gauge");
     out->help = NULL;
     put(out, out->name);
     put(out, labelled ? "{" : "");

@@ -2,14 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
 
-/* Zeroed is empty. `text` is the caller's to free. */
 struct exposition {
-    char *text;
-    size_t size;
-    size_t capacity;
-    bool out_of_memory;
+    FILE *file;  /* No other thread may use it */
+    bool failed; /* A write did, which a stream in memory does not remember */
     const char *name;
     const char *help; /* Until the family's header has been written */
 };

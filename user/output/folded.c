@@ -22,9 +22,7 @@ static void write_frame(FILE *out, const struct frame *frame)
 
 int folded_write(FILE *out, const struct explanation *explanation)
 {
-    for (size_t i = 0; i < explanation->site_count; i++) {
-        const struct site *site = &explanation->sites[i];
-
+    ARRAY_EACH(site, &explanation->sites) {
         for (size_t j = 0; j < site->stack_count; j++) {
             const struct stack *stack = &site->stacks[j];
 

@@ -62,8 +62,9 @@ static void plot_analysis(struct page *page, const struct series_analysis *serie
         seconds[i] = series->points[i].seconds;
         bytes[i] = series->points[i].mean_bytes;
     }
-    plot_write(page, &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
-                                    series->point_count, series->episodes, series->episode_count});
+    plot_write(page,
+               &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
+                              series->point_count, series->episodes.items, series->episodes.count});
 }
 
 int html_save_analysis(const char *path, const char *log_name, const struct analysis *analysis)
@@ -82,7 +83,7 @@ int html_save_analysis(const char *path, const char *log_name, const struct anal
     /* Those that have grown come first. */
     for (int quiet = 0; quiet < 2; quiet++)
         for (const struct series_analysis *series = analysis->series; series < end; series++)
-            if ((series->episode_count == 0) == quiet)
+            if ((series->episodes.count == 0) == quiet)
                 plot_analysis(&page, series, analysis->by_step);
     fputs(CLOSE_CHARTS, page.out);
     return page_save(&page, path);

@@ -330,18 +330,20 @@ char *metrics_render(const struct snapshot *snapshot, size_t *size)
 {
     struct row *storage =
         reallocarray(NULL, MAX(snapshot->process_count, snapshot->job_count) + 1, sizeof(*storage));
-    struct exposition out = {0};
+    char *text = NULL;
+    struct exposition out = {.file = storage ? open_memstream(&text, size) : NULL};
 
-    if (!storage)
+    if (!out.file) {
+        free(storage);
         return NULL;
+    }
     put_processes(&out, process_rows(storage, snapshot));
     put_jobs(&out, job_rows(storage, snapshot, false));
     put_node(&out, job_rows(storage, snapshot, true));
     put_health(&out, snapshot);
     free(storage);
-    *size = out.size;
-    if (!out.out_of_memory)
-        return out.text;
-    free(out.text);
+    if (fclose(out.file) == 0 && !out.failed)
+        return text;
+    free(text);
     return NULL;
 }

@@ -1,7 +1,6 @@
 #include "output/phrases.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,11 +10,8 @@
 struct phrase phrase_format(const char *format, ...)
 {
     struct phrase phrase;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(phrase.text, sizeof(phrase.text), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(phrase.text, sizeof(phrase.text), format);
     return phrase;
 }
 
@@ -53,7 +49,6 @@ struct phrase phrase_job(const struct job_key *job, const struct job_description
 struct phrase phrase_growth(const struct verdict *verdict, const char *device,
                             enum limit_kind limit)
 {
-
     const struct trend *trend = &verdict->trend;
     struct phrase phrase = {""};
     char words[128];

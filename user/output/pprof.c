@@ -23,9 +23,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 enum { WIRE_VARINT, WIRE_BYTES = 2 };
 
 struct message {
-    unsigned char *data;
-    size_t size;
-    size_t capacity;
+    ARRAY_OF(unsigned char);
     bool failed;
 };
 
@@ -35,32 +33,16 @@ struct profile {
     json_t *strings, *functions, *locations; /* Each maps a key to its number */
 };
 
-static void put_raw(struct message *message, const void *data, size_t size)
+static void put_byte(struct message *message, unsigned char byte)
 {
-    if (!size)
-        return;
-    if (message->size + size > message->capacity) {
-        size_t capacity = 2 * (message->size + size);
-        unsigned char *larger = realloc(message->data, capacity);
-
-        if (!larger) {
-            message->failed = true;
-            return;
-        }
-        message->data = larger;
-        message->capacity = capacity;
-    }
-    memcpy(message->data + message->size, data, size);
-    message->size += size;
+    message->failed |= !ARRAY_ADD(message, SIZE_MAX, byte);
 }
 
 static void put_varint(struct message *message, uint64_t value)
 {
-    do {
-        unsigned char byte = (unsigned char)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-
-        put_raw(message, &byte, 1);
-    } while (value >>= 7);
+    for (; value > 0x7f; value >>= 7)
+        put_byte(message, (unsigned char)(value | 0x80));
+    put_byte(message, (unsigned char)value);
 }
 
 static void put_number(struct message *message, unsigned field, uint64_t value)
@@ -73,15 +55,16 @@ static void put_bytes(struct message *message, unsigned field, const void *data,
 {
     put_varint(message, field << 3 | WIRE_BYTES);
     put_varint(message, size);
-    put_raw(message, data, size);
+    for (size_t i = 0; i < size; i++)
+        put_byte(message, ((const unsigned char *)data)[i]);
 }
 
 /* Frees `inner`. */
 static void put_message(struct message *message, unsigned field, struct message *inner)
 {
-    put_bytes(message, field, inner->data, inner->size);
+    put_bytes(message, field, inner->items, inner->count);
     message->failed |= inner->failed;
-    free(inner->data);
+    free(inner->items);
 }
 
 /* A message of two numbers, of which the first is field 1. */
@@ -180,8 +163,8 @@ static void put_sample(struct profile *profile, const struct site *site, const s
 
 static int write_gzip(FILE *out, const struct message *message)
 {
-    size_t size = message->size;
-    char *packed = gzip_compress(message->data, &size);
+    size_t size = message->count;
+    char *packed = gzip_compress(message->items, &size);
 
     if (!packed)
         return -ENOMEM;
@@ -192,7 +175,8 @@ static int write_gzip(FILE *out, const struct message *message)
 
 int pprof_write(FILE *out, const struct explanation *explanation)
 {
-    struct profile profile = {{0}, json_object(), json_object(), json_object()};
+    struct profile profile = {
+        .strings = json_object(), .functions = json_object(), .locations = json_object()};
     struct message *message = &profile.message;
 
     string_index(&profile, "");
@@ -202,14 +186,13 @@ int pprof_write(FILE *out, const struct explanation *explanation)
     put_pair(message, PROFILE_SAMPLE_TYPE, type, VALUE_UNIT, string_index(&profile, "bytes"));
     put_number(message, PROFILE_TIME, whole((clock_wall_seconds() - explanation->seconds) * 1e9));
     put_number(message, PROFILE_DURATION, whole(explanation->seconds * 1e9));
-    for (size_t i = 0; i < explanation->site_count; i++)
-        for (size_t j = 0; j < explanation->sites[i].stack_count; j++)
-            put_sample(&profile, &explanation->sites[i], &explanation->sites[i].stacks[j],
-                       explanation->seconds);
+    ARRAY_EACH(site, &explanation->sites)
+        for (size_t j = 0; j < site->stack_count; j++)
+            put_sample(&profile, site, &site->stacks[j], explanation->seconds);
 
     int err = message->failed ? -ENOMEM : write_gzip(out, message);
 
-    free(message->data);
+    free(message->items);
     json_decref(profile.strings);
     json_decref(profile.functions);
     json_decref(profile.locations);

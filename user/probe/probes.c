@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "probe/hooks.h"
@@ -129,13 +130,7 @@ void probes_free(struct probes *probes)
     free(probes);
 }
 
-static int by_pid(const void *left, const void *right)
-{
-    const struct pending_faults *a = left;
-    const struct pending_faults *b = right;
-
-    return (a->pid > b->pid) - (a->pid < b->pid);
-}
+DEFINE_ORDER(by_pid, struct pending_faults, ORDER(a->pid, b->pid))
 
 /* Called after the entries were read, so that faults on the move are not counted twice. */
 static void collect_pending_faults(struct probes *probes)

@@ -70,14 +70,8 @@ static void read_inheritance(struct database *database, struct inheritance *inhe
     struct record record;
 
     while (database_next(database, row)) {
-        struct episode *grown =
-            reallocarray(inheritance->episodes, inheritance->episode_count + 1, sizeof(*grown));
-
-        if (!grown)
-            continue;
         tables_get_episode(row, &record);
-        grown[inheritance->episode_count++] = record.episode;
-        inheritance->episodes = grown;
+        ARRAY_ADD(&inheritance->episodes, SIZE_MAX, record.episode);
     }
     tables_get_state(database, &inheritance->saved);
 }

@@ -67,17 +67,14 @@ static bool is_followed(const struct capture *capture, pid_t pid)
 
 static int adopt(struct capture *capture, const struct process_reading *reading)
 {
-    struct process *process, **place;
+    struct process *process;
     int err = process_open(&process, reading);
 
     if (err)
         return err;
-    place = ARRAY_ADD(&capture->processes, MAX_PROCESSES);
-    if (place) {
-        process->born_seconds = sensors_seconds(capture->sensors) - age_seconds(reading);
-        *place = process;
+    process->born_seconds = sensors_seconds(capture->sensors) - age_seconds(reading);
+    if (ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
         return 0;
-    }
     process_close(process);
     return -ENOSPC;
 }
@@ -269,19 +266,17 @@ static void follow(struct capture *capture)
 static void keep_block(void *context, uint64_t slot, const struct explain_block *block)
 {
     struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
-    struct explain_block *kept = process ? ARRAY_ADD(&process->blocks, EXPLAIN_MAX_BLOCKS) : NULL;
 
-    if (kept)
-        *kept = *block;
+    if (process)
+        ARRAY_ADD(&process->blocks, EXPLAIN_MAX_BLOCKS, *block);
 }
 
 static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t count)
 {
     struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
-    struct old_free *kept = process ? ARRAY_ADD(&process->old_frees, EXPLAIN_MAX_BLOCKS) : NULL;
 
-    if (kept)
-        *kept = (struct old_free){bytes, (double)count};
+    if (process)
+        ARRAY_ADD(&process->old_frees, EXPLAIN_MAX_BLOCKS, (struct old_free){bytes, (double)count});
 }
 
 /*

@@ -11,11 +11,9 @@
 static void add_reading(void *context, const struct process_reading *reading)
 {
     struct family *everyone = context;
-    bool is_us = reading->id.pid == getpid() || reading->id.pid == getppid();
-    struct process_reading *added = is_us ? NULL : ARRAY_ADD(&everyone->members, MAX_LISTED);
 
-    if (added)
-        *added = *reading;
+    if (reading->id.pid != getpid() && reading->id.pid != getppid())
+        ARRAY_ADD(&everyone->members, MAX_LISTED, *reading);
 }
 
 static void swap(struct process_reading *a, struct process_reading *b)
@@ -26,12 +24,8 @@ static void swap(struct process_reading *a, struct process_reading *b)
     *b = first;
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-    const struct process_reading *left = a, *right = b;
-
-    return ORDER(right->memory.anon_bytes, left->memory.anon_bytes);
-}
+DEFINE_ORDER(compare_sizes, struct process_reading,
+             ORDER(b->memory.anon_bytes, a->memory.anon_bytes))
 
 int family_list(struct family *family, pid_t root,
                 bool (*is_known)(void *context, const struct process_reading *reading),

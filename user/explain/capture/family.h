@@ -1,7 +1,7 @@
 /* Lists a process and its descendants. */
 #pragma once
 
-#include "explain/array.h"
+#include "base/array.h"
 #include "model/reading.h"
 
 struct family {

@@ -10,12 +10,7 @@
 #define MAX_OLD_UNMAPS 200000
 
 /* No two in the tree overlap, so this orders them, and finds one that a range overlaps. */
-static int compare_ranges(const void *a, const void *b)
-{
-    const struct mapping *left = a, *right = b;
-
-    return left->end <= right->start ? -1 : left->start >= right->end;
-}
+DEFINE_ORDER(compare_ranges, struct mapping, a->end <= b->start ? -1 : a->start >= b->end)
 
 static struct mapping *find_overlap(const struct mappings *mappings, uint64_t start, uint64_t end)
 {
@@ -98,11 +93,7 @@ void mappings_add(struct mappings *mappings, const struct mapping *mapping)
 
 void mappings_count_old(struct mappings *mappings, uint64_t bytes, uint32_t ms)
 {
-    struct old_unmap *old = ARRAY_ADD(&mappings->old_unmaps, MAX_OLD_UNMAPS);
-
-    if (old)
-        *old = (struct old_unmap){bytes, ms};
-    else
+    if (!ARRAY_ADD(&mappings->old_unmaps, MAX_OLD_UNMAPS, (struct old_unmap){bytes, ms}))
         mappings->dropped++;
 }
 

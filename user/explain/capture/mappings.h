@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "bpf/explain/records.h"
-#include "explain/array.h"
 
 struct mapping {
     uint64_t start, end;

@@ -101,10 +101,10 @@ void process_sample(struct process *process, struct sensors *sensors)
     process->latest_seconds = sensors_seconds(sensors);
 
     double bytes = footprint_bytes(&status.memory);
-    struct level *level = isnan(bytes) ? NULL : ARRAY_ADD(&process->footprints, MAX_FOOTPRINTS);
 
-    if (level)
-        *level = (struct level){process->latest_seconds, bytes};
+    if (!isnan(bytes))
+        ARRAY_ADD(&process->footprints, MAX_FOOTPRINTS,
+                  (struct level){process->latest_seconds, bytes});
 }
 
 static void measure_if_remapped(void *context, struct mapping *mapping)
@@ -123,16 +123,14 @@ static void take_event(struct process *process, const struct explain_event *even
 {
     const struct explain_header *header = &event->header;
     uint64_t end = event->address + event->length;
-    struct fault *fault;
 
     switch (header->kind) {
     case EXPLAIN_FAULT:
         if (stacks_is_import(process->stacks, &header->trace))
             process->import_seconds = header->ms / 1e3;
-        fault = ARRAY_ADD(&process->faults, MAX_FAULTS);
-        if (fault)
-            *fault = (struct fault){event->address & -(uint64_t)getpagesize(), header->trace,
-                                    header->ms, event->flags & EXPLAIN_FAULT_PRESENT};
+        ARRAY_ADD(&process->faults, MAX_FAULTS,
+                  (struct fault){event->address & -(uint64_t)getpagesize(), header->trace,
+                                 header->ms, event->flags & EXPLAIN_FAULT_PRESENT});
         break;
     case EXPLAIN_MMAP:
         mappings_add(&process->mappings,

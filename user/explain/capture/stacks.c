@@ -66,21 +66,10 @@ void stacks_free(struct stacks *stacks)
 {
     if (!stacks)
         return;
-
-    struct known_frame *frame = stacks->frames, *next_frame;
-    struct entry *entry = stacks->entries, *next_entry;
-
-    HASH_CLEAR(hh, stacks->frames);
-    HASH_CLEAR(hh, stacks->entries);
-    for (; frame; frame = next_frame) {
-        next_frame = frame->hh.next;
-        frame_release(&frame->frame);
-        free(frame);
-    }
-    for (; entry; entry = next_entry) {
-        next_entry = entry->hh.next;
-        free(entry);
-    }
+    for (struct known_frame *known = stacks->frames; known; known = known->hh.next)
+        frame_release(&known->frame);
+    HASH_FREE_ALL(stacks->frames, free);
+    HASH_FREE_ALL(stacks->entries, free);
     modules_free(stacks->dwfl);
     free(stacks);
 }

@@ -85,7 +85,7 @@ int uprobes_attach(struct uprobes *uprobes, const struct uprobe_request *request
 
     text_format(path, sizeof(path), "/proc/self/fd/%d", request->file_fd);
     for (size_t i = 0; i < link_count; i++) {
-        struct uprobe_link *link = ARRAY_ADD(&uprobes->links, MAX_LINKS);
+        struct uprobe_link *link = ARRAY_ADD(&uprobes->links, MAX_LINKS, (struct uprobe_link){0});
 
         if (!link)
             return -ENOSPC;

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "explain/array.h"
+#include "base/array.h"
 
 struct bpf_program;
 

@@ -153,15 +153,6 @@ bool census_take(struct python *python, struct allowance *allowance, census_visi
         memory_forget_page(python->memory, census.heads[i]);
         complete &= walk_list(&census, census.heads[i]);
     }
-
-    struct span *span = census.spans;
-
-    HASH_CLEAR(hh, census.spans);
-    while (span) {
-        struct span *next = span->hh.next;
-
-        free(span);
-        span = next;
-    }
+    HASH_FREE_ALL(census.spans, free);
     return complete && !allowance->spent;
 }

@@ -102,7 +102,7 @@ static void watch(struct heap *heap, uint64_t object, const struct python_type *
         address_set_has(&heap->watched_addresses, object))
         return;
 
-    struct watched *watched = ARRAY_ADD(&heap->watched, MAX_WATCHED);
+    struct watched *watched = ARRAY_ADD(&heap->watched, MAX_WATCHED, (struct watched){0});
 
     if (!watched) {
         heap->findings.partial = true;
@@ -122,15 +122,9 @@ static void count_object(void *context, uint64_t object, struct python_type *typ
 
     type->instances++;
     if (type->kind == PYTHON_GENERATOR) {
-        uint64_t *generator = ARRAY_ADD(&heap->generators, MAX_GENERATORS);
-
-        if (generator)
-            *generator = object;
+        ARRAY_ADD(&heap->generators, MAX_GENERATORS, object);
     } else if (heap->look == 0 && length_of(heap, object, type) >= MIN_CENSUS_LENGTH) {
-        uint64_t *container = ARRAY_ADD(&heap->long_containers, MAX_FROM_CENSUS);
-
-        if (container)
-            *container = object;
+        ARRAY_ADD(&heap->long_containers, MAX_FROM_CENSUS, object);
     }
 }
 
@@ -249,12 +243,8 @@ static double items_per_second(const struct heap *heap, const struct watched *wa
            MAX(heap->look_seconds[last] - heap->look_seconds[first], 1e-3);
 }
 
-static int compare_lengths(const void *a, const void *b)
-{
-    const struct watched *left = a, *right = b;
-
-    return ORDER(right->lengths[HEAP_LOOKS - 1], left->lengths[HEAP_LOOKS - 1]);
-}
+DEFINE_ORDER(compare_lengths, struct watched,
+             ORDER(b->lengths[HEAP_LOOKS - 1], a->lengths[HEAP_LOOKS - 1]))
 
 /* Leaves only the containers that grew, and describes them in the same order. */
 static void describe_grown(struct heap *heap)
@@ -282,7 +272,8 @@ static void describe_grown(struct heap *heap)
                       python_word(python, watched->address + DEQUE_MAX_LENGTH) == length))
             continue;
 
-        struct grown_container *grown = ARRAY_ADD(&heap->findings.containers, MAX_CONTAINERS);
+        struct grown_container *grown =
+            ARRAY_ADD(&heap->findings.containers, MAX_CONTAINERS, (struct grown_container){0});
 
         if (!grown)
             break;
@@ -354,19 +345,13 @@ static void drop_lookalikes(struct heap *heap)
     heap->findings.containers.count = count;
 }
 
-static int compare_types(const void *a, const void *b)
-{
-    return ORDER(((const struct type_count *)a)->address, ((const struct type_count *)b)->address);
-}
+DEFINE_ORDER(compare_types, struct type_count, ORDER(a->address, b->address))
 
 static void remember_counts(struct heap *heap)
 {
-    for (struct python_type *type = heap->python.types; type; type = type->hh.next) {
-        struct type_count *count = ARRAY_ADD(&heap->first_counts, MAX_TYPES);
-
-        if (count)
-            *count = (struct type_count){type->address, type->instances};
-    }
+    for (struct python_type *type = heap->python.types; type; type = type->hh.next)
+        ARRAY_ADD(&heap->first_counts, MAX_TYPES,
+                  (struct type_count){type->address, type->instances});
     ARRAY_SORT(&heap->first_counts, compare_types);
 }
 
@@ -382,14 +367,10 @@ static void compare_counts(struct heap *heap)
         double gain = (double)type->instances - before;
 
         /* Common types swing by a few percent with the garbage that awaits collection. */
-        if (gain < MAX(MIN_TYPE_GAIN, before / 20))
-            continue;
-
-        struct growing_type *growing = ARRAY_ADD(&heap->findings.types, MAX_TYPES);
-
-        if (growing)
-            *growing = (struct growing_type){0, strdup(type->name), (double)type->instances,
-                                             gain / seconds};
+        if (gain >= MAX(MIN_TYPE_GAIN, before / 20))
+            ARRAY_ADD(&heap->findings.types, MAX_TYPES,
+                      (struct growing_type){0, strdup(type->name), (double)type->instances,
+                                            gain / seconds});
     }
 }
 

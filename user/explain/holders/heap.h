@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "explain/array.h"
+#include "base/array.h"
 #include "explain/holders/items.h"
 #include "model/explanation.h"
 

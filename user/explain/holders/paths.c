@@ -74,7 +74,7 @@ static void add_path(void *context, const struct reference *reference)
         type->kind == PYTHON_MODULE)
         return;
 
-    struct path *path = ARRAY_ADD(&search->paths->list, MAX_PATHS);
+    struct path *path = ARRAY_ADD(&search->paths->list, MAX_PATHS, (struct path){0});
 
     if (!path || !address_set_add(&search->seen, reference->target))
         search->paths->complete = false;
@@ -143,11 +143,8 @@ static void note_module(void *context, const struct reference *reference)
         return;
     module_string(search->python, dict, "__name__", name, sizeof(name));
     module_string(search->python, dict, "__file__", file, sizeof(file));
-
-    struct module *module = ARRAY_ADD(&search->modules, MAX_MODULES);
-
-    if (module)
-        *module = (struct module){dict, path_is_users_own(file) || !strcmp(name, "__main__")};
+    ARRAY_ADD(&search->modules, MAX_MODULES,
+              (struct module){dict, path_is_users_own(file) || !strcmp(name, "__main__")});
 }
 
 static void search_from(struct search *search, bool own)

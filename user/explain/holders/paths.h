@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "explain/array.h"
+#include "base/array.h"
 #include "explain/holders/address_set.h"
 #include "explain/holders/allowance.h"
 #include "explain/python/references.h"

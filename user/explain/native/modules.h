@@ -6,7 +6,7 @@
 
 #include <elfutils/libdwfl.h>
 
-#include "explain/array.h"
+#include "base/array.h"
 #include "explain/target/target.h"
 
 struct symbol {

@@ -21,14 +21,9 @@ struct describer {
     const char *folder; /* Where the compiler ran */
 };
 
-static int compare_symbols(const void *a, const void *b)
-{
-    const struct symbol *left = a, *right = b;
-    int order = ORDER(left->start, right->start);
-
-    /* Of several names for one function, the last is used: the shortest is the public one. */
-    return order ? order : ORDER(strlen(right->name), strlen(left->name));
-}
+/* Of several names for one function, the last is used: the shortest is the public one. */
+DEFINE_ORDER(compare_symbols, struct symbol,
+             ORDER(a->start, b->start) ?: ORDER(strlen(b->name), strlen(a->name)))
 
 /* libdw's own search reads the whole table for each address. */
 static void read_symbols(Dwfl_Module *dwfl_module, struct module *module)
@@ -42,13 +37,9 @@ static void read_symbols(Dwfl_Module *dwfl_module, struct module *module)
         const char *name =
             dwfl_module_getsym_info(dwfl_module, i, &entry, &address, NULL, NULL, NULL);
 
-        if (!name || GELF_ST_TYPE(entry.st_info) != STT_FUNC || !entry.st_size)
-            continue;
-
-        struct symbol *symbol = ARRAY_ADD(&module->symbols, MAX_SYMBOLS);
-
-        if (symbol)
-            *symbol = (struct symbol){address, address + entry.st_size, name};
+        if (name && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size)
+            ARRAY_ADD(&module->symbols, MAX_SYMBOLS,
+                      (struct symbol){address, address + entry.st_size, name});
     }
     ARRAY_SORT(&module->symbols, compare_symbols);
 }

@@ -24,15 +24,7 @@ enum { MEMBER_OBJECT = 6, MEMBER_OBJECT_OR_ERROR = 16 };
 
 void python_forget(struct python *python)
 {
-    struct python_type *type = python->types;
-
-    HASH_CLEAR(hh, python->types);
-    while (type) {
-        struct python_type *next = type->hh.next;
-
-        free(type);
-        type = next;
-    }
+    HASH_FREE_ALL(python->types, free);
     if (python->memory)
         memory_forget(python->memory);
 }

@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <uthash.h>
 
+#include "base/hash_table.h"
 #include "explain/python/layout.h"
 #include "explain/target/memory.h"
 

@@ -9,12 +9,7 @@
 
 enum page_use { PAGE_MALLOC, PAGE_ANONYMOUS, PAGE_SHARED, PAGE_COPIED, PAGE_USE_COUNT };
 
-static int compare_faults(const void *a, const void *b)
-{
-    const struct fault *left = a, *right = b;
-
-    return left->page != right->page ? ORDER(left->page, right->page) : ORDER(right->ms, left->ms);
-}
+DEFINE_ORDER(compare_faults, struct fault, ORDER(a->page, b->page) ?: ORDER(b->ms, a->ms))
 
 /* PAGE_USE_COUNT if the page is gone, or is counted with its mapping. */
 static enum page_use use_of(struct weighing *weighing, const struct fault *fault)

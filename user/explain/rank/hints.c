@@ -24,9 +24,7 @@ static double share_through(const struct explanation *explanation, const char *c
 {
     double share = 0;
 
-    for (size_t i = 0; i < explanation->site_count; i++) {
-        const struct site *site = &explanation->sites[i];
-
+    ARRAY_EACH(site, &explanation->sites) {
         for (size_t j = 0; j < site->stack_count; j++)
             if (mentions(&site->stacks[j], words))
                 share += site->share * site->stacks[j].bytes_per_second / site->bytes_per_second;
@@ -38,8 +36,8 @@ static double share_in(const struct explanation *explanation, enum site_memory m
 {
     double share = 0;
 
-    for (size_t i = 0; i < explanation->site_count; i++)
-        share += explanation->sites[i].memory == memory ? explanation->sites[i].share : 0;
+    ARRAY_EACH(site, &explanation->sites)
+        share += site->memory == memory ? site->share : 0;
     return share;
 }
 
@@ -72,7 +70,7 @@ static void hint_at_heap(struct explanation *explanation, const struct hint_evid
         evidence->overruled_bytes_per_second <
             MAX(explanation->growth_bytes_per_second / 2, MIN_HINTED_RATE))
         return;
-    if (explanation->site_count)
+    if (explanation->sites.count)
         sentences_add(&explanation->hints,
                       "This looks like fragmentation: the heap grows by %s, far more than stays "
                       "allocated, because small blocks that stay split the holes that large ones "

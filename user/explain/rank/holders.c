@@ -38,24 +38,14 @@ static double score_of(const struct grown_container *container, double staying, 
     return container->own && rate >= (items->only_numbers ? MIN_NUMBERS_RATE : MIN_RATE) ? rate : 0;
 }
 
-static int compare_candidates(const void *a, const void *b)
-{
-    const struct candidate *left = a, *right = b;
-    const struct grown_container *first = left->container, *second = right->container;
-
-    if (first->own != second->own)
-        return ORDER(second->own, first->own);
-    if (left->score != right->score)
-        return ORDER(right->score, left->score);
-    return ORDER(measured_rate(second), measured_rate(first));
-}
+DEFINE_ORDER(compare_candidates, struct candidate, ORDER(b->container->own, a->container->own) ?: ORDER(b->score, a->score) ?: ORDER(measured_rate(b->container), measured_rate(a->container)))
 
 static double staying_in(const struct explanation *explanation, pid_t pid)
 {
     double rate = 0;
 
-    for (size_t i = 0; i < explanation->site_count; i++)
-        rate += explanation->sites[i].pid == pid ? explanation->sites[i].bytes_per_second : 0;
+    ARRAY_EACH(site, &explanation->sites)
+        rate += site->pid == pid ? site->bytes_per_second : 0;
     return rate;
 }
 
@@ -128,51 +118,35 @@ static void choose_containers(struct explanation *explanation, const struct proc
             measured += measured_rate(container);
         ARRAY_EACH(container, &heaps[i].findings->containers) {
             double score = score_of(container, staying, measured);
-            struct candidate *added = score > 0 ? ARRAY_ADD(&candidates, MAX_CANDIDATES) : NULL;
 
             container->holder.pid = heaps[i].pid;
-            if (added)
-                *added = (struct candidate){container, score};
+            if (score > 0)
+                ARRAY_ADD(&candidates, MAX_CANDIDATES, (struct candidate){container, score});
         }
     }
     ARRAY_SORT(&candidates, compare_candidates);
-    ARRAY_EACH(candidate, &candidates) {
-        struct holder *holder = array_add(&explanation->holders, &explanation->holder_count,
-                                          sizeof(*holder), MAX_HOLDERS);
-
-        if (holder) {
-            *holder = candidate->container->holder;
+    ARRAY_EACH(candidate, &candidates)
+        if (ARRAY_ADD(&explanation->holders, MAX_HOLDERS, candidate->container->holder))
             candidate->container->holder = (struct holder){0};
-        }
-    }
     free(candidates.items);
 }
 
-static int compare_types(const void *a, const void *b)
-{
-    return ORDER(((const struct growing_type *)b)->instances_per_second,
-                 ((const struct growing_type *)a)->instances_per_second);
-}
+DEFINE_ORDER(compare_types, struct growing_type,
+             ORDER(b->instances_per_second, a->instances_per_second))
 
 static void choose_types(struct explanation *explanation, const struct process_heap *heaps,
                          size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         ARRAY_EACH(type, &heaps[i].findings->types) {
-            struct growing_type *added = array_add(&explanation->types, &explanation->type_count,
-                                                   sizeof(*added), MAX_CANDIDATES);
-
-            if (added) {
-                *added = *type;
-                added->pid = heaps[i].pid;
+            type->pid = heaps[i].pid;
+            if (ARRAY_ADD(&explanation->types, MAX_CANDIDATES, *type))
                 type->name = NULL;
-            }
         }
     }
-    array_sort(explanation->types, explanation->type_count, sizeof(struct growing_type),
-               compare_types);
-    while (explanation->type_count > MAX_TYPES)
-        free(explanation->types[--explanation->type_count].name);
+    ARRAY_SORT(&explanation->types, compare_types);
+    while (explanation->types.count > MAX_TYPES)
+        free(explanation->types.items[--explanation->types.count].name);
 }
 
 void holders_choose(struct explanation *explanation, const struct process_heap *heaps, size_t count)

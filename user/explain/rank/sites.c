@@ -17,29 +17,16 @@ struct tally {
 
 static int compare_sites_of(const struct finding *left, const struct finding *right)
 {
-    int order = ORDER((uintptr_t)left->headline, (uintptr_t)right->headline);
-
-    return order ? order : ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE);
+    return ORDER((uintptr_t)left->headline, (uintptr_t)right->headline)
+               ?: ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE);
 }
 
-static int compare_findings(const void *a, const void *b)
-{
-    const struct finding *left = a, *right = b;
-    int order = compare_sites_of(left, right);
+DEFINE_ORDER(compare_findings, struct finding,
+             compare_sites_of(a, b) ?: ORDER(a->trace.native, b->trace.native))
 
-    return order ? order : ORDER(left->trace.native, right->trace.native);
-}
+DEFINE_ORDER(compare_tally_frames, struct tally, ORDER(a->frames_hash, b->frames_hash))
 
-static int compare_tally_frames(const void *a, const void *b)
-{
-    return ORDER(((const struct tally *)a)->frames_hash, ((const struct tally *)b)->frames_hash);
-}
-
-static int compare_tally_rates(const void *a, const void *b)
-{
-    return ORDER(((const struct tally *)b)->bytes_per_second,
-                 ((const struct tally *)a)->bytes_per_second);
-}
+DEFINE_ORDER(compare_tally_rates, struct tally, ORDER(b->bytes_per_second, a->bytes_per_second))
 
 static uint64_t hash_frames(struct stacks *stacks, const struct explain_trace *trace)
 {
@@ -127,8 +114,7 @@ void sites_add(struct explanation *explanation, struct process *process, struct 
 
     ARRAY_SORT(&findings->list, compare_findings);
     for (size_t first = 0, end = 0; first < findings->list.count; first = end) {
-        struct site *site =
-            array_add(&explanation->sites, &explanation->site_count, sizeof(*site), MAX_SITES);
+        struct site *site = ARRAY_ADD(&explanation->sites, MAX_SITES, (struct site){0});
 
         while (end < findings->list.count && compare_sites_of(&list[first], &list[end]) == 0)
             end++;
@@ -137,22 +123,17 @@ void sites_add(struct explanation *explanation, struct process *process, struct 
     }
 }
 
-static int compare_site_rates(const void *a, const void *b)
-{
-    return ORDER(((const struct site *)b)->bytes_per_second,
-                 ((const struct site *)a)->bytes_per_second);
-}
+DEFINE_ORDER(compare_site_rates, struct site, ORDER(b->bytes_per_second, a->bytes_per_second))
 
 void sites_rank(struct explanation *explanation)
 {
     double total = 0;
 
-    array_sort(explanation->sites, explanation->site_count, sizeof(struct site),
-               compare_site_rates);
-    for (size_t i = 0; i < explanation->site_count; i++)
-        total += explanation->sites[i].bytes_per_second;
-    for (size_t i = 0; i < explanation->site_count; i++)
-        explanation->sites[i].share = explanation->sites[i].bytes_per_second / total;
+    ARRAY_SORT(&explanation->sites, compare_site_rates);
+    ARRAY_EACH(site, &explanation->sites)
+        total += site->bytes_per_second;
+    ARRAY_EACH(site, &explanation->sites)
+        site->share = site->bytes_per_second / total;
 }
 
 /* What is cut becomes one stack of the site's line alone, so that the rates still add up. */
@@ -172,8 +153,8 @@ static void trim_stacks(struct site *site)
 
 void sites_trim(struct explanation *explanation)
 {
-    while (explanation->site_count > MAX_KEPT_SITES)
-        site_release(&explanation->sites[--explanation->site_count]);
-    for (size_t i = 0; i < explanation->site_count; i++)
-        trim_stacks(&explanation->sites[i]);
+    while (explanation->sites.count > MAX_KEPT_SITES)
+        site_release(&explanation->sites.items[--explanation->sites.count]);
+    ARRAY_EACH(site, &explanation->sites)
+        trim_stacks(site);
 }

@@ -6,10 +6,7 @@
 #define MAX_POINTS 48
 #define MIN_POINTS 6
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return ORDER(*(const double *)a, *(const double *)b);
-}
+DEFINE_ORDER(compare_numbers, double, ORDER(*a, *b))
 
 struct slope slope_of(const struct level *levels, size_t count)
 {

@@ -18,19 +18,12 @@ void survival_add(struct survival *survival, const struct survivor *survivor)
     if (survivor->bytes <= 0 || survivor->last_seconds < 0 ||
         survivor->first_seconds > survival->window_seconds)
         return;
-
-    struct survivor *added = ARRAY_ADD(&survival->survivors, MAX_ITEMS);
-
-    if (added)
-        *added = *survivor;
+    ARRAY_ADD(&survival->survivors, MAX_ITEMS, *survivor);
 }
 
 void survival_add_freed(struct survival *survival, uint64_t size, double count)
 {
-    struct older_blocks *added = ARRAY_ADD(&survival->freed, MAX_ITEMS);
-
-    if (added)
-        *added = (struct older_blocks){size, count};
+    ARRAY_ADD(&survival->freed, MAX_ITEMS, (struct older_blocks){size, count});
 }
 
 static int size_class(uint64_t size)
@@ -72,10 +65,7 @@ static int slice_of(const struct survival *survival, double seconds)
     return (int)MIN(MAX(slice, 0), SURVIVAL_SLICES - 1);
 }
 
-static int compare_falling(const void *a, const void *b)
-{
-    return ORDER(*(const double *)b, *(const double *)a);
-}
+DEFINE_ORDER(compare_falling, double, ORDER(*b, *a))
 
 /* The share of one place's net bytes that counts: none, all, or all but a spike. */
 static double counted_share(const struct survival *survival, const struct survivor *survivors,
@@ -107,11 +97,7 @@ static double counted_share(const struct survival *survival, const struct surviv
     return stays && !refuted ? steady / net : 0;
 }
 
-static int compare_places(const void *a, const void *b)
-{
-    return ORDER((uintptr_t)((const struct survivor *)a)->place,
-                 (uintptr_t)((const struct survivor *)b)->place);
-}
+DEFINE_ORDER(compare_places, struct survivor, ORDER((uintptr_t)a->place, (uintptr_t)b->place))
 
 void survival_judge(struct survival *survival)
 {

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "explain/array.h"
+#include "base/array.h"
 
 #define SURVIVAL_SLICES 6
 

@@ -19,12 +19,8 @@ void weighing_add_survivor(struct weighing *weighing, struct survival *survival,
 void weighing_add_finding(struct weighing *weighing, const struct survival *survival,
                           const struct survivor *survivor, struct finding finding, double scale)
 {
-    struct finding *added =
-        survivor->staying_bytes > 0 ? ARRAY_ADD(&weighing->findings.list, MAX_FINDINGS) : NULL;
-
-    if (!added)
-        return;
-    *added = finding;
-    added->headline = survivor->place;
-    added->bytes_per_second = scale * survivor->staying_bytes / survival->window_seconds;
+    finding.headline = survivor->place;
+    finding.bytes_per_second = scale * survivor->staying_bytes / survival->window_seconds;
+    if (survivor->staying_bytes > 0)
+        ARRAY_ADD(&weighing->findings.list, MAX_FINDINGS, finding);
 }

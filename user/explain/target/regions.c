@@ -36,7 +36,8 @@ int regions_parse(struct regions *regions, FILE *maps)
     char *line = NULL;
     size_t size = 0;
 
-    while (getline(&line, &size, maps) > 0 && (region = ARRAY_ADD(&fresh.list, MAX_REGIONS)))
+    while (getline(&line, &size, maps) > 0 &&
+           (region = ARRAY_ADD(&fresh.list, MAX_REGIONS, (struct region){0})))
         if (!parse_line(line, region))
             fresh.list.count--;
     free(line);
@@ -51,8 +52,8 @@ int regions_parse(struct regions *regions, FILE *maps)
 
 void regions_release(struct regions *regions)
 {
-    for (size_t i = 0; i < regions->list.count; i++)
-        free(regions->list.items[i].path);
+    ARRAY_EACH(region, &regions->list)
+        free(region->path);
     free(regions->list.items);
     *regions = (struct regions){0};
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "explain/array.h"
+#include "base/array.h"
 
 struct region {
     uint64_t start, end, offset, inode;

@@ -1,7 +1,6 @@
 #include "output/html/page.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -97,11 +96,8 @@ void page_text(struct page *page, const char *text)
 void page_element(struct page *page, const char *tag, const char *format, ...)
 {
     char text[2048];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
+    TEXT_FORMAT_ARGUMENTS(text, sizeof(text), format);
     fprintf(page->out, "<%s>", tag);
     page_text(page, text);
     fprintf(page->out, "</%.*s>\n", (int)strcspn(tag, " "), tag);

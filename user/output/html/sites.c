@@ -16,8 +16,8 @@ static void write_sites(struct page *page, const struct explanation *explanation
     char name[1024];
 
     fputs("<table><tr><th>Line<th>Rate<th>Share<th>Evidence<th>PID\n", page->out);
-    for (size_t i = 0; i < MIN(explanation->site_count, SHOWN_ROWS); i++) {
-        const struct site *site = &explanation->sites[i];
+    for (size_t i = 0; i < MIN(explanation->sites.count, SHOWN_ROWS); i++) {
+        const struct site *site = &explanation->sites.items[i];
 
         fputs("<tr><td>", page->out);
         page_text(page, frame_describe(name, sizeof(name), &site->where, true));
@@ -35,15 +35,15 @@ static void write_sites(struct page *page, const struct explanation *explanation
 static void write_holders(struct page *page, const struct explanation *explanation)
 {
     page_element(page, "h2", "Held by");
-    if (!explanation->holder_count) {
+    if (!explanation->holders.count) {
         page_element(page, "p", "No Python container was seen to grow%s.",
                      explanation->holder_search == HOLDERS_PARTIAL ? ", but the search was partial"
                                                                    : "");
         return;
     }
     fputs("<table><tr><th>Variable<th>Type<th>Items<th>More a minute<th>New items\n", page->out);
-    for (size_t i = 0; i < MIN(explanation->holder_count, SHOWN_ROWS); i++) {
-        const struct holder *holder = &explanation->holders[i];
+    for (size_t i = 0; i < MIN(explanation->holders.count, SHOWN_ROWS); i++) {
+        const struct holder *holder = &explanation->holders.items[i];
 
         fputs("<tr><td>", page->out);
         page_element(page, "b", "%s", holder->name ?: "(no name)");
@@ -139,16 +139,15 @@ static void write_flame_graph(struct page *page, const struct explanation *expla
     size_t deepest = 0;
     double total = 0;
 
-    for (size_t i = 0; i < explanation->site_count; i++)
-        count += explanation->sites[i].stack_count;
+    ARRAY_EACH(site, &explanation->sites)
+        count += site->stack_count;
 
     struct flame *flames = count ? calloc(count, sizeof(*flames)) : NULL;
 
     if (!flames)
         return;
     count = 0;
-    for (const struct site *site = explanation->sites;
-         site < explanation->sites + explanation->site_count; site++) {
+    ARRAY_EACH(site, &explanation->sites) {
         for (size_t i = 0; i < site->stack_count; i++) {
             if (!(site->stacks[i].bytes_per_second > 0))
                 continue;
@@ -173,21 +172,21 @@ static void write_flame_graph(struct page *page, const struct explanation *expla
 void sites_write(struct page *page, const struct explanation *explanation)
 {
     page_element(page, "h2", "Allocated at");
-    if (!explanation->site_count)
+    if (!explanation->sites.count)
         page_element(page, "p",
                      explanation->cut_short ? "There was too little time to tell what stays."
                                             : "No line was seen to allocate memory that stays.");
     else
         write_sites(page, explanation);
-    if (explanation->site_count && !isnan(explanation->explained_share))
+    if (explanation->sites.count && !isnan(explanation->explained_share))
         page_element(page, "p class=faint", "These explain %.0f%% of the %s measured over %s.",
                      100 * explanation->explained_share,
                      format_rate(explanation->growth_bytes_per_second).text,
                      format_duration(explanation->seconds).text);
-    for (size_t i = 0; i < explanation->hints.count; i++)
-        page_element(page, "p", "%s", explanation->hints.items[i]);
-    for (size_t i = 0; i < explanation->notes.count; i++)
-        page_element(page, "p class=faint", "%s", explanation->notes.items[i]);
+    ARRAY_EACH(hint, &explanation->hints)
+        page_element(page, "p", "%s", *hint);
+    ARRAY_EACH(note, &explanation->notes)
+        page_element(page, "p class=faint", "%s", *note);
     if (explanation->holder_search != HOLDERS_NOT_SOUGHT)
         write_holders(page, explanation);
     write_flame_graph(page, explanation);

@@ -1,0 +1,49 @@
+/* Arrays that grow, each up to a cap. Zeroed is empty, and the owner frees `items`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY_OF(type)                                                                             \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+/* Makes room for `wanted` items in all. False if that is over `cap`, or memory is short. */
+#define ARRAY_RESERVE(array, wanted, cap)                                                          \
+    array_reserve(&(array)->items, &(array)->capacity, sizeof(__typeof__(*(array)->items)),        \
+                  wanted, cap)
+
+/* Appends the value that follows `cap`. Returns the new item, or NULL if there is no room. */
+#define ARRAY_ADD(array, cap, ...)                                                                 \
+    ({                                                                                             \
+        __typeof__((array)->items) added_ = NULL;                                                  \
+        if (ARRAY_RESERVE(array, (array)->count + 1, cap))                                         \
+            *(added_ = &(array)->items[(array)->count++]) = (__VA_ARGS__);                         \
+        added_;                                                                                    \
+    })
+
+#define ARRAY_EACH(item, array)                                                                    \
+    for (__auto_type(item) = (array)->items; (item) && (item) < (array)->items + (array)->count;   \
+         (item)++)
+
+#define ARRAY_SORT(array, compare)                                                                 \
+    array_sort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)
+
+/* -1, 0 or 1, as a comparison function returns. */
+#define ORDER(x, y) (((x) > (y)) - ((x) < (y)))
+
+/* Defines a comparison function for qsort(): `order` compares the items that `a` and `b` point to.
+ */
+#define DEFINE_ORDER(name, type, order)                                                            \
+    static int name(const void *left, const void *right)                                           \
+    {                                                                                              \
+        const type *a = left, *b = right;                                                          \
+        return order;                                                                              \
+    }
+
+bool array_reserve(void *items_pointer, size_t *capacity, size_t item_size, size_t wanted,
+                   size_t cap);
+void array_sort(void *items, size_t count, size_t item_size,
+                int (*compare)(const void *, const void *));
