@@ -1,4 +1,4 @@
-/* Units, times, safe text, trails and addresses. */
+/* Units, times, safe text, samples and addresses. */
 #include "unit.h"
 
 #include <errno.h>
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/trail.h"
+#include "model/sample_buffer.h"
 #include "output/exposition.h"
 #include "output/listener.h"
 
@@ -93,17 +93,17 @@ TEST(escaping)
                         "comm=\"a\\\"\\\\\\\\x0a\"");
 }
 
-TEST(trail_covers_the_whole_series_evenly)
+TEST(sample_buffer_covers_the_whole_series_evenly)
 {
-    struct trail trail = {0};
+    struct sample_buffer samples = {0};
 
     for (int i = 0; i < 100000; i++) {
-        trail_add_thinning(&trail, i, i);
-        assert_true(trail.seconds[trail.count - 1] == i);
+        sample_buffer_add_thinning(&samples, i, i);
+        assert_true(samples.seconds[samples.count - 1] == i);
     }
-    assert_in_range(trail.count, TRAIL_POINTS / 2, TRAIL_POINTS);
-    for (uint32_t i = 0; i + 1 < trail.count; i++)
-        assert_true(trail.seconds[i] == (i + 1) * 1024 - 1);
+    assert_in_range(samples.count, BUFFERED_SAMPLES / 2, BUFFERED_SAMPLES);
+    for (uint32_t i = 0; i + 1 < samples.count; i++)
+        assert_true(samples.seconds[i] == (i + 1) * 1024 - 1);
 }
 
 TEST(listen_addresses)
@@ -129,7 +129,7 @@ int main(void)
         cmocka_unit_test(quantities),
         cmocka_unit_test(escaping),
         cmocka_unit_test(listen_addresses),
-        cmocka_unit_test(trail_covers_the_whole_series_evenly),
+        cmocka_unit_test(sample_buffer_covers_the_whole_series_evenly),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -176,12 +176,12 @@ static void assert_census(int objects, bool complete)
     int fd = memfd_create("heap", 0), total = 0;
     struct regions regions = {0};
     struct python python = {{python_layout_of(11), .gc = GC}, memory_new(fd, &regions, MIB), NULL};
-    struct allowance allowance = allowance_of(60, NULL);
+    struct cpu_budget budget = cpu_budget_of(60, NULL);
 
     assert_int_equal(write(fd, heap, sizeof(heap)), sizeof(heap));
-    assert_int_equal(census_take(&python, &allowance, count, &total), complete);
+    assert_int_equal(census_take(&python, &budget, count, &total), complete);
     assert_int_equal(total, objects);
-    assert_false(allowance.spent);
+    assert_false(budget.spent);
     python_forget(&python);
     memory_free(python.memory);
     close(fd);

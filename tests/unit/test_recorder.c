@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "monitor/recorder.h"
+#include "watch/recorder.h"
 
 /* One a second. With no processes, the tree has gone. */
 static void record(struct recorder *recorder, size_t processes, double bytes)
@@ -19,7 +19,7 @@ static void record(struct recorder *recorder, size_t processes, double bytes)
         assert_true(snapshot->series && snapshot->jobs);
         *snapshot->series = (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
         *snapshot->jobs = (struct job_view){
-            .subject = {.series = snapshot->series, .series_count = 1, .lead = snapshot->series},
+            .memory = {.series = snapshot->series, .series_count = 1, .lead = snapshot->series},
             .process_count = processes,
         };
         snapshot->job_count = 1;
@@ -45,7 +45,7 @@ TEST(the_peak_outlasts_an_exit_of_any_length)
 
         struct summary summary = recorder_summary(&recorder, 1, true);
 
-        assert_true(summary.job->subject.lead->bytes == 50.0 * GIB);
+        assert_true(summary.job->memory.lead->bytes == 50.0 * GIB);
         assert_true(summary.last->seconds == 52 + exit_seconds[i]);
         recorder_clear(&recorder);
     }
@@ -59,7 +59,7 @@ TEST(an_earlier_drop_is_not_the_exit)
     for (int second = 0; second < 20; second++)
         record(&recorder, 1, 30.0 * GIB);
     record(&recorder, 0, 0);
-    assert_true(recorder_summary(&recorder, 1, true).job->subject.lead->bytes == 30.0 * GIB);
+    assert_true(recorder_summary(&recorder, 1, true).job->memory.lead->bytes == 30.0 * GIB);
     recorder_clear(&recorder);
 }
 

@@ -18,7 +18,7 @@
 #define SAMPLE_TICKS 12
 #define SAVE_TICKS   60
 
-struct settings {
+struct daemon_settings {
     struct monitor_options monitor;
     struct http_options http;
     struct history_options history;
@@ -37,7 +37,7 @@ struct daemon {
     double queue_drops;
 };
 
-static int parse(const struct command *command, int argc, char **argv, struct settings *s)
+static int parse(const struct command *command, int argc, char **argv, struct daemon_settings *s)
 {
     const char *listen = "127.0.0.1:10174";
     const struct command_option options[] = {
@@ -92,7 +92,7 @@ static void store_explanation(void *history, const struct episode *episode, cons
     history_add_explanation(history, episode, json);
 }
 
-static bool start(struct daemon *daemon, const struct settings *settings)
+static bool start(struct daemon *daemon, const struct daemon_settings *settings)
 {
     struct inheritance inheritance = {0};
 
@@ -163,7 +163,7 @@ static void serve(struct daemon *daemon, double interval_seconds, int signal_fd)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct settings settings = {
+    struct daemon_settings settings = {
         .monitor = monitor_options_default(5, detector_unattended_defaults),
         .history = {.folder = DEFAULT_STATE_DIR,
                     .max_age_seconds = 30 * 86400,

@@ -1,7 +1,7 @@
 /* memcreep doctor: what works on this machine, what does not, and how to mend it. */
 #include "base/text.h"
 #include "cli/command.h"
-#include "monitor/checkup.h"
+#include "doctor/checkup.h"
 #include "output/json.h"
 
 static const char *const result_names[] = {"ok", "absent", "limited", "failed"};

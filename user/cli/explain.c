@@ -25,7 +25,7 @@
 #define MAX_ANSWER_BYTES (256 * MIB)
 #define BAR_CELLS        24
 
-struct settings {
+struct explain_settings {
     pid_t pid;
     double seconds;
     bool passive, json;
@@ -48,7 +48,7 @@ static void on_interrupt(int signal_number)
     interrupted = true;
 }
 
-static void show_progress(const struct settings *settings, double elapsed)
+static void show_progress(const struct explain_settings *settings, double elapsed)
 {
     int done = (int)(BAR_CELLS * MIN(elapsed / settings->seconds, 1));
 
@@ -61,7 +61,7 @@ static void show_progress(const struct settings *settings, double elapsed)
 }
 
 struct wait {
-    const struct settings *settings;
+    const struct explain_settings *settings;
     struct child helper;
     double start_seconds;
     bool shows_progress;
@@ -80,7 +80,7 @@ static bool keep_waiting(void *context)
 }
 
 /* The helper's answer, or NULL after saying what went wrong. */
-static json_t *ask_helper(const struct settings *settings)
+static json_t *ask_helper(const struct explain_settings *settings)
 {
     char pid[16], seconds[32], *text = NULL;
     const char *const args[] = {"explain-helper",
@@ -152,7 +152,7 @@ static bool write_extra(struct extra_output *extra, const struct explanation *ex
     return succeeded(extra->write(extra->file, explanation), extra->path);
 }
 
-static bool explain_and_write(const struct settings *settings, struct extra_output *extras,
+static bool explain_and_write(const struct explain_settings *settings, struct extra_output *extras,
                               size_t count)
 {
     json_t *json = ask_helper(settings);
@@ -179,7 +179,7 @@ static bool explain_and_write(const struct settings *settings, struct extra_outp
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct settings settings = {.seconds = 30};
+    struct explain_settings settings = {.seconds = 30};
     struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
     const struct command_option options[] = {
         {"duration", OPTION_CAPTURE, &settings.seconds, "D",

@@ -160,7 +160,7 @@ static int run(const struct command *command, int argc, char **argv)
         .explain_duration = text_format(duration, sizeof(duration), "%gs", explain_seconds),
     };
 
-    monitor.with_trails = true;
+    monitor.with_samples = true;
     session.monitor = monitor_new(&monitor, &inheritance);
     if (!session.monitor)
         return STATUS_FAILED;

@@ -11,14 +11,14 @@
 #include "base/signals.h"
 #include "cli/monitor_options.h"
 #include "host/launch.h"
-#include "monitor/recorder.h"
 #include "output/html.h"
 #include "output/journal.h"
 #include "output/json.h"
 #include "output/watch_json.h"
 #include "output/watch_text.h"
+#include "watch/recorder.h"
 
-struct settings {
+struct watch_settings {
     struct monitor_options monitor;
     struct launch_options launch; /* argv is NULL for `watch PID` */
     double duration_seconds;
@@ -30,7 +30,7 @@ struct settings {
 enum { EXIT_FD, SIGNAL_FD, FD_COUNT };
 
 struct watch {
-    const struct settings *settings;
+    const struct watch_settings *settings;
     pid_t pid;
     struct pollfd fds[FD_COUNT];
     struct monitor *monitor;
@@ -40,7 +40,7 @@ struct watch {
     int write_error;
 };
 
-static int parse(const struct command *command, int argc, char **argv, struct settings *s)
+static int parse(const struct command *command, int argc, char **argv, struct watch_settings *s)
 {
     const struct command_option options[] = {
         JUDGING_OPTIONS(s->monitor, "1s", "30s", "8MiB"),
@@ -67,7 +67,7 @@ static int parse(const struct command *command, int argc, char **argv, struct se
     s->monitor.interval_seconds = fmin(s->monitor.interval_seconds, s->duration_seconds);
     s->launch.stdout_to_stderr = s->json;
     s->monitor.root_is_new = s->launch.argv;
-    s->monitor.one_job = s->monitor.with_trails = true;
+    s->monitor.one_job = s->monitor.with_samples = true;
     return monitor_options_check(command, &s->monitor);
 }
 
@@ -107,7 +107,7 @@ static double sample(struct watch *watch)
 
 static void follow(struct watch *watch)
 {
-    const struct settings *settings = watch->settings;
+    const struct watch_settings *settings = watch->settings;
     /* The last sample is the one nearest to the end of the duration. */
     double end_seconds = settings->duration_seconds - settings->monitor.interval_seconds / 2;
 
@@ -130,7 +130,7 @@ static int summarize(struct watch *watch)
     }
 
     struct summary summary = recorder_summary(&watch->recorder, watch->pid, exited);
-    bool growing = summary.job->subject.lead->verdict.trend.state == STATE_GROWING;
+    bool growing = summary.job->memory.lead->verdict.trend.state == STATE_GROWING;
 
     if (watch->settings->json)
         json_print_line(stdout, watch_json_summary(&summary));
@@ -180,9 +180,9 @@ static bool start(struct watch *watch)
 static int run(const struct command *command, int argc, char **argv)
 {
     static char buffer[BUFSIZ];
-    struct settings settings = {.monitor =
-                                    monitor_options_default(1, detector_interactive_defaults),
-                                .duration_seconds = INFINITY};
+    struct watch_settings settings = {.monitor =
+                                          monitor_options_default(1, detector_interactive_defaults),
+                                      .duration_seconds = INFINITY};
     struct launch launch = {0};
     int status = parse(command, argc, argv, &settings);
 

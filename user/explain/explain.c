@@ -13,12 +13,12 @@
 
 #define FLAT_BYTES_PER_SECOND (1.0 * KIB)
 
-static bool is_fork_of(const struct process *child, const struct process *parent)
+static bool is_fork_of(const struct traced_process *child, const struct traced_process *parent)
 {
-    return child->target.reading.forked && child->target.reading.parent_pid == process_pid(parent);
+    return child->target.reading.forked && child->target.reading.parent_pid == traced_pid(parent);
 }
 
-static bool shares_pages(const struct capture *capture, const struct process *process)
+static bool shares_pages(const struct capture *capture, const struct traced_process *process)
 {
     /* The root's parent is not followed, so it is taken to be there. */
     if (process == capture->processes.items[0] && process->target.reading.forked)
@@ -36,28 +36,28 @@ static void add_sites(struct explanation *explanation, struct capture *capture,
     bool is_flat = true;
 
     ARRAY_EACH(place, &capture->processes) {
-        struct process *process = *place;
+        struct traced_process *process = *place;
 
         /* A worker that has ended took its memory with it. */
         if (process->slot < 0 || (process->ended && !capture->cut_short))
             continue;
 
-        struct evidence_context context = {sensors_status(capture->sensors).fault_shift,
+        struct evidence_context context = {explain_probes_status(capture->probes).fault_shift,
                                            shares_pages(capture, process)};
-        struct findings findings = evidence_weigh(process, &context);
+        struct process_evidence evidence = evidence_weigh(process, &context);
 
-        sites_add(explanation, process, &findings);
-        free(findings.list.items);
+        sites_add(explanation, process, &evidence);
+        free(evidence.rates.items);
         explanation->process_count++;
         explanation->burst_seconds =
             MAX(explanation->burst_seconds, process->burst_result.recorded_seconds);
-        growth += findings.copied_bytes_per_second;
-        growth += slope_is_clear(findings.slope) ? findings.slope.middle : 0;
-        is_flat &= findings.slope.high < FLAT_BYTES_PER_SECOND;
-        hints->overruled_bytes_per_second += findings.overruled_bytes_per_second;
-        if (findings.overruled_bytes_per_second > most_overruled) {
-            most_overruled = findings.overruled_bytes_per_second;
-            hints->overruled_at = findings.overruled_at;
+        growth += evidence.copied_bytes_per_second;
+        growth += slope_is_clear(evidence.slope) ? evidence.slope.middle : 0;
+        is_flat &= evidence.slope.high < FLAT_BYTES_PER_SECOND;
+        hints->overruled_bytes_per_second += evidence.overruled_bytes_per_second;
+        if (evidence.overruled_bytes_per_second > most_overruled) {
+            most_overruled = evidence.overruled_bytes_per_second;
+            hints->overruled_at = evidence.overruled_at;
         }
     }
     sites_rank(explanation);
@@ -86,17 +86,17 @@ static void add_holders(struct explanation *explanation, struct capture *capture
 
     watcher_finish(capture->watcher, capture->cut_short);
     ARRAY_EACH(place, &capture->processes) {
-        const struct process *process = *place;
+        const struct traced_process *process = *place;
         struct heap_findings *findings = watcher_findings(capture->watcher, &process->target);
 
         if (!process->python.runtime.layout || process->ended || capture->cut_short)
             continue;
         partial |= !findings || !findings->finished || findings->partial;
         if (findings && findings->finished)
-            heaps[count++] = (struct process_heap){process_pid(process), findings};
+            heaps[count++] = (struct process_heap){traced_pid(process), findings};
         if (findings && findings->out_of_time)
             sentences_add(&capture->notes, "The search for holders in pid %d reached its time cap.",
-                          process_pid(process));
+                          traced_pid(process));
     }
     holders_choose(explanation, heaps, count);
     explanation->holder_search = partial ? HOLDERS_PARTIAL
@@ -120,7 +120,7 @@ static size_t count_new_processes(const struct capture *capture)
 
 static void note_gaps(struct capture *capture)
 {
-    struct sensors_status status = sensors_status(capture->sensors);
+    struct explain_probes_status status = explain_probes_status(capture->probes);
     uint64_t dropped = status.events_dropped + status.stacks_dropped + status.blocks_dropped;
     char balancing[8];
 

@@ -9,20 +9,20 @@
 #define HEX       "0123456789abcdef"
 #define DIGITS    "0123456789"
 
-struct path {
+struct cgroup_path {
     char text[1024];
     const char *parts[MAX_DEPTH];
     size_t count;
 };
 
 /* The length of the path up to the end of one part. */
-static size_t length_through(const struct path *path, size_t index)
+static size_t length_through(const struct cgroup_path *path, size_t index)
 {
     return (size_t)(path->parts[index] - path->text) + strlen(path->parts[index]);
 }
 
 /* Where a user's own service manager begins, or `count`. Below it the user chooses the names. */
-static size_t user_manager_index(const struct path *path)
+static size_t user_manager_index(const struct cgroup_path *path)
 {
     size_t i = 0;
 
@@ -43,7 +43,7 @@ bool identity_is_sluid(const char *id)
     return id[0] == 's' && strspn(id + 1, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ") == 13 && !id[14];
 }
 
-static bool find_slurm(const struct path *path, struct job_key *key, size_t *length)
+static bool find_slurm(const struct cgroup_path *path, struct job_key *key, size_t *length)
 {
     for (size_t i = 1; i < user_manager_index(path); i++) {
         const char *part = path->parts[i];
@@ -63,7 +63,7 @@ static bool find_slurm(const struct path *path, struct job_key *key, size_t *len
     return false;
 }
 
-static bool find_pod(const struct path *path, struct job_key *key, size_t *length)
+static bool find_pod(const struct cgroup_path *path, struct job_key *key, size_t *length)
 {
     bool in_kubepods = false;
 
@@ -86,7 +86,7 @@ static bool find_pod(const struct path *path, struct job_key *key, size_t *lengt
     return false;
 }
 
-static bool find_container(const struct path *path, struct job_key *key, size_t *length)
+static bool find_container(const struct cgroup_path *path, struct job_key *key, size_t *length)
 {
     for (size_t i = path->count; i-- > 0;) {
         const char *part = path->parts[i];
@@ -102,7 +102,7 @@ static bool find_container(const struct path *path, struct job_key *key, size_t 
     return false;
 }
 
-static bool find_unit(const struct path *path, struct job_key *key, size_t *length)
+static bool find_unit(const struct cgroup_path *path, struct job_key *key, size_t *length)
 {
     /* These hold other people's work, not work of their own. */
     static const char *const hosts[] = {
@@ -130,12 +130,12 @@ size_t identity_from_cgroup(const char *text, struct job_key *key)
 {
     static const struct {
         enum job_kind kind;
-        bool (*find)(const struct path *, struct job_key *, size_t *);
+        bool (*find)(const struct cgroup_path *, struct job_key *, size_t *);
     } finders[] = {{JOB_SLURM, find_slurm},
                    {JOB_POD, find_pod},
                    {JOB_CONTAINER, find_container},
                    {JOB_UNIT, find_unit}};
-    struct path path = {0};
+    struct cgroup_path path = {0};
     char *rest = text_copy(path.text, sizeof(path.text), text);
     size_t length = 0;
 

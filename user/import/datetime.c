@@ -12,7 +12,7 @@
 #define NEAR_DAYS   7 /* A log's second date is this near its first, which settles their order */
 
 /* The parts of a date, before it is known which is which. */
-struct parts {
+struct date_parts {
     int numbers[3];
     int count;
     int named_month;
@@ -77,7 +77,7 @@ static int word_index(const char *word, const char *three_letter_words)
 }
 
 /* A month, a weekday, AM or PM, an ordinal's ending, ISO's T, or after the time a zone's name. */
-static const char *read_word(const char *at, struct parts *parts, struct datetime *datetime)
+static const char *read_word(const char *at, struct date_parts *parts, struct datetime *datetime)
 {
     size_t length = 0;
 
@@ -100,7 +100,7 @@ static const char *read_word(const char *at, struct parts *parts, struct datetim
     return at + length;
 }
 
-static const char *read_number(const char *at, struct parts *parts, struct datetime *datetime)
+static const char *read_number(const char *at, struct date_parts *parts, struct datetime *datetime)
 {
     int value;
     const char *end = read_digits(at, &value);
@@ -117,7 +117,7 @@ static const char *read_number(const char *at, struct parts *parts, struct datet
     return end;
 }
 
-static bool assemble_date(const struct parts *parts, struct datetime *date)
+static bool assemble_date(const struct date_parts *parts, struct datetime *date)
 {
     const int *numbers = parts->numbers;
 
@@ -146,7 +146,7 @@ static bool assemble_date(const struct parts *parts, struct datetime *date)
 
 bool datetime_parse(const char *text, struct datetime *datetime)
 {
-    struct parts parts = {0};
+    struct date_parts parts = {0};
 
     *datetime = (struct datetime){0};
     for (const char *at = text; *at;) {

@@ -6,9 +6,9 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "import/column_roles.h"
 #include "import/datetime.h"
 #include "import/number.h"
-#include "import/plan.h"
 
 #define ROW_IS_WRONG 1
 #define TURN_SECONDS 0.05 /* nvidia-smi's rows for one round of the GPUs follow within this */
@@ -22,8 +22,8 @@ struct group {
 
 struct table {
     struct reader *reader;
-    const struct survey *survey;
-    struct plan plan;
+    const struct table_layout *layout;
+    struct column_roles roles;
     struct calendar calendar;
 
     char *cells[MAX_COLUMNS];
@@ -46,22 +46,22 @@ static const char *cell_of(const struct table *table, size_t column)
 static int wrong_cell(struct table *table, size_t column, const char *wanted)
 {
     reader_wrong_row(table->reader, table->reader->source->line, "'%.40s' in '%.40s' is not %s",
-                     cell_of(table, column), table->survey->columns[column].name, wanted);
+                     cell_of(table, column), table->layout->columns[column].name, wanted);
     return ROW_IS_WRONG;
 }
 
 static int read_datetime(struct table *table)
 {
-    const struct plan *plan = &table->plan;
-    const char *text = cell_of(table, plan->time_column);
+    const struct column_roles *roles = &table->roles;
+    const char *text = cell_of(table, roles->time_column);
     struct datetime datetime;
     char joined[128];
 
-    if (plan->date_column != NO_COLUMN)
+    if (roles->date_column != NO_COLUMN)
         text =
-            text_format(joined, sizeof(joined), "%s %s", cell_of(table, plan->date_column), text);
+            text_format(joined, sizeof(joined), "%s %s", cell_of(table, roles->date_column), text);
     if (!datetime_parse(text, &datetime))
-        return wrong_cell(table, plan->time_column, "a time");
+        return wrong_cell(table, roles->time_column, "a time");
 
     int err = calendar_seconds(&table->calendar, &datetime, &table->seconds);
 
@@ -70,23 +70,23 @@ static int read_datetime(struct table *table)
                            "line %zu: '%.40s' may have its day or its month first; add "
                            "--date-order dmy or mdy",
                            table->reader->source->line, text);
-    return err ? wrong_cell(table, plan->time_column, "a time") : 0;
+    return err ? wrong_cell(table, roles->time_column, "a time") : 0;
 }
 
 static int read_time(struct table *table)
 {
-    size_t column = table->plan.time_column;
+    size_t column = table->roles.time_column;
 
     if (column == NO_COLUMN) {
-        table->seconds = (double)table->reader->good_rows * table->plan.unit_seconds;
+        table->seconds = (double)table->reader->good_rows * table->roles.unit_seconds;
         return 0;
     }
-    if (table->survey->columns[column].content == CONTENT_DATETIME)
+    if (table->layout->columns[column].content == CONTENT_DATETIME)
         return read_datetime(table);
 
     const char *unit =
-        number_parse(cell_of(table, column), table->survey->decimal_mark, &table->seconds);
-    double seconds = !unit ? 0 : *unit ? unit_seconds(unit) : table->plan.unit_seconds;
+        number_parse(cell_of(table, column), table->layout->decimal_mark, &table->seconds);
+    double seconds = !unit ? 0 : *unit ? unit_seconds(unit) : table->roles.unit_seconds;
 
     table->seconds *= seconds;
     if (seconds > 0)
@@ -99,7 +99,7 @@ static double size_in(const struct table *table, size_t column, double default_u
 {
     const char *cell = cell_of(table, column);
     double value;
-    const char *unit = number_parse(cell, table->survey->decimal_mark, &value);
+    const char *unit = number_parse(cell, table->layout->decimal_mark, &value);
 
     if (!unit)
         return cell_is_missing(cell) ? NAN : -1;
@@ -112,30 +112,30 @@ static double size_in(const struct table *table, size_t column, double default_u
 /* Logs that were appended to have their header again. */
 static bool repeats_header(const struct table *table)
 {
-    size_t column = table->plan.measures[0].column;
+    size_t column = table->roles.measures[0].column;
 
-    return strcmp(cell_of(table, column), table->survey->columns[column].name) == 0 &&
-           (table->plan.time_column == NO_COLUMN ||
-            text_ends_with(cell_of(table, table->plan.time_column),
-                           table->survey->columns[table->plan.time_column].name));
+    return strcmp(cell_of(table, column), table->layout->columns[column].name) == 0 &&
+           (table->roles.time_column == NO_COLUMN ||
+            text_ends_with(cell_of(table, table->roles.time_column),
+                           table->layout->columns[table->roles.time_column].name));
 }
 
 static int read_cells(struct table *table)
 {
-    const struct plan *plan = &table->plan;
+    const struct column_roles *roles = &table->roles;
     size_t count = table->cell_count;
 
-    while (count > table->survey->column_count && count <= MAX_COLUMNS && !*table->cells[count - 1])
+    while (count > table->layout->column_count && count <= MAX_COLUMNS && !*table->cells[count - 1])
         count--;
-    if (count > table->survey->column_count || (count <= plan->measures[0].column)) {
+    if (count > table->layout->column_count || (count <= roles->measures[0].column)) {
         reader_wrong_row(table->reader, table->reader->source->line, "%zu cell%s instead of %zu",
-                         count, count > 1 ? "s" : "", table->survey->column_count);
+                         count, count > 1 ? "s" : "", table->layout->column_count);
         return ROW_IS_WRONG;
     }
-    for (size_t i = 0; i < plan->measure_count; i++) {
-        table->bytes[i] = size_in(table, plan->measures[i].column, plan->measures[i].unit_bytes);
+    for (size_t i = 0; i < roles->measure_count; i++) {
+        table->bytes[i] = size_in(table, roles->measures[i].column, roles->measures[i].unit_bytes);
         if (table->bytes[i] < 0)
-            return wrong_cell(table, plan->measures[i].column, "a size");
+            return wrong_cell(table, roles->measures[i].column, "a size");
     }
     return read_time(table);
 }
@@ -145,7 +145,7 @@ static void make_key(struct table *table, char key[KEY_SIZE])
 {
     size_t length = 0;
 
-    if (table->plan.gpus_take_turns) {
+    if (table->roles.gpus_take_turns) {
         bool same_round = fabs(table->seconds - table->previous_seconds) < TURN_SECONDS;
 
         table->turn = same_round ? table->turn + 1 : 0;
@@ -153,8 +153,8 @@ static void make_key(struct table *table, char key[KEY_SIZE])
         text_format(key, KEY_SIZE, "%u", table->turn);
         return;
     }
-    for (size_t i = 0; i < table->plan.key_count; i++) {
-        const char *cell = cell_of(table, table->plan.keys[i]);
+    for (size_t i = 0; i < table->roles.key_count; i++) {
+        const char *cell = cell_of(table, table->roles.keys[i]);
 
         if (i && length + 1 < KEY_SIZE)
             key[length++] = '\n';
@@ -167,13 +167,13 @@ static void make_key(struct table *table, char key[KEY_SIZE])
 /* "GPU 0", "pid 12", "web-1 rss", or the column's name alone. */
 static void make_name(const struct table *table, const struct column *measured, char *name)
 {
-    const struct plan *plan = &table->plan;
+    const struct column_roles *roles = &table->roles;
 
     name[0] = '\0';
-    if (plan->gpus_take_turns)
+    if (roles->gpus_take_turns)
         text_format(name, SERIES_NAME_SIZE, "GPU %u", table->turn);
-    for (size_t i = 0; i < plan->key_count; i++) {
-        const struct column *key = &table->survey->columns[plan->keys[i]];
+    for (size_t i = 0; i < roles->key_count; i++) {
+        const struct column *key = &table->layout->columns[roles->keys[i]];
 
         if (key->content == CONTENT_NUMBER)
             text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",
@@ -181,9 +181,9 @@ static void make_name(const struct table *table, const struct column *measured, 
                             ? "GPU"
                             : key->name);
         text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",
-                    cell_of(table, plan->keys[i]));
+                    cell_of(table, roles->keys[i]));
     }
-    if (!*name || plan->measure_count > 1)
+    if (!*name || roles->measure_count > 1)
         text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "", measured->name);
 }
 
@@ -193,12 +193,12 @@ static int add_group(struct table *table, const char *key)
     int err = 0;
 
     text_copy(group->key, sizeof(group->key), key);
-    group->series = calloc(table->plan.measure_count, sizeof(struct recorded_series *));
+    group->series = calloc(table->roles.measure_count, sizeof(struct recorded_series *));
     if (!group->series)
         return reader_fail(table->reader, "out of memory");
-    for (size_t i = 0; !err && i < table->plan.measure_count; i++) {
-        const struct column *column = &table->survey->columns[table->plan.measures[i].column];
-        double limit = size_in(table, table->plan.limit_column, MIB);
+    for (size_t i = 0; !err && i < table->roles.measure_count; i++) {
+        const struct column *column = &table->layout->columns[table->roles.measures[i].column];
+        double limit = size_in(table, table->roles.limit_column, MIB);
         char name[SERIES_NAME_SIZE];
 
         make_name(table, column, name);
@@ -228,9 +228,9 @@ static int read_row(struct table *table, char *line)
 {
     struct reader *reader = table->reader;
 
-    if (reader->source->line < table->survey->first_line || *line == '#' || line_is_blank(line))
+    if (reader->source->line < table->layout->first_line || *line == '#' || line_is_blank(line))
         return 0;
-    table->cell_count = cells_split(line, table->survey->delimiter, table->cells);
+    table->cell_count = cells_split(line, table->layout->delimiter, table->cells);
     if (repeats_header(table))
         return 0;
 
@@ -240,7 +240,7 @@ static int read_row(struct table *table, char *line)
         return err == ROW_IS_WRONG ? 0 : err;
     reader->good_rows++;
     err = find_group(table);
-    for (size_t i = 0; !err && i < table->plan.measure_count; i++)
+    for (size_t i = 0; !err && i < table->roles.measure_count; i++)
         if (!isnan(table->bytes[i]))
             err =
                 reader_add(reader, reader->source->line, table->groups[table->last_group].series[i],
@@ -248,22 +248,22 @@ static int read_row(struct table *table, char *line)
     return err;
 }
 
-static int read_rows(struct reader *reader, const struct survey *survey)
+static int read_rows(struct reader *reader, const struct table_layout *layout)
 {
     struct table *table = calloc(1, sizeof(*table));
 
     if (!table)
         return reader_fail(reader, "out of memory");
     table->reader = reader;
-    table->survey = survey;
+    table->layout = layout;
     table->calendar.order = reader->options->date_order;
     table->previous_seconds = NAN;
 
-    int err = plan_table(reader, survey, &table->plan);
+    int err = column_roles_choose(reader, layout, &table->roles);
 
     for (char *line; !err && (line = source_line(reader->source));)
         err = read_row(table, line);
-    if (!err && table->plan.gpus_take_turns && table->group_count > 1)
+    if (!err && table->roles.gpus_take_turns && table->group_count > 1)
         reader_note(reader, "no column says which GPU a row is of, so they are numbered by turn; "
                             "add index to --query-gpu");
     for (size_t i = 0; i < table->group_count; i++)
@@ -274,11 +274,11 @@ static int read_rows(struct reader *reader, const struct survey *survey)
 
 int read_table(struct reader *reader)
 {
-    struct survey *survey = NULL;
-    int err = survey_table(reader, &survey);
+    struct table_layout *layout = NULL;
+    int err = table_layout_find(reader, &layout);
 
     if (!err)
-        err = read_rows(reader, survey);
-    free(survey);
+        err = read_rows(reader, layout);
+    free(layout);
     return err;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/finding.h"
-#include "model/trail.h"
+#include "model/sample_buffer.h"
 
 enum outcome {
     OUTCOME_ONGOING,

@@ -37,7 +37,7 @@ enum limit_kind {
 struct limit {
     enum limit_kind kind;
     double bytes;          /* As configured; NAN for descriptors */
-    double headroom_bytes; /* How much more the subject can take, if others take no more */
+    double headroom_bytes; /* How much more a job can take, if others take no more */
 };
 
 bool same_job(const struct job_key *a, const struct job_key *b);

@@ -8,7 +8,7 @@
 struct record_series {
     enum signal signal;
     char device[DEVICE_SIZE];
-    struct trail trail; /* On the wall clock */
+    struct sample_buffer samples; /* On the wall clock */
 };
 
 struct record {

@@ -28,7 +28,7 @@ void snapshot_unref(struct snapshot *snapshot)
     free(snapshot->episodes);
     free(snapshot->oom_counts);
     free(snapshot->series);
-    free(snapshot->trails);
+    free(snapshot->sample_buffers);
     free(snapshot);
 }
 

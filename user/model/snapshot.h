@@ -26,12 +26,12 @@ struct series_view {
     char device[DEVICE_SIZE];  /* Empty where no one GPU is meant */
     double bytes;
     enum limit_kind limit_kind;
-    double device_used_bytes;  /* By everyone; for SIGNAL_DEVICE only */
-    const struct trail *trail; /* NULL unless the monitor was asked for trails */
+    double device_used_bytes;            /* By everyone; for SIGNAL_DEVICE only */
+    const struct sample_buffer *samples; /* NULL unless the monitor was asked for samples */
 };
 
-/* A process, a job or the node. Its first series is that of the host. */
-struct subject_view {
+/* The memory of a process, a job or the node. Its first series is that of the host. */
+struct memory_view {
     struct usage usage;
     const struct series_view *series;
     size_t series_count;
@@ -39,7 +39,7 @@ struct subject_view {
 };
 
 struct job_view {
-    struct subject_view subject;
+    struct memory_view memory;
     struct job_key key;
     struct job_description description;
     pid_t main_pid;
@@ -48,7 +48,7 @@ struct job_view {
 };
 
 struct process_view {
-    struct subject_view subject;
+    struct memory_view memory;
     struct process_id id;
     char comm[COMM_SIZE];
     struct job_key job;
@@ -57,9 +57,9 @@ struct process_view {
 
 struct episode_view {
     struct episode episode;
-    bool news;                 /* It began or ended at this tick */
-    struct trail host_trail;   /* The job's last minutes; filled in for news only */
-    struct trail device_trail; /* The same for its fullest GPU */
+    bool news;                           /* It began or ended at this tick */
+    struct sample_buffer host_samples;   /* The job's last minutes; filled in for news only */
+    struct sample_buffer device_samples; /* The same for its fullest GPU */
     char device[DEVICE_SIZE];
 };
 
@@ -103,7 +103,7 @@ enum drop {
 
 struct snapshot {
     atomic_int references;
-    double seconds; /* On the monitor's clock, as are trails and since_seconds */
+    double seconds; /* On the monitor's clock, as are samples and since_seconds */
     double boot_seconds;
     double wall_seconds;
     size_t processes_seen;
@@ -123,8 +123,8 @@ struct snapshot {
     struct saved *saved;
     double saved_stale_boot_seconds; /* State that was saved before then can go */
 
-    struct series_view *series; /* The storage behind the subjects */
-    struct trail *trails;
+    struct series_view *series; /* The storage behind the memory views */
+    struct sample_buffer *sample_buffers;
 };
 
 /* Zeroed, with one reference; NULL when out of memory. */

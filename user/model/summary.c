@@ -11,10 +11,10 @@ const struct job_view *watched_job(const struct snapshot *snapshot)
         .bytes = NAN,
     };
     static const struct job_view gone = {
-        .subject = {.usage = {{NAN, NAN, NAN, NAN, NAN}, NAN, NAN, NAN, NAN, false, false, false},
-                    .series = &host,
-                    .series_count = 1,
-                    .lead = &host},
+        .memory = {.usage = {{NAN, NAN, NAN, NAN, NAN}, NAN, NAN, NAN, NAN, false, false, false},
+                   .series = &host,
+                   .series_count = 1,
+                   .lead = &host},
     };
 
     return snapshot && snapshot->job_count ? snapshot->jobs : &gone;

@@ -15,8 +15,8 @@
 /* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
 #define AFTERMATH_TICKS 12
 
-struct entry {
-    struct entry *next;
+struct open_episode {
+    struct open_episode *next;
     struct episode_view view;
     uint64_t growing_tick; /* The last at which it was */
 };
@@ -30,14 +30,14 @@ struct killed_job {
 };
 
 struct episodes {
-    struct entry *entries;
+    struct open_episode *entries;
     struct killed_job killed[MAX_KILLED_JOBS];
     size_t killed_count;
 };
 
-static struct entry *add_entry(struct episodes *episodes)
+static struct open_episode *add_entry(struct episodes *episodes)
 {
-    struct entry *entry = calloc(1, sizeof(*entry));
+    struct open_episode *entry = calloc(1, sizeof(*entry));
 
     if (entry) {
         entry->next = episodes->entries;
@@ -51,7 +51,7 @@ struct episodes *episodes_new(const struct episode *ongoing, size_t count)
     struct episodes *episodes = calloc(1, sizeof(*episodes));
 
     for (size_t i = 0; episodes && i < count; i++) {
-        struct entry *entry = add_entry(episodes);
+        struct open_episode *entry = add_entry(episodes);
 
         if (entry)
             entry->view.episode = ongoing[i];
@@ -62,7 +62,7 @@ struct episodes *episodes_new(const struct episode *ongoing, size_t count)
 void episodes_free(struct episodes *episodes)
 {
     while (episodes && episodes->entries) {
-        struct entry *entry = episodes->entries;
+        struct open_episode *entry = episodes->entries;
 
         episodes->entries = entry->next;
         free(entry);
@@ -108,9 +108,9 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
     killed->alive_seconds = jobs->tick->seconds;
 }
 
-static struct entry *find_ongoing(const struct episodes *episodes, const struct job_key *key)
+static struct open_episode *find_ongoing(const struct episodes *episodes, const struct job_key *key)
 {
-    struct entry *entry = episodes->entries;
+    struct open_episode *entry = episodes->entries;
 
     while (entry && !(entry->view.episode.outcome == OUTCOME_ONGOING &&
                       same_job(&entry->view.episode.job, key)))
@@ -144,7 +144,7 @@ static void copy_verdict(struct episode *episode, const struct dossier *dossier)
 }
 
 /* `job` may be NULL, or not have been judged. */
-static void make_news(struct entry *entry, const struct job *job)
+static void make_news(struct open_episode *entry, const struct job *job)
 {
     const struct subject *subject = job && job->dossier ? job->dossier->subject : NULL;
     const struct series *gpu = NULL;
@@ -153,21 +153,21 @@ static void make_news(struct entry *entry, const struct job *job)
     for (const struct series *series = subject ? subject->series : NULL; series;
          series = series->next) {
         if (series->recent && series->view.verdict.signal == SIGNAL_HOST)
-            entry->view.host_trail = *series->recent;
+            entry->view.host_samples = *series->recent;
         else if (series->recent && gpu != subject->lead &&
                  (!gpu || series == subject->lead || series->view.bytes > gpu->view.bytes))
             gpu = series;
     }
     if (gpu) {
-        entry->view.device_trail = *gpu->recent;
+        entry->view.device_samples = *gpu->recent;
         memcpy(entry->view.device, gpu->view.device, DEVICE_SIZE);
     }
 }
 
-static struct entry *begin(struct episodes *episodes, const struct tick *tick,
-                           const struct job_key *key, const struct job *job)
+static struct open_episode *begin(struct episodes *episodes, const struct tick *tick,
+                                  const struct job_key *key, const struct job *job)
 {
-    struct entry *entry = add_entry(episodes);
+    struct open_episode *entry = add_entry(episodes);
 
     if (!entry)
         return NULL;
@@ -191,7 +191,7 @@ static struct entry *begin(struct episodes *episodes, const struct tick *tick,
     return entry;
 }
 
-static void end(struct entry *entry, const struct job *job, enum outcome outcome,
+static void end(struct open_episode *entry, const struct job *job, enum outcome outcome,
                 double wall_seconds)
 {
     entry->view.episode.outcome = outcome;
@@ -211,7 +211,7 @@ static void record_kill(struct episodes *episodes, const struct jobs *jobs,
     const struct tick *tick = jobs->tick;
     const struct job_key *key = &killed->count.job;
     const struct job *job = find_ended(jobs, key) ?: jobs_find(jobs, key);
-    struct entry *entry = find_ongoing(episodes, key);
+    struct open_episode *entry = find_ongoing(episodes, key);
 
     killed->fresh = false;
     if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, tick, key, job))))
@@ -242,7 +242,7 @@ static bool is_growing(const struct job *job)
            subject_is_growing(job->dossier->subject);
 }
 
-static void follow_episode(struct entry *entry, const struct jobs *jobs)
+static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
 {
     const struct tick *tick = jobs->tick;
     const struct job *ended = find_ended(jobs, &entry->view.episode.job);
@@ -272,7 +272,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
         if (is_growing(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs->tick, &job->key, job);
-    for (struct entry *entry = episodes->entries; entry; entry = entry->next)
+    for (struct open_episode *entry = episodes->entries; entry; entry = entry->next)
         if (entry->view.episode.outcome == OUTCOME_ONGOING)
             follow_episode(entry, jobs);
 }
@@ -281,7 +281,7 @@ int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
 {
     size_t count = 0;
 
-    for (const struct entry *entry = episodes->entries; entry; entry = entry->next)
+    for (const struct open_episode *entry = episodes->entries; entry; entry = entry->next)
         count++;
     snapshot->episodes = calloc(count + 1, sizeof(*snapshot->episodes));
     snapshot->oom_counts = calloc(episodes->killed_count + 1, sizeof(*snapshot->oom_counts));
@@ -289,8 +289,8 @@ int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
         return -ENOMEM;
     for (size_t i = 0; i < episodes->killed_count; i++)
         snapshot->oom_counts[snapshot->oom_job_count++] = episodes->killed[i].count;
-    for (struct entry **link = &episodes->entries; *link;) {
-        struct entry *entry = *link;
+    for (struct open_episode **link = &episodes->entries; *link;) {
+        struct open_episode *entry = *link;
 
         snapshot->episodes[snapshot->episode_count++] = entry->view;
         entry->view.news = false;

@@ -21,7 +21,7 @@ struct monitor_options {
     bool root_is_new;     /* It has done nothing yet */
     bool one_job;         /* They are one job, looked at more closely, and the clock starts at 0 */
     double limit_bytes;   /* Stands in for the host's limits; 0 for none */
-    bool with_trails;
+    bool with_samples;
     double save_seconds; /* Each state is saved this often, and a change at once; 0: never */
 };
 

@@ -52,26 +52,27 @@ static int allocate(struct snapshot *snapshot, const struct jobs *jobs)
     snapshot->jobs = reallocarray(NULL, job_count, sizeof(*snapshot->jobs));
     snapshot->processes = reallocarray(NULL, process_count, sizeof(*snapshot->processes));
     snapshot->series = reallocarray(NULL, series_count, sizeof(*snapshot->series));
-    if (jobs->tick->options->with_trails)
-        snapshot->trails = reallocarray(NULL, series_count, sizeof(*snapshot->trails));
+    if (jobs->tick->options->with_samples)
+        snapshot->sample_buffers =
+            reallocarray(NULL, series_count, sizeof(*snapshot->sample_buffers));
     return snapshot->jobs && snapshot->processes && snapshot->series &&
-                   (snapshot->trails || !jobs->tick->options->with_trails)
+                   (snapshot->sample_buffers || !jobs->tick->options->with_samples)
                ? 0
                : -ENOMEM;
 }
 
-static struct subject_view view_of(const struct subject *subject, struct snapshot *snapshot,
-                                   size_t *series_used)
+static struct memory_view view_of(const struct subject *subject, struct snapshot *snapshot,
+                                  size_t *series_used)
 {
-    struct subject_view view = {.usage = subject->usage, .series = snapshot->series + *series_used};
+    struct memory_view view = {.usage = subject->usage, .series = snapshot->series + *series_used};
 
     for (const struct series *series = subject->series; series; series = series->next) {
         size_t index = (*series_used)++;
 
         snapshot->series[index] = series->view;
-        if (snapshot->trails) {
-            snapshot->trails[index] = series->trail;
-            snapshot->series[index].trail = &snapshot->trails[index];
+        if (snapshot->sample_buffers) {
+            snapshot->sample_buffers[index] = series->samples;
+            snapshot->series[index].samples = &snapshot->sample_buffers[index];
         }
         if (series == subject->lead)
             view.lead = &snapshot->series[index];
@@ -91,7 +92,7 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
         if (!exported_job(job))
             continue;
         snapshot->jobs[snapshot->job_count++] = (struct job_view){
-            .subject = view_of(job->dossier->subject, snapshot, &series_used),
+            .memory = view_of(job->dossier->subject, snapshot, &series_used),
             .key = job->key,
             .description = job->dossier->description,
             .main_pid = job->dossier->main.pid,
@@ -106,7 +107,7 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
 
         struct process_view *view = &snapshot->processes[snapshot->process_count++];
 
-        view->subject = view_of(process->subject, snapshot, &series_used);
+        view->memory = view_of(process->subject, snapshot, &series_used);
         view->id = process->reading.id;
         view->job = process->job->key;
         view->counters = process->reading.counters;

@@ -52,8 +52,8 @@ void subject_save(const struct subject *subject, const struct tick *tick, struct
         const void *state = detector_save(series->detector, &size);
 
         subject_save_piece(subject, tick, table, piece_of(piece, series, "detector"), state, size);
-        subject_save_piece(subject, tick, table, piece_of(piece, series, "trail"), &series->trail,
-                           sizeof(series->trail));
+        subject_save_piece(subject, tick, table, piece_of(piece, series, "trail"), &series->samples,
+                           sizeof(series->samples));
     }
 }
 
@@ -62,14 +62,15 @@ static void restore(const struct subject *subject, const struct tick *tick, stru
     char piece[PIECE_SIZE];
     const struct saved *state =
         subject_inherited(subject, tick, piece_of(piece, series, "detector"));
-    const struct saved *trail = subject_inherited(subject, tick, piece_of(piece, series, "trail"));
+    const struct saved *samples =
+        subject_inherited(subject, tick, piece_of(piece, series, "trail"));
 
     if (state)
         detector_restore(series->detector, state->data, state->size);
-    if (trail && trail->size == sizeof(series->trail))
-        memcpy(&series->trail, trail->data, trail->size);
-    if (series->trail.count > TRAIL_POINTS || series->trail.halvings > 31)
-        series->trail = (struct trail){0};
+    if (samples && samples->size == sizeof(series->samples))
+        memcpy(&series->samples, samples->data, samples->size);
+    if (series->samples.count > BUFFERED_SAMPLES || series->samples.halvings > 31)
+        series->samples = (struct sample_buffer){0};
 }
 
 static void series_free(struct series *series)
@@ -143,9 +144,9 @@ static void judge(struct series *series, const struct tick *tick, double bytes)
 
     if (!isnan(bytes)) {
         detector_add(series->detector, tick->seconds, bytes);
-        trail_add_thinning(&series->trail, tick->seconds, bytes);
+        sample_buffer_add_thinning(&series->samples, tick->seconds, bytes);
         if (series->recent)
-            trail_add_sliding(series->recent, tick->seconds, bytes);
+            sample_buffer_add_sliding(series->recent, tick->seconds, bytes);
         series->sampled_seconds = tick->seconds;
     }
 

@@ -10,8 +10,8 @@ struct series {
     struct series *next;
     struct series_view view;
     struct detector *detector;
-    struct trail trail;
-    struct trail *recent; /* For jobs only */
+    struct sample_buffer samples;
+    struct sample_buffer *recent; /* For jobs only */
     struct limit limit;
     uint64_t observed_tick;
     double sampled_seconds;

@@ -9,13 +9,13 @@
 #define LISTED_EPISODES 10
 #define SPARK_COLUMNS   16
 
-struct page {
+struct text_page {
     FILE *out;
     struct terminal terminal;
     const struct analysis *analysis;
 };
 
-static struct quantity rate_of(const struct page *page, double bytes_per_second)
+static struct quantity rate_of(const struct text_page *page, double bytes_per_second)
 {
     struct quantity out = format_bytes(bytes_per_second);
 
@@ -25,7 +25,7 @@ static struct quantity rate_of(const struct page *page, double bytes_per_second)
     return out;
 }
 
-static struct quantity length_of(const struct page *page, double seconds)
+static struct quantity length_of(const struct text_page *page, double seconds)
 {
     struct quantity out = format_count(seconds);
 
@@ -35,13 +35,13 @@ static struct quantity length_of(const struct page *page, double seconds)
     return out;
 }
 
-static void print_state(const struct page *page, enum state state)
+static void print_state(const struct text_page *page, enum state state)
 {
     fprintf(page->out, "%s%-7s%s  ", terminal_state_colour(&page->terminal, state),
             state_name(state), terminal_reset(&page->terminal));
 }
 
-static void print_rate(const struct page *page, const struct series_analysis *series)
+static void print_rate(const struct text_page *page, const struct series_analysis *series)
 {
     const struct trend *trend = &series->verdict.trend;
 
@@ -52,7 +52,7 @@ static void print_rate(const struct page *page, const struct series_analysis *se
             length_of(page, series->duration_seconds - trend->since_seconds).text, "");
 }
 
-static void print_verdict(const struct page *page, const struct series_analysis *series)
+static void print_verdict(const struct text_page *page, const struct series_analysis *series)
 {
     const struct verdict *verdict = &series->verdict;
     FILE *out = page->out;
@@ -70,7 +70,7 @@ static void print_verdict(const struct page *page, const struct series_analysis 
     fputc('\n', out);
 }
 
-static void print_episodes(const struct page *page, const struct series_analysis *series)
+static void print_episodes(const struct text_page *page, const struct series_analysis *series)
 {
     size_t first = series->episodes.count - MIN(series->episodes.count, LISTED_EPISODES);
 
@@ -91,7 +91,7 @@ static void print_episodes(const struct page *page, const struct series_analysis
     }
 }
 
-static void print_in_full(const struct page *page, const struct series_analysis *series)
+static void print_in_full(const struct text_page *page, const struct series_analysis *series)
 {
     char name[4 * SERIES_NAME_SIZE];
 
@@ -103,7 +103,7 @@ static void print_in_full(const struct page *page, const struct series_analysis 
     print_episodes(page, series);
 }
 
-static void print_in_brief(const struct page *page, const struct series_analysis *series)
+static void print_in_brief(const struct text_page *page, const struct series_analysis *series)
 {
     char name[4 * SERIES_NAME_SIZE];
     char spark[3 * SPARK_COLUMNS + 1];
@@ -118,7 +118,7 @@ static void print_in_brief(const struct page *page, const struct series_analysis
             format_bytes(series->last_bytes).text, text_escape(name, sizeof(name), series->name));
 }
 
-static void print_closing(const struct page *page)
+static void print_closing(const struct text_page *page)
 {
     const struct analysis *analysis = page->analysis;
     size_t counts[STATE_GROWING + 1] = {0};
@@ -143,7 +143,7 @@ static void print_closing(const struct page *page)
 
 int analysis_print_text(FILE *out, const struct analysis *analysis)
 {
-    struct page page = {out, terminal_of(out), analysis};
+    struct text_page page = {out, terminal_of(out), analysis};
     bool crowded = analysis->series_count > CHARTED_SERIES;
     size_t printed = 0;
 

@@ -12,7 +12,7 @@
 #define MAX_COLUMNS 120
 #define GAP_POINTS  4 /* A stretch this many times the usual one between points is left blank */
 
-struct plot {
+struct chart {
     size_t columns;
     double mean_bytes[MAX_COLUMNS]; /* NAN in a gap */
     double high_bytes[MAX_COLUMNS];
@@ -29,15 +29,15 @@ struct quantity chart_position(const struct analysis *analysis, double seconds)
     return out;
 }
 
-static void fill(struct plot *plot, const struct series_analysis *series)
+static void fill(struct chart *chart, const struct series_analysis *series)
 {
     const struct chart_point *points = series->points;
-    double width = series->duration_seconds / (double)plot->columns;
+    double width = series->duration_seconds / (double)chart->columns;
     double gap = GAP_POINTS * series->duration_seconds / (double)series->point_count;
     size_t i = 0;
 
-    for (size_t column = 0; column < plot->columns; column++) {
-        double end = column + 1 < plot->columns ? (double)(column + 1) * width : INFINITY;
+    for (size_t column = 0; column < chart->columns; column++) {
+        double end = column + 1 < chart->columns ? (double)(column + 1) * width : INFINITY;
         double sum = 0, high = 0;
         size_t first = i;
 
@@ -45,60 +45,60 @@ static void fill(struct plot *plot, const struct series_analysis *series)
             sum += points[i].mean_bytes;
             high = fmax(high, points[i].high_bytes);
         }
-        plot->high_bytes[column] = high;
+        chart->high_bytes[column] = high;
         if (i > first)
-            plot->mean_bytes[column] = sum / (double)(i - first);
+            chart->mean_bytes[column] = sum / (double)(i - first);
         else if (i > 0 && i < series->point_count &&
                  points[i].seconds - points[i - 1].seconds < gap)
-            plot->mean_bytes[column] = points[i - 1].mean_bytes;
+            chart->mean_bytes[column] = points[i - 1].mean_bytes;
         else
-            plot->mean_bytes[column] = NAN;
+            chart->mean_bytes[column] = NAN;
     }
 }
 
-static void choose_range(struct plot *plot, double min_range_bytes)
+static void choose_range(struct chart *chart, double min_range_bytes)
 {
     /* The first column holds the start-up, which would flatten all the rest. */
-    plot->bottom_bytes = plot->mean_bytes[plot->columns - 1];
-    plot->top_bytes = plot->high_bytes[0];
-    for (size_t i = 1; i < plot->columns; i++) {
-        plot->bottom_bytes = fmin(plot->bottom_bytes, plot->mean_bytes[i]);
-        plot->top_bytes = fmax(plot->top_bytes, plot->high_bytes[i]);
+    chart->bottom_bytes = chart->mean_bytes[chart->columns - 1];
+    chart->top_bytes = chart->high_bytes[0];
+    for (size_t i = 1; i < chart->columns; i++) {
+        chart->bottom_bytes = fmin(chart->bottom_bytes, chart->mean_bytes[i]);
+        chart->top_bytes = fmax(chart->top_bytes, chart->high_bytes[i]);
     }
-    plot->top_bytes = fmax(plot->top_bytes, plot->bottom_bytes + min_range_bytes);
+    chart->top_bytes = fmax(chart->top_bytes, chart->bottom_bytes + min_range_bytes);
 }
 
-static int eighths_of(const struct plot *plot, double bytes)
+static int eighths_of(const struct chart *chart, double bytes)
 {
-    double share = (bytes - plot->bottom_bytes) / (plot->top_bytes - plot->bottom_bytes);
+    double share = (bytes - chart->bottom_bytes) / (chart->top_bytes - chart->bottom_bytes);
 
     return isnan(bytes) ? 0 : 1 + (int)rint(fmin(fmax(share, 0), 1) * (ROWS * EIGHTHS - 1));
 }
 
 /* Solid up to the mean, and dotted from there to the highest sample. */
-static const char *mark(const struct plot *plot, bool unicode, size_t column, int row)
+static const char *mark(const struct chart *chart, bool unicode, size_t column, int row)
 {
-    int filled = eighths_of(plot, plot->mean_bytes[column]) - row * EIGHTHS;
+    int filled = eighths_of(chart, chart->mean_bytes[column]) - row * EIGHTHS;
 
     if (filled > 0 && unicode)
         return terminal_blocks[MIN(filled, EIGHTHS) - 1];
     if (filled > 0)
         return filled > EIGHTHS / 2 ? "#" : "_";
-    if (eighths_of(plot, plot->high_bytes[column]) - row * EIGHTHS > EIGHTHS / 2)
+    if (eighths_of(chart, chart->high_bytes[column]) - row * EIGHTHS > EIGHTHS / 2)
         return unicode ? "·" : ".";
     return " ";
 }
 
-static void print_row(FILE *out, const struct plot *plot, bool unicode, int row)
+static void print_row(FILE *out, const struct chart *chart, bool unicode, int row)
 {
     struct quantity label = {""};
     char line[3 * MAX_COLUMNS + 1] = "";
     size_t length = 0, shown = 0;
 
     if (row == 0 || row == ROWS - 1)
-        label = format_bytes(row ? plot->top_bytes : plot->bottom_bytes);
-    for (size_t column = 0; column < plot->columns; column++) {
-        const char *cell = mark(plot, unicode, column, row);
+        label = format_bytes(row ? chart->top_bytes : chart->bottom_bytes);
+    for (size_t column = 0; column < chart->columns; column++) {
+        const char *cell = mark(chart, unicode, column, row);
 
         length = (size_t)(stpcpy(line + length, cell) - line);
         shown = *cell == ' ' ? shown : length;
@@ -139,15 +139,15 @@ void chart_print(FILE *out, const struct terminal *terminal, const struct analys
                  const struct series_analysis *series)
 {
     int room = terminal->columns - LABEL_WIDTH - 3;
-    struct plot plot = {.columns = (size_t)MIN(MAX(room, MIN_COLUMNS), MAX_COLUMNS)};
+    struct chart chart = {.columns = (size_t)MIN(MAX(room, MIN_COLUMNS), MAX_COLUMNS)};
 
     if (series->point_count < 2)
         return;
-    fill(&plot, series);
-    choose_range(&plot, analysis->min_growth_bytes);
+    fill(&chart, series);
+    choose_range(&chart, analysis->min_growth_bytes);
     for (int row = ROWS - 1; row >= 0; row--)
-        print_row(out, &plot, terminal->unicode, row);
-    print_axis(out, terminal, series, plot.columns);
-    fprintf(out, "%*s  0%*s\n", LABEL_WIDTH, "", (int)plot.columns - 1,
+        print_row(out, &chart, terminal->unicode, row);
+    print_axis(out, terminal, series, chart.columns);
+    fprintf(out, "%*s  0%*s\n", LABEL_WIDTH, "", (int)chart.columns - 1,
             chart_position(analysis, series->duration_seconds).text);
 }

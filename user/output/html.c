@@ -11,16 +11,16 @@
 #define OPEN_CHARTS  "<div class=charts>\n"
 #define CLOSE_CHARTS "</div>\n"
 
-static void plot_trail(struct page *page, enum signal signal, const char *device,
-                       const struct trail *trail, const struct verdict *verdict,
-                       struct growth_episode episode)
+static void plot_samples(struct page *page, enum signal signal, const char *device,
+                         const struct sample_buffer *samples, const struct verdict *verdict,
+                         struct growth_episode episode)
 {
     plot_write(page, &(struct plot){
                          .title = phrase_series(signal, device).text,
                          .verdict = verdict,
-                         .seconds = trail->seconds,
-                         .bytes = trail->bytes,
-                         .count = trail->count,
+                         .seconds = samples->seconds,
+                         .bytes = samples->bytes,
+                         .count = samples->count,
                          .episodes = &episode,
                          .episode_count = verdict && verdict->trend.state == STATE_GROWING,
                      });
@@ -28,7 +28,7 @@ static void plot_trail(struct page *page, enum signal signal, const char *device
 
 int html_save_watch(const char *path, const struct summary *summary)
 {
-    const struct subject_view *subject = &summary->job->subject;
+    const struct memory_view *memory = &summary->job->memory;
     struct phrase sentences[SUMMARY_SENTENCES];
     size_t count = watch_text_sentences(summary, sentences);
     struct page page;
@@ -41,13 +41,13 @@ int html_save_watch(const char *path, const struct summary *summary)
     for (size_t i = 0; i < count; i++)
         page_element(&page, "p", "%s", sentences[i].text);
     fputs(OPEN_CHARTS, page.out);
-    for (size_t i = 0; i < subject->series_count; i++) {
-        const struct series_view *series = &subject->series[i];
+    for (size_t i = 0; i < memory->series_count; i++) {
+        const struct series_view *series = &memory->series[i];
         const struct verdict *verdict = &series->verdict;
 
-        if (series->trail)
-            plot_trail(&page, verdict->signal, series->device, series->trail, verdict,
-                       (struct growth_episode){verdict->trend.since_seconds, NAN, NAN, NAN});
+        if (series->samples)
+            plot_samples(&page, verdict->signal, series->device, series->samples, verdict,
+                         (struct growth_episode){verdict->trend.since_seconds, NAN, NAN, NAN});
     }
     fputs(CLOSE_CHARTS, page.out);
     return page_save(&page, path);
@@ -122,9 +122,10 @@ void html_add_record(struct page *page, const struct record *record)
         bool leads =
             series->signal == verdict.signal && strcmp(series->device, episode->device) == 0;
 
-        plot_trail(page, series->signal, series->device, &series->trail, leads ? &verdict : NULL,
-                   (struct growth_episode){episode->since_wall_seconds, NAN,
-                                           episode->ended_wall_seconds, NAN});
+        plot_samples(page, series->signal, series->device, &series->samples,
+                     leads ? &verdict : NULL,
+                     (struct growth_episode){episode->since_wall_seconds, NAN,
+                                             episode->ended_wall_seconds, NAN});
     }
     fputs(CLOSE_CHARTS, page->out);
     if (explanation)

@@ -47,8 +47,8 @@ void journal_note_health(struct journal *journal, const struct snapshot *snapsho
 
 static void note_process(const struct process_view *process)
 {
-    for (size_t i = 0; i < process->subject.series_count; i++) {
-        const struct series_view *series = &process->subject.series[i];
+    for (size_t i = 0; i < process->memory.series_count; i++) {
+        const struct series_view *series = &process->memory.series[i];
         const struct trend *trend = &series->verdict.trend;
 
         if ((trend->state == STATE_GROWING) == (series->previous_state == STATE_GROWING))

@@ -10,22 +10,22 @@
 #define MORE_LABELS_SIZE 2304
 
 /* A process, a job or the node, with the labels that name it. */
-struct row {
+struct metric_row {
     char labels[LABELS_SIZE];
-    const struct subject_view *subject;
+    const struct memory_view *memory;
     union {
         const struct process_view *process;
         const struct job_view *job;
     };
 };
 
-struct rows {
-    struct row *first;
-    struct row *end;
+struct metric_rows {
+    struct metric_row *first;
+    struct metric_row *end;
 };
 
 #define FOR_EACH_ROW(row, rows)                                                                    \
-    for (const struct row *(row) = (rows).first; (row) < (rows).end; (row)++)
+    for (const struct metric_row *(row) = (rows).first; (row) < (rows).end; (row)++)
 
 typedef double series_value(const struct series_view *series);
 
@@ -61,24 +61,24 @@ static char *series_labels(char labels[MORE_LABELS_SIZE], const struct series_vi
                              : labels;
 }
 
-static void put_by_signal(struct exposition *out, struct rows rows, const char *name,
+static void put_by_signal(struct exposition *out, struct metric_rows rows, const char *name,
                           series_value *value, const char *help)
 {
     char more[MORE_LABELS_SIZE];
 
     exposition_family(out, name, help);
     FOR_EACH_ROW(row, rows)
-        for (size_t i = 0; i < row->subject->series_count; i++)
-            exposition_sample(out, row->labels, series_labels(more, &row->subject->series[i]),
-                              value(&row->subject->series[i]));
+        for (size_t i = 0; i < row->memory->series_count; i++)
+            exposition_sample(out, row->labels, series_labels(more, &row->memory->series[i]),
+                              value(&row->memory->series[i]));
 }
 
-static void put_by_device(struct exposition *out, struct rows rows, const char *name)
+static void put_by_device(struct exposition *out, struct metric_rows rows, const char *name)
 {
     exposition_family(out, name, "Device memory, as the vendor's library reports it.");
     FOR_EACH_ROW(row, rows) {
-        for (size_t i = 0; i < row->subject->series_count; i++) {
-            const struct series_view *series = &row->subject->series[i];
+        for (size_t i = 0; i < row->memory->series_count; i++) {
+            const struct series_view *series = &row->memory->series[i];
             char more[LABELS_SIZE];
 
             more[0] = '\0';
@@ -90,14 +90,14 @@ static void put_by_device(struct exposition *out, struct rows rows, const char *
     }
 }
 
-static void put_growth_info(struct exposition *out, struct rows rows, const char *name)
+static void put_growth_info(struct exposition *out, struct metric_rows rows, const char *name)
 {
     char more[MORE_LABELS_SIZE];
 
     exposition_family(out, name,
                       "While it grows: the leading signal, its cause, and the limit ahead.");
     FOR_EACH_ROW(row, rows) {
-        const struct series_view *lead = row->subject->lead;
+        const struct series_view *lead = row->memory->lead;
 
         if (lead->verdict.trend.state != STATE_GROWING)
             continue;
@@ -115,7 +115,7 @@ static char *job_labels(char labels[LABELS_SIZE], const struct job_key *key)
     return labels_add(labels, LABELS_SIZE, "job_id", key->id);
 }
 
-static void put_process_counters(struct exposition *out, struct rows rows)
+static void put_process_counters(struct exposition *out, struct metric_rows rows)
 {
     static const struct {
         const char *label;
@@ -134,7 +134,7 @@ static void put_process_counters(struct exposition *out, struct rows rows)
 
         for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++)
             exposition_sample(out, row->labels, syscalls[i].label, counters[syscalls[i].calls]);
-        if (!isnan(row->subject->usage.uvm_mapped_bytes))
+        if (!isnan(row->memory->usage.uvm_mapped_bytes))
             exposition_sample(out, row->labels, "syscall=\"uvm_ioctl\"",
                               counters[COUNTER_UVM_IOCTLS]);
     }
@@ -150,15 +150,15 @@ static void put_process_counters(struct exposition *out, struct rows rows)
 }
 
 /* The processes that have used the UVM device: they have a series for managed memory. */
-static bool uses_uvm(const struct subject_view *subject)
+static bool uses_uvm(const struct memory_view *memory)
 {
-    for (size_t i = 0; i < subject->series_count; i++)
-        if (subject->series[i].verdict.signal == SIGNAL_UVM_MANAGED)
+    for (size_t i = 0; i < memory->series_count; i++)
+        if (memory->series[i].verdict.signal == SIGNAL_UVM_MANAGED)
             return true;
     return false;
 }
 
-static void put_process_uvm(struct exposition *out, struct rows rows)
+static void put_process_uvm(struct exposition *out, struct metric_rows rows)
 {
     static const char *const families[][2] = {
         {"memcreep_process_uvm_reserved_bytes", "GPU addresses reserved; not memory."},
@@ -170,17 +170,17 @@ static void put_process_uvm(struct exposition *out, struct rows rows)
     for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
         exposition_family(out, families[i][0], families[i][1]);
         FOR_EACH_ROW(row, rows) {
-            const struct usage *usage = &row->subject->usage;
+            const struct usage *usage = &row->memory->usage;
             const double values[] = {usage->uvm_reserved_bytes, usage->uvm_mapped_bytes,
                                      usage->uvm_managed_bytes, usage->uvm_partial};
 
-            if (uses_uvm(row->subject))
+            if (uses_uvm(row->memory))
                 exposition_sample(out, row->labels, "", values[i]);
         }
     }
 }
 
-static void put_processes(struct exposition *out, struct rows rows)
+static void put_processes(struct exposition *out, struct metric_rows rows)
 {
     char more[LABELS_SIZE];
 
@@ -189,7 +189,7 @@ static void put_processes(struct exposition *out, struct rows rows)
         exposition_sample(out, row->labels, job_labels(more, &row->process->job), 1);
     exposition_family(out, "memcreep_process_memory_bytes", "Resident or swapped memory, by kind.");
     FOR_EACH_ROW(row, rows) {
-        const struct host_memory *host = &row->subject->usage.host;
+        const struct host_memory *host = &row->memory->usage.host;
 
         exposition_sample(out, row->labels, "kind=\"anon\"", host->anon_bytes);
         exposition_sample(out, row->labels, "kind=\"shmem\"", host->shmem_bytes);
@@ -207,7 +207,7 @@ static void put_processes(struct exposition *out, struct rows rows)
                   "The rate of growth; 0 while steady.");
 }
 
-static void put_jobs(struct exposition *out, struct rows rows)
+static void put_jobs(struct exposition *out, struct metric_rows rows)
 {
     char more[MORE_LABELS_SIZE];
 
@@ -230,11 +230,11 @@ static void put_jobs(struct exposition *out, struct rows rows)
     exposition_family(out, "memcreep_job_footprint_bytes",
                       "Host memory, with shared pages counted once and no page cache.");
     FOR_EACH_ROW(row, rows)
-        exposition_sample(out, row->labels, "", footprint_bytes(&row->subject->usage.host));
+        exposition_sample(out, row->labels, "", footprint_bytes(&row->memory->usage.host));
     exposition_family(out, "memcreep_job_footprint_estimated",
                       "1 while sharing between the job's processes is estimated, not measured.");
     FOR_EACH_ROW(row, rows)
-        exposition_sample(out, row->labels, "", row->subject->usage.host_estimated);
+        exposition_sample(out, row->labels, "", row->memory->usage.host_estimated);
     put_by_device(out, rows, "memcreep_job_device_memory_bytes");
     put_by_signal(out, rows, "memcreep_job_growing", growing,
                   "1 while it grows; absent while it is too early to tell.");
@@ -246,12 +246,12 @@ static void put_jobs(struct exposition *out, struct rows rows)
     put_growth_info(out, rows, "memcreep_job_growth_info");
 }
 
-static void put_node(struct exposition *out, struct rows rows)
+static void put_node(struct exposition *out, struct metric_rows rows)
 {
     exposition_family(out, "memcreep_node_unaccounted_bytes",
                       "Unreclaimable slab, and shared memory that no job has.");
     FOR_EACH_ROW(row, rows)
-        exposition_sample(out, "", "", footprint_bytes(&row->subject->usage.host));
+        exposition_sample(out, "", "", footprint_bytes(&row->memory->usage.host));
     put_by_signal(out, rows, "memcreep_node_growing", growing, "1 while that memory grows.");
     put_by_signal(out, rows, "memcreep_node_growth_bytes_per_second", rate,
                   "The rate of growth; 0 while steady.");
@@ -295,29 +295,30 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
     exposition_sample(out, "version=\"" MEMCREEP_VERSION "\"", "", 1);
 }
 
-static struct rows process_rows(struct row *storage, const struct snapshot *snapshot)
+static struct metric_rows process_rows(struct metric_row *storage, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->process_count; i++) {
-        struct row *row = &storage[i];
+        struct metric_row *row = &storage[i];
 
         row->process = &snapshot->processes[i];
-        row->subject = &row->process->subject;
+        row->memory = &row->process->memory;
         text_format(row->labels, LABELS_SIZE, "pid=\"%d\"", row->process->id.pid);
         labels_add(row->labels, LABELS_SIZE, "comm", row->process->comm);
     }
-    return (struct rows){storage, storage + snapshot->process_count};
+    return (struct metric_rows){storage, storage + snapshot->process_count};
 }
 
-static struct rows job_rows(struct row *storage, const struct snapshot *snapshot, bool node)
+static struct metric_rows job_rows(struct metric_row *storage, const struct snapshot *snapshot,
+                                   bool node)
 {
-    struct rows rows = {storage, storage};
+    struct metric_rows rows = {storage, storage};
 
     for (const struct job_view *job = snapshot->jobs; job < snapshot->jobs + snapshot->job_count;
          job++) {
         if ((job->key.kind == JOB_NODE) != node)
             continue;
         rows.end->job = job;
-        rows.end->subject = &job->subject;
+        rows.end->memory = &job->memory;
         rows.end->labels[0] = '\0';
         if (!node)
             job_labels(rows.end->labels, &job->key);
@@ -328,7 +329,7 @@ static struct rows job_rows(struct row *storage, const struct snapshot *snapshot
 
 char *metrics_render(const struct snapshot *snapshot, size_t *size)
 {
-    struct row *storage =
+    struct metric_row *storage =
         reallocarray(NULL, MAX(snapshot->process_count, snapshot->job_count) + 1, sizeof(*storage));
     char *text = NULL;
     struct exposition out = {.file = storage ? open_memstream(&text, size) : NULL};

@@ -13,9 +13,10 @@ static json_t *series_of(const struct record *record)
          series < record->series + record->series_count; series++) {
         json_t *points = json_array();
 
-        for (size_t i = 0; i < series->trail.count; i++)
-            json_array_append_new(points, json_pack("[oo]", json_quantity(series->trail.seconds[i]),
-                                                    json_quantity(series->trail.bytes[i])));
+        for (size_t i = 0; i < series->samples.count; i++)
+            json_array_append_new(points,
+                                  json_pack("[oo]", json_quantity(series->samples.seconds[i]),
+                                            json_quantity(series->samples.bytes[i])));
         json_array_append_new(list, json_pack("{ss so so}", "signal", signal_name(series->signal),
                                               "device",
                                               json_text(series->device[0] ? series->device : NULL),

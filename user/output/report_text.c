@@ -93,23 +93,23 @@ struct explanation *report_explanation(const struct record *record)
 
 static void print_series(FILE *out, const struct record_series *series)
 {
-    const struct trail *trail = &series->trail;
+    const struct sample_buffer *samples = &series->samples;
     struct terminal terminal = terminal_of(out);
     char spark[3 * SPARK_COLUMNS + 1];
     char label[64];
-    double span_seconds = trail->seconds[trail->count - 1] - trail->seconds[0];
+    double span_seconds = samples->seconds[samples->count - 1] - samples->seconds[0];
     double even[SPARK_COLUMNS];
     double peak_bytes = 0;
 
-    for (size_t i = 0; i < trail->count; i++)
-        peak_bytes = fmax(peak_bytes, trail->bytes[i]);
+    for (size_t i = 0; i < samples->count; i++)
+        peak_bytes = fmax(peak_bytes, samples->bytes[i]);
     /* The last minutes have more points than the rest, and must not get more room. */
     for (size_t cell = 0, i = 0; cell < SPARK_COLUMNS; cell++) {
-        double seconds = trail->seconds[0] + span_seconds * (double)cell / (SPARK_COLUMNS - 1);
+        double seconds = samples->seconds[0] + span_seconds * (double)cell / (SPARK_COLUMNS - 1);
 
-        while (i + 1 < trail->count && trail->seconds[i + 1] <= seconds)
+        while (i + 1 < samples->count && samples->seconds[i + 1] <= seconds)
             i++;
-        even[cell] = trail->bytes[i];
+        even[cell] = samples->bytes[i];
     }
     fprintf(out, "%-15s %s over %s, peak %s\n",
             text_escape(label, sizeof(label), phrase_series(series->signal, series->device).text),

@@ -9,12 +9,12 @@ static void set_limit(json_t *object, const struct series_view *series)
     json_object_set_new(object, "limit_bytes", json_quantity(series->verdict.limit_bytes));
 }
 
-static json_t *verdicts_of(const struct subject_view *subject)
+static json_t *verdicts_of(const struct memory_view *memory)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < subject->series_count; i++) {
-        const struct series_view *series = &subject->series[i];
+    for (size_t i = 0; i < memory->series_count; i++) {
+        const struct series_view *series = &memory->series[i];
         json_t *object = json_pack("{ss so so}", "series", signal_name(series->verdict.signal),
                                    "device", json_text(series->device[0] ? series->device : NULL),
                                    "bytes", json_quantity(series->bytes));
@@ -87,7 +87,7 @@ static void set_node_facts(json_t *object, const struct snapshot *snapshot)
 static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snapshot,
                        const struct job_view *job)
 {
-    const struct series_view *lead = job->subject.lead;
+    const struct series_view *lead = job->memory.lead;
     bool growing = lead->verdict.trend.state == STATE_GROWING;
     json_t *object = json_pack("{ss si so so sI}", "event", event, "pid", pid, "seconds",
                                json_quantity(snapshot->seconds), "name",
@@ -100,8 +100,8 @@ static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snap
                         growing ? json_integer(job->finding.pid) : json_null());
     json_object_set_new(object, "evidence",
                         json_text(growing ? finding_in_words(&job->finding).evidence : NULL));
-    json_object_set_new(object, "verdicts", verdicts_of(&job->subject));
-    json_object_set_new(object, "memory", memory_of(&job->subject.usage));
+    json_object_set_new(object, "verdicts", verdicts_of(&job->memory));
+    json_object_set_new(object, "memory", memory_of(&job->memory.usage));
     set_node_facts(object, snapshot);
     return object;
 }

@@ -26,20 +26,20 @@ static void print_heading(FILE *out, pid_t pid, const struct job_view *job, doub
 }
 
 /* UVM repeats what NVML says, so it gets a row only when it adds something. */
-static bool is_shown(const struct series_view *series, const struct subject_view *subject)
+static bool is_shown(const struct series_view *series, const struct memory_view *memory)
 {
-    if (series->verdict.signal <= SIGNAL_DEVICE || series == subject->lead)
+    if (series->verdict.signal <= SIGNAL_DEVICE || series == memory->lead)
         return true;
     if (series->verdict.trend.state == STATE_GROWING)
-        return series->verdict.cause != subject->lead->verdict.cause;
-    return isnan(subject->usage.device_bytes) && series->bytes > 0;
+        return series->verdict.cause != memory->lead->verdict.cause;
+    return isnan(memory->usage.device_bytes) && series->bytes > 0;
 }
 
 static void print_series(FILE *out, const struct terminal *terminal,
                          const struct series_view *series, int label_width, double seconds)
 {
     const struct verdict *verdict = &series->verdict;
-    const struct trail *trail = series->trail;
+    const struct sample_buffer *samples = series->samples;
     char spark[SPARK_COLUMNS * 3 + 1];
     char label[64];
     char growth[64] = "";
@@ -50,8 +50,9 @@ static void print_series(FILE *out, const struct terminal *terminal,
                     format_duration(seconds - verdict->trend.since_seconds).text);
     else if (verdict->trend.state == STATE_UNKNOWN && !isnan(series->bytes))
         text_copy(growth, sizeof(growth), "too early to tell");
-    terminal_sparkline(terminal, spark, sizeof(spark), SPARK_COLUMNS, trail ? trail->bytes : NULL,
-                       trail ? trail->count : 0, SPARKLINE_USUAL_RANGE);
+    terminal_sparkline(terminal, spark, sizeof(spark), SPARK_COLUMNS,
+                       samples ? samples->bytes : NULL, samples ? samples->count : 0,
+                       SPARKLINE_USUAL_RANGE);
     fprintf(out, "%-*s %s%-7s%s %-21s %s %s", label_width,
             text_escape(label, sizeof(label), phrase_series(verdict->signal, series->device).text),
             terminal_state_colour(terminal, verdict->trend.state), state_name(verdict->trend.state),
@@ -63,12 +64,12 @@ static void print_series(FILE *out, const struct terminal *terminal,
     fputc('\n', out);
 }
 
-static void print_rows(FILE *out, const struct terminal *terminal,
-                       const struct subject_view *subject, double seconds)
+static void print_rows(FILE *out, const struct terminal *terminal, const struct memory_view *memory,
+                       double seconds)
 {
-    for (size_t i = 0; i < subject->series_count; i++)
-        if (is_shown(&subject->series[i], subject))
-            print_series(out, terminal, &subject->series[i], subject->series_count > 1 ? 15 : 6,
+    for (size_t i = 0; i < memory->series_count; i++)
+        if (is_shown(&memory->series[i], memory))
+            print_series(out, terminal, &memory->series[i], memory->series_count > 1 ? 15 : 6,
                          seconds);
 }
 
@@ -104,13 +105,13 @@ static void print_events(FILE *out, const struct snapshot *snapshot, const struc
 
 static void print_line(const struct watch_text *view, const struct snapshot *snapshot)
 {
-    const struct subject_view *subject = &watched_job(snapshot)->subject;
-    const struct verdict *verdict = &subject->lead->verdict;
+    const struct memory_view *memory = &watched_job(snapshot)->memory;
+    const struct verdict *verdict = &memory->lead->verdict;
 
     fprintf(view->out, "%7.1fs  %-7s  host %s", snapshot->seconds, state_name(verdict->trend.state),
-            format_bytes(subject->series->bytes).text);
-    if (subject->usage.device_bytes > 0)
-        fprintf(view->out, "  device %s", format_bytes(subject->usage.device_bytes).text);
+            format_bytes(memory->series->bytes).text);
+    if (memory->usage.device_bytes > 0)
+        fprintf(view->out, "  device %s", format_bytes(memory->usage.device_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
         fprintf(view->out, "  +%s", format_rate(verdict->trend.rate_bytes_per_second).text);
     if (!isnan(verdict->seconds_to_limit))
@@ -129,9 +130,9 @@ static bool draw(struct watch_text *view, const struct snapshot *snapshot,
     if (!frame)
         return false;
     print_heading(frame, view->pid, job, snapshot->seconds);
-    print_rows(frame, terminal, &job->subject, snapshot->seconds);
+    print_rows(frame, terminal, &job->memory, snapshot->seconds);
     print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
-    if (job->subject.lead->verdict.trend.state == STATE_GROWING)
+    if (job->memory.lead->verdict.trend.state == STATE_GROWING)
         text_print_wrapped(frame, "", finding_in_words(&job->finding).evidence, 0,
                            terminal->columns);
 
@@ -165,26 +166,26 @@ static struct phrase describe_jump(const struct summary *summary)
         100 * jump->used_bytes / jump->limit_bytes);
 }
 
-static bool gpus_are_flat(const struct subject_view *subject)
+static bool gpus_are_flat(const struct memory_view *memory)
 {
     size_t steady = 0;
 
-    for (size_t i = 1; i < subject->series_count; i++)
-        steady += subject->series[i].verdict.trend.state == STATE_STEADY;
-    return steady && steady == subject->series_count - 1;
+    for (size_t i = 1; i < memory->series_count; i++)
+        steady += memory->series[i].verdict.trend.state == STATE_STEADY;
+    return steady && steady == memory->series_count - 1;
 }
 
 size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUMMARY_SENTENCES])
 {
-    const struct subject_view *subject = &summary->job->subject;
-    const struct series_view *lead = subject->lead;
+    const struct memory_view *memory = &summary->job->memory;
+    const struct series_view *lead = memory->lead;
     struct finding_words words = finding_in_words(&summary->job->finding);
     bool growing = lead->verdict.trend.state == STATE_GROWING;
     size_t count = 0;
 
     if (growing) {
         out[count++] = phrase_growth(&lead->verdict, lead->device, lead->limit_kind);
-        out[count++] = phrase_format("%s%s %s", gpus_are_flat(subject) ? "The GPU is flat. " : "",
+        out[count++] = phrase_format("%s%s %s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
                                      words.evidence, words.advice);
     } else if (summary->jump.bytes == 0) {
         out[count++] =
@@ -200,9 +201,9 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
                                      format_bytes(summary->other_shmem_bytes).text);
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
-    if (subject->usage.host_estimated)
+    if (memory->usage.host_estimated)
         out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
-    if (subject->usage.uvm_partial && subject->series_count > 1)
+    if (memory->usage.uvm_partial && memory->series_count > 1)
         out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
     if (growing && !summary->exited) {
         out[count++] = phrase_format("Next: memcreep explain %d", summary->job->finding.pid);
@@ -219,7 +220,7 @@ void watch_text_summary(struct watch_text *view, const struct summary *summary)
     panel_close(&view->panel, view->out);
     fputc('\n', view->out);
     print_heading(view->out, view->pid, summary->job, summary->last->seconds);
-    print_rows(view->out, &terminal, &summary->job->subject, summary->settled->seconds);
+    print_rows(view->out, &terminal, &summary->job->memory, summary->settled->seconds);
     print_events(view->out, summary->last, &(struct counters){0}, NAN);
     for (size_t i = 0; i < count; i++)
         text_print_wrapped(view->out, "", sentences[i].text, 0, MIN(terminal.columns, 80));

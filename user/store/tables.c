@@ -104,8 +104,8 @@ void tables_put_samples(struct database *database, const char *boot_id,
 
     for (const struct job_view *job = snapshot->jobs; job < snapshot->jobs + snapshot->job_count;
          job++) {
-        for (size_t i = 0; i < job->subject.series_count; i++) {
-            const struct series_view *series = &job->subject.series[i];
+        for (size_t i = 0; i < job->memory.series_count; i++) {
+            const struct series_view *series = &job->memory.series[i];
 
             sampler_choose(&sampler, &job->key, series->verdict.signal, series->device);
             sampler_add(&sampler, snapshot->wall_seconds, series->bytes);
@@ -114,13 +114,14 @@ void tables_put_samples(struct database *database, const char *boot_id,
     sampler_close(&sampler);
 }
 
-static void put_trail(struct sampler *sampler, const struct job_key *job, enum signal signal,
-                      const char *device, const struct trail *trail, double wall_offset_seconds)
+static void put_samples(struct sampler *sampler, const struct job_key *job, enum signal signal,
+                        const char *device, const struct sample_buffer *samples,
+                        double wall_offset_seconds)
 {
-    if (trail->count)
+    if (samples->count)
         sampler_choose(sampler, job, signal, device);
-    for (size_t i = 0; i < trail->count; i++)
-        sampler_add(sampler, trail->seconds[i] + wall_offset_seconds, trail->bytes[i]);
+    for (size_t i = 0; i < samples->count; i++)
+        sampler_add(sampler, samples->seconds[i] + wall_offset_seconds, samples->bytes[i]);
 }
 
 long long tables_put_episode(struct database *database, const char *boot_id,
@@ -148,9 +149,9 @@ long long tables_put_episode(struct database *database, const char *boot_id,
     if (view->news) {
         struct sampler sampler = sampler_open(database, boot_id);
 
-        put_trail(&sampler, &e->job, SIGNAL_HOST, "", &view->host_trail, wall_offset_seconds);
-        put_trail(&sampler, &e->job, SIGNAL_DEVICE, view->device, &view->device_trail,
-                  wall_offset_seconds);
+        put_samples(&sampler, &e->job, SIGNAL_HOST, "", &view->host_samples, wall_offset_seconds);
+        put_samples(&sampler, &e->job, SIGNAL_DEVICE, view->device, &view->device_samples,
+                    wall_offset_seconds);
         sampler_close(&sampler);
     }
     return id;
@@ -305,9 +306,9 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     e->explained = record->explanation;
 }
 
-/* Samples lie unevenly, so the trail takes the highest in each of equal stretches of time. */
-static void get_trail(struct database *database, sqlite3_int64 series, double from, double to,
-                      struct trail *trail)
+/* Samples lie unevenly, so this takes the highest in each of equal stretches of time. */
+static void get_samples(struct database *database, sqlite3_int64 series, double from, double to,
+                        struct sample_buffer *samples)
 {
     sqlite3_stmt *row = database_query(
         database,
@@ -317,11 +318,11 @@ static void get_trail(struct database *database, sqlite3_int64 series, double fr
         "mine) "
         "SELECT time_ms, max(bytes) FROM mine, span GROUP BY (time_ms - first) * ? / length ORDER "
         "BY 1",
-        "iiii", series, milliseconds(from), milliseconds(to), (sqlite3_int64)TRAIL_POINTS);
+        "iiii", series, milliseconds(from), milliseconds(to), (sqlite3_int64)BUFFERED_SAMPLES);
 
-    *trail = (struct trail){0};
+    *samples = (struct sample_buffer){0};
     while (database_next(database, row))
-        trail_add_sliding(trail, column_number(row, 0) / 1000, column_number(row, 1));
+        sample_buffer_add_sliding(samples, column_number(row, 0) / 1000, column_number(row, 1));
 }
 
 void tables_get_series(struct database *database, struct record *record)
@@ -344,7 +345,7 @@ void tables_get_series(struct database *database, struct record *record)
 
         NEXT_ENUM(at, series->signal, signal_name, SIGNAL_COUNT);
         NEXT_TEXT(at, series->device);
-        get_trail(database, sqlite3_column_int64(row, 0), from, to, &series->trail);
-        record->series_count += series->trail.count > 0;
+        get_samples(database, sqlite3_column_int64(row, 0), from, to, &series->samples);
+        record->series_count += series->samples.count > 0;
     }
 }

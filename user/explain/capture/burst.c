@@ -31,7 +31,7 @@
 #define POLL_SECONDS 0.005
 
 struct burst {
-    struct burst_plan plan;
+    struct burst_options options;
     struct burst_result result;
     struct uprobes recording, watching;
     atomic_bool cancelled;
@@ -41,7 +41,7 @@ struct burst {
 
 static int attach(struct burst *burst)
 {
-    const struct burst_plan *plan = &burst->plan;
+    const struct burst_options *options = &burst->options;
     /* The hottest come first, which is also the order in which they are taken off. */
     static const enum hook order[HOOK_COUNT] = {
         HOOK_MALLOC, HOOK_RETURN,        HOOK_OPERATOR_NEW, HOOK_POSIX_MEMALIGN,
@@ -49,13 +49,13 @@ static int attach(struct burst *burst)
     int err = 0;
 
     for (size_t i = 0; i < HOOK_COUNT; i++) {
-        for (size_t j = 0; j < plan->allocators->count && !err; j++) {
-            const struct allocator *allocator = &plan->allocators->list[j];
+        for (size_t j = 0; j < options->allocators->count && !err; j++) {
+            const struct allocator *allocator = &options->allocators->list[j];
             struct uprobe_request request = {
-                .program = sensors_program(plan->sensors, order[i]),
-                .multi_link = sensors_status(plan->sensors).multi_links,
+                .program = explain_probes_program(options->probes, order[i]),
+                .multi_link = explain_probes_status(options->probes).multi_links,
                 .on_return = order[i] == HOOK_RETURN,
-                .pid = plan->pid,
+                .pid = options->pid,
                 .file_fd = allocator->fd,
                 .offsets = allocator->hooks[order[i]].offsets,
                 .count = allocator->hooks[order[i]].count,
@@ -99,26 +99,27 @@ static double footprint_of(pid_t pid)
 /* The child's traps cannot be counted, so they cannot be budgeted. Plain links shed them. */
 static bool has_forked(const struct burst *burst)
 {
-    return sensors_status(burst->plan.sensors).multi_links &&
-           sensors_slot(burst->plan.sensors, burst->plan.slot)->forks != burst->forks_before;
+    return explain_probes_status(burst->options.probes).multi_links &&
+           explain_probes_slot(burst->options.probes, burst->options.slot)->forks !=
+               burst->forks_before;
 }
 
 /* Returns false if it was cancelled first. */
 static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
 {
-    struct sensors *sensors = burst->plan.sensors;
-    const volatile struct explain_slot *slot = sensors_slot(sensors, burst->plan.slot);
+    struct explain_probes *probes = burst->options.probes;
+    const volatile struct explain_slot *slot = explain_probes_slot(probes, burst->options.slot);
     const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
-    double end = sensors_seconds(sensors) + seconds;
+    double end = explain_probes_seconds(probes) + seconds;
     struct hits before = hits_of(slot);
-    uint64_t dropped = sensors_status(sensors).blocks_dropped;
+    uint64_t dropped = explain_probes_status(probes).blocks_dropped;
 
     while (!burst->cancelled) {
-        bool is_full =
-            slot->phase == EXPLAIN_RECORDING && sensors_status(sensors).blocks_dropped > dropped;
+        bool is_full = slot->phase == EXPLAIN_RECORDING &&
+                       explain_probes_status(probes).blocks_dropped > dropped;
 
         if (is_full || has_forked(burst) || cost_seconds(slot, before) >= budget_seconds ||
-            sensors_seconds(sensors) >= end)
+            explain_probes_seconds(probes) >= end)
             return true;
         nanosleep(&pause, NULL);
     }
@@ -127,36 +128,37 @@ static bool wait_within(struct burst *burst, double budget_seconds, double secon
 
 static void record_and_watch(struct burst *burst)
 {
-    const struct burst_plan *plan = &burst->plan;
-    volatile struct explain_slot *slot = sensors_slot(plan->sensors, plan->slot);
+    const struct burst_options *options = &burst->options;
+    volatile struct explain_slot *slot = explain_probes_slot(options->probes, options->slot);
     struct burst_result *result = &burst->result;
-    double footprint = footprint_of(plan->pid);
-    double left_seconds = plan->end_seconds - sensors_seconds(plan->sensors);
+    double footprint = footprint_of(options->pid);
+    double left_seconds = options->end_seconds - explain_probes_seconds(options->probes);
     struct hits before = hits_of(slot);
 
-    slot->has_chunk_headers = plan->allocators->only_glibc;
-    result->began_seconds = sensors_seconds(plan->sensors);
+    slot->has_chunk_headers = options->allocators->only_glibc;
+    result->began_seconds = explain_probes_seconds(options->probes);
     slot->phase = EXPLAIN_RECORDING;
-    wait_within(burst, RECORD_BUDGET * plan->run_seconds,
-                fmin(plan->record_seconds, RECORD_SHARE * left_seconds));
+    wait_within(burst, RECORD_BUDGET * options->run_seconds,
+                fmin(options->record_seconds, RECORD_SHARE * left_seconds));
     slot->phase = EXPLAIN_WATCHING_FREES;
 
-    double switched = sensors_seconds(plan->sensors);
+    double switched = explain_probes_seconds(options->probes);
 
     result->recorded_seconds = switched - result->began_seconds;
     result->lost_seconds = cost_seconds(slot, before);
-    result->gained_bytes = footprint_of(plan->pid) - footprint;
+    result->gained_bytes = footprint_of(options->pid) - footprint;
     uprobes_detach(&burst->recording);
-    result->watched_to_end = !wait_within(burst, WATCH_BUDGET * plan->run_seconds, INFINITY);
-    result->conclusive = (!result->watched_to_end && !has_forked(burst)) ||
-                         sensors_seconds(plan->sensors) - switched >= result->recorded_seconds / 2;
+    result->watched_to_end = !wait_within(burst, WATCH_BUDGET * options->run_seconds, INFINITY);
+    result->conclusive =
+        (!result->watched_to_end && !has_forked(burst)) ||
+        explain_probes_seconds(options->probes) - switched >= result->recorded_seconds / 2;
 }
 
 static void *run(void *context)
 {
     struct burst *burst = context;
 
-    burst->forks_before = sensors_slot(burst->plan.sensors, burst->plan.slot)->forks;
+    burst->forks_before = explain_probes_slot(burst->options.probes, burst->options.slot)->forks;
     burst->result.err = attach(burst);
     if (!burst->result.err)
         record_and_watch(burst);
@@ -165,13 +167,13 @@ static void *run(void *context)
     return NULL;
 }
 
-struct burst *burst_start(const struct burst_plan *plan)
+struct burst *burst_start(const struct burst_options *options)
 {
     struct burst *burst = calloc(1, sizeof(*burst));
 
     if (!burst)
         return NULL;
-    burst->plan = *plan;
+    burst->options = *options;
     if (pthread_create(&burst->thread, NULL, run, burst) == 0)
         return burst;
     free(burst);

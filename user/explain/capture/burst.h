@@ -8,17 +8,17 @@
 
 #include "explain/capture/allocators.h"
 
-struct burst_plan {
-    struct sensors *sensors;
+struct burst_options {
+    struct explain_probes *probes;
     const struct allocators *allocators; /* Borrowed until burst_finish() */
     pid_t pid;
     int slot;
     double run_seconds;    /* The budgets are shares of this */
     double record_seconds; /* At most */
-    double end_seconds;    /* Of the run, on the sensors' clock */
+    double end_seconds;    /* Of the run, on the probes' clock */
 };
 
-/* Times are on the sensors' clock. */
+/* Times are on the probes' clock. */
 struct burst_result {
     int err;
     double began_seconds, recorded_seconds;
@@ -31,7 +31,7 @@ struct burst_result {
 struct burst;
 
 /* NULL if no thread can be had. */
-struct burst *burst_start(const struct burst_plan *plan);
+struct burst *burst_start(const struct burst_options *options);
 
 /* Takes the probes off if they are still there, and frees the burst. */
 struct burst_result burst_finish(struct burst *burst);

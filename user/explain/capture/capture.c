@@ -30,15 +30,15 @@
 static void take_record(void *context, const struct explain_header *record)
 {
     struct capture *capture = context;
-    struct process *process = capture->by_slot[record->slot % EXPLAIN_MAX_PROCESSES];
+    struct traced_process *process = capture->by_slot[record->slot % EXPLAIN_MAX_PROCESSES];
 
     if (process)
-        process_take_record(process, record);
+        traced_take_record(process, record);
 }
 
 static double elapsed_seconds(const struct capture *capture)
 {
-    return sensors_seconds(capture->sensors) - capture->began_seconds;
+    return explain_probes_seconds(capture->probes) - capture->began_seconds;
 }
 
 static double age_seconds(const struct process_reading *reading)
@@ -51,7 +51,7 @@ static bool is_known(void *context, const struct process_reading *reading)
     const struct capture *capture = context;
 
     ARRAY_EACH(process, &capture->processes)
-        if (process_pid(*process) == reading->id.pid &&
+        if (traced_pid(*process) == reading->id.pid &&
             (*process)->target.reading.id.start_ticks == reading->id.start_ticks)
             return true;
     return false;
@@ -60,22 +60,22 @@ static bool is_known(void *context, const struct process_reading *reading)
 static bool is_followed(const struct capture *capture, pid_t pid)
 {
     ARRAY_EACH(process, &capture->processes)
-        if (process_pid(*process) == pid && !(*process)->ended)
+        if (traced_pid(*process) == pid && !(*process)->ended)
             return true;
     return false;
 }
 
 static int adopt(struct capture *capture, const struct process_reading *reading)
 {
-    struct process *process;
-    int err = process_open(&process, reading);
+    struct traced_process *process;
+    int err = traced_open(&process, reading);
 
     if (err)
         return err;
-    process->born_seconds = sensors_seconds(capture->sensors) - age_seconds(reading);
+    process->born_seconds = explain_probes_seconds(capture->probes) - age_seconds(reading);
     if (ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
         return 0;
-    process_close(process);
+    traced_close(process);
     return -ENOSPC;
 }
 
@@ -108,7 +108,8 @@ static int scan(struct capture *capture)
     return is_first ? err : 0;
 }
 
-static const char *reason_for_no_burst(const struct capture *capture, const struct process *process)
+static const char *reason_for_no_burst(const struct capture *capture,
+                                       const struct traced_process *process)
 {
     if (process->allocators.is_go)
         return "a return probe can kill a Go program";
@@ -120,9 +121,9 @@ static const char *reason_for_no_burst(const struct capture *capture, const stru
 }
 
 /* A burst would see only imports, and spend its budget on them. */
-static bool is_starting(const struct capture *capture, const struct process *process)
+static bool is_starting(const struct capture *capture, const struct traced_process *process)
 {
-    double since = sensors_seconds(capture->sensors) - process->import_seconds;
+    double since = explain_probes_seconds(capture->probes) - process->import_seconds;
 
     return process->python.runtime.layout &&
            (age_seconds(&process->target.reading) < STARTUP_SECONDS ||
@@ -130,22 +131,23 @@ static bool is_starting(const struct capture *capture, const struct process *pro
 }
 
 /* Processes that share a CPU pay for each other's probes, and so share one budget. */
-static double budget_share(const struct capture *capture, const struct process *process)
+static double budget_share(const struct capture *capture, const struct traced_process *process)
 {
     double running = 0;
     cpu_set_t cpus;
 
-    if (sched_getaffinity(process_pid(process), sizeof(cpus), &cpus))
+    if (sched_getaffinity(traced_pid(process), sizeof(cpus), &cpus))
         return 1;
     ARRAY_EACH(other, &capture->processes)
         running += !(*other)->ended && (*other)->target.reading.memory.anon_bytes >= SMALL_BYTES;
     return MIN(CPU_COUNT(&cpus) / MAX(MIN(running, MAX_BURSTS), 1), 1);
 }
 
-static void consider_burst(struct capture *capture, struct process *process)
+static void consider_burst(struct capture *capture, struct traced_process *process)
 {
     double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
-    size_t limit = sensors_status(capture->sensors).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
+    size_t limit =
+        explain_probes_status(capture->probes).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
     const char *reason = reason_for_no_burst(capture, process);
 
     if (capture->options.passive || process->burst_considered ||
@@ -159,7 +161,7 @@ static void consider_burst(struct capture *capture, struct process *process)
     if (reason) {
         if (process->allocators.count || process->target.reading.memory.anon_bytes >= SMALL_BYTES)
             sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
-                          process_pid(process), reason);
+                          traced_pid(process), reason);
     } else if (capture->burst_count++ >= limit) {
         sentences_add(&capture->notes,
                       "Only %zu processes got allocator probes. To look closer at another, give "
@@ -167,15 +169,15 @@ static void consider_burst(struct capture *capture, struct process *process)
                       limit);
     } else {
         process->burst = burst_start(
-            &(struct burst_plan){capture->sensors, &process->allocators, process_pid(process),
-                                 process->slot, seconds * budget_share(capture, process),
-                                 seconds / 3, capture->began_seconds + seconds});
+            &(struct burst_options){capture->probes, &process->allocators, traced_pid(process),
+                                    process->slot, seconds * budget_share(capture, process),
+                                    seconds / 3, capture->began_seconds + seconds});
     }
 }
 
-static void begin_following(struct capture *capture, struct process *process)
+static void begin_following(struct capture *capture, struct traced_process *process)
 {
-    int err = process_inspect(process, capture->sensors);
+    int err = traced_inspect(process, capture->probes);
 
     note_left_out(capture, err);
     process->ended = err != 0;
@@ -191,7 +193,7 @@ static void begin_following(struct capture *capture, struct process *process)
         sentences_add(&capture->notes,
                       "Pid %d runs a Python whose frames cannot be read, so its stacks are native. "
                       "CPython 3.%d to 3.%d with the GIL are known.",
-                      process_pid(process), PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+                      traced_pid(process), PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
 }
 
 /* Returns how many processes are running. */
@@ -200,9 +202,9 @@ static size_t sample_all(struct capture *capture)
     size_t running = 0;
 
     ARRAY_EACH(place, &capture->processes) {
-        struct process *process = *place;
+        struct traced_process *process = *place;
 
-        process_sample(process, capture->sensors);
+        traced_sample(process, capture->probes);
         if (!process->ended && process->slot < 0 &&
             age_seconds(&process->target.reading) >= SETTLED_SECONDS)
             begin_following(capture, process);
@@ -217,7 +219,7 @@ static void refresh_all(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes)
         if (!(*process)->ended && (*process)->slot >= 0)
-            process_refresh(*process, capture->sensors);
+            traced_refresh(*process, capture->probes);
 }
 
 /* Returns false if nothing is left to follow. */
@@ -259,13 +261,14 @@ static void follow(struct capture *capture)
             capture->cut_short = true;
             return;
         }
-        sensors_drain(capture->sensors);
+        explain_probes_drain(capture->probes);
     }
 }
 
 static void keep_block(void *context, uint64_t slot, const struct explain_block *block)
 {
-    struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
+    struct traced_process *process =
+        ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
 
     if (process)
         ARRAY_ADD(&process->blocks, EXPLAIN_MAX_BLOCKS, *block);
@@ -273,7 +276,8 @@ static void keep_block(void *context, uint64_t slot, const struct explain_block 
 
 static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t count)
 {
-    struct process *process = ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
+    struct traced_process *process =
+        ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
 
     if (process)
         ARRAY_ADD(&process->old_frees, EXPLAIN_MAX_BLOCKS, (struct old_free){bytes, (double)count});
@@ -286,38 +290,38 @@ static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t
 static void measure_remapped(struct capture *capture)
 {
     for (int round = 0; round < REMAP_ROUNDS; round++) {
-        sensors_drain(capture->sensors);
+        explain_probes_drain(capture->probes);
         ARRAY_EACH(process, &capture->processes)
             if (!(*process)->ended)
-                process_measure_remapped(*process);
+                traced_measure_remapped(*process);
     }
 }
 
 static void finish(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes) {
-        process_sample(*process, capture->sensors);
+        traced_sample(*process, capture->probes);
         if ((*process)->burst)
             burst_cancel((*process)->burst);
     }
-    capture->ended_seconds = sensors_seconds(capture->sensors);
+    capture->ended_seconds = explain_probes_seconds(capture->probes);
     ARRAY_EACH(place, &capture->processes) {
-        struct process *process = *place;
+        struct traced_process *process = *place;
 
         if (!process->burst)
             continue;
         process->burst_result = burst_finish(process->burst);
         process->burst = NULL;
-        process->operator_news = sensors_slot(capture->sensors, process->slot)->operator_news;
+        process->operator_news = explain_probes_slot(capture->probes, process->slot)->operator_news;
         if (process->burst_result.err && !process->ended)
             sentences_add(&capture->notes, "Allocator probes could not be attached (%s).",
                           strerror(-process->burst_result.err));
     }
     measure_remapped(capture);
-    sensors_stop(capture->sensors);
+    explain_probes_stop(capture->probes);
     refresh_all(capture);
-    sensors_read_blocks(capture->sensors,
-                        &(struct block_visitor){keep_block, keep_old_frees, capture});
+    explain_probes_read_blocks(capture->probes,
+                               &(struct block_visitor){keep_block, keep_old_frees, capture});
 }
 
 int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
@@ -326,14 +330,14 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     capture->options = *options;
     capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
 
-    int err = sensors_open(&capture->sensors,
-                           &(struct sensors_options){options->passive, take_record, capture});
+    int err = explain_probes_open(
+        &capture->probes, &(struct explain_probes_options){options->passive, take_record, capture});
 
     if (err) {
         bpf_support_explain_failure(problem, size, err);
         return err;
     }
-    capture->began_seconds = sensors_seconds(capture->sensors);
+    capture->began_seconds = explain_probes_seconds(capture->probes);
     err = scan(capture);
     if (!err && !(capture->watcher = watcher_start(options->seconds)))
         err = -ENOMEM;
@@ -354,8 +358,8 @@ void capture_release(struct capture *capture)
 {
     watcher_free(capture->watcher);
     ARRAY_EACH(process, &capture->processes)
-        process_close(*process);
+        traced_close(*process);
     free(capture->processes.items);
-    sensors_close(capture->sensors);
+    explain_probes_close(capture->probes);
     sentences_release(&capture->notes);
 }

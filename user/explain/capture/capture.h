@@ -1,19 +1,19 @@
 /* Gathers evidence on a process and its descendants, for as long as it is asked to. */
 #pragma once
 
-#include "explain/capture/process.h"
+#include "explain/capture/traced_process.h"
 #include "explain/explain.h"
 #include "explain/holders/watcher.h"
 
 struct capture {
     struct explain_options options;
-    struct sensors *sensors;
+    struct explain_probes *probes;
     struct watcher *watcher;
-    ARRAY_OF(struct process *) processes; /* The root is first */
-    struct process *by_slot[EXPLAIN_MAX_PROCESSES];
+    ARRAY_OF(struct traced_process *) processes; /* The root is first */
+    struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
     bool returns_pass_seccomp;
     size_t burst_count;
-    double began_seconds, ended_seconds; /* On the sensors' clock */
+    double began_seconds, ended_seconds; /* On the probes' clock */
     bool cut_short;
     struct sentences notes;
 };

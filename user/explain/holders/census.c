@@ -4,17 +4,17 @@
 
 #include "base/macros.h"
 
-#define FLAG_BITS    3ULL
-#define MAX_ATTEMPTS 4
-#define TRAIL_LENGTH 1024
-#define MAX_SPANS    16384
-#define SPAN_SHIFT   18
-#define SPAN_CELLS   (1 << (SPAN_SHIFT - 5)) /* Objects in the lists are 32 bytes apart or more */
+#define FLAG_BITS      3ULL
+#define MAX_ATTEMPTS   4
+#define MAX_STEPS_BACK 1024
+#define MAX_SPANS      16384
+#define SPAN_SHIFT     18
+#define SPAN_CELLS     (1 << (SPAN_SHIFT - 5)) /* Objects in the lists are 32 bytes apart or more */
 
 enum direction { FORWARDS, BACKWARDS }; /* The order of the two links */
 
 /* Which nodes have been seen, at a bit each, for one stretch of memory. */
-struct span {
+struct seen_span {
     uint64_t number;
     uint8_t seen[SPAN_CELLS / 8];
     UT_hash_handle hh;
@@ -22,25 +22,25 @@ struct span {
 
 struct census {
     struct python *python;
-    struct allowance *allowance;
+    struct cpu_budget *budget;
     census_visit *visit;
     void *context;
     uint64_t heads[4];
-    struct span *spans, *last_span;
+    struct seen_span *spans, *last_span;
     uint64_t count;
 };
 
 static bool mark_seen(struct census *census, uint64_t node)
 {
     uint64_t number = node >> SPAN_SHIFT, cell = (node >> 5) % SPAN_CELLS;
-    struct span *span = census->last_span;
+    struct seen_span *span = census->last_span;
 
     if (!span || span->number != number)
         HASH_FIND(hh, census->spans, &number, sizeof(number), span);
     if (!span) {
         span = HASH_COUNT(census->spans) < MAX_SPANS ? calloc(1, sizeof(*span)) : NULL;
         if (!span) {
-            census->allowance->spent = true;
+            census->budget->spent = true;
             return false;
         }
         span->number = number;
@@ -89,27 +89,27 @@ static uint64_t step(struct census *census, uint64_t node, enum direction direct
 /* Returns whether it came round to a head. A list may be merged into another meanwhile. */
 static bool walk(struct census *census, uint64_t head, enum direction direction)
 {
-    uint64_t trail[TRAIL_LENGTH], node = head, repeats = 0;
+    uint64_t visited[MAX_STEPS_BACK], node = head, repeats = 0;
     size_t top = 0, depth = 0;
 
-    while (!allowance_spent(census->allowance)) {
+    while (!cpu_budget_spent(census->budget)) {
         uint64_t next = step(census, node, direction);
 
         if (is_head(census, next))
             return true;
         /* The node was freed under us: go on from the latest one that is still in a list. */
         if (!next) {
-            if (!depth-- || ++repeats > 2 * census->count + TRAIL_LENGTH)
+            if (!depth-- || ++repeats > 2 * census->count + MAX_STEPS_BACK)
                 return false;
-            node = trail[--top % TRAIL_LENGTH];
+            node = visited[--top % MAX_STEPS_BACK];
             memory_forget_page(census->python->memory, node);
             continue;
         }
-        trail[top++ % TRAIL_LENGTH] = node;
-        depth = MIN(depth + 1, TRAIL_LENGTH);
+        visited[top++ % MAX_STEPS_BACK] = node;
+        depth = MIN(depth + 1, MAX_STEPS_BACK);
         node = next;
         if (!mark_seen(census, node)) {
-            if (++repeats > 2 * census->count + TRAIL_LENGTH)
+            if (++repeats > 2 * census->count + MAX_STEPS_BACK)
                 return false;
             continue;
         }
@@ -133,13 +133,13 @@ static bool walk_list(struct census *census, uint64_t head)
     return false;
 }
 
-bool census_take(struct python *python, struct allowance *allowance, census_visit *visit,
+bool census_take(struct python *python, struct cpu_budget *budget, census_visit *visit,
                  void *context)
 {
     uint64_t youngest = python->runtime.gc + GC_GENERATIONS;
     struct census census = {
         .python = python,
-        .allowance = allowance,
+        .budget = budget,
         .visit = visit,
         .context = context,
         .heads = {youngest, youngest + GC_GENERATION_BYTES, youngest + 2 * GC_GENERATION_BYTES,
@@ -154,5 +154,5 @@ bool census_take(struct python *python, struct allowance *allowance, census_visi
         complete &= walk_list(&census, census.heads[i]);
     }
     HASH_FREE_ALL(census.spans, free);
-    return complete && !allowance->spent;
+    return complete && !budget->spent;
 }

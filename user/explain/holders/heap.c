@@ -130,27 +130,27 @@ static void count_object(void *context, uint64_t object, struct python_type *typ
 
 static bool take_census(struct heap *heap)
 {
-    struct allowance allowance = allowance_of(CENSUS_CPU_SECONDS, heap->cancelled);
+    struct cpu_budget budget = cpu_budget_of(CENSUS_CPU_SECONDS, heap->cancelled);
 
     heap->generators.count = 0;
 
-    bool complete = census_take(&heap->python, &allowance, count_object, heap);
+    bool complete = census_take(&heap->python, &budget, count_object, heap);
 
     heap->findings.partial |= !complete;
-    heap->findings.out_of_time |= allowance.spent;
+    heap->findings.out_of_time |= budget.spent;
     memory_forget(heap->python.memory);
     return complete;
 }
 
 static void find_paths(struct heap *heap, bool own_only, struct paths *paths)
 {
-    struct allowance allowance = allowance_of(SEARCH_CPU_SECONDS, heap->cancelled);
+    struct cpu_budget budget = cpu_budget_of(SEARCH_CPU_SECONDS, heap->cancelled);
     struct path_search search = {heap->generators.items, heap->generators.count,
                                  &heap->lasting_code, own_only};
 
-    paths_find(&heap->python, &search, &allowance, paths);
+    paths_find(&heap->python, &search, &budget, paths);
     heap->findings.partial |= !paths->complete;
-    heap->findings.out_of_time |= allowance.spent;
+    heap->findings.out_of_time |= budget.spent;
 }
 
 /* The paths also lead to dicts that the collector does not track. */
@@ -325,7 +325,7 @@ static void name_grown(struct heap *heap)
 }
 
 /* Reads each length once more, since the walks have given a temporary time to go. */
-static void drop_lookalikes(struct heap *heap)
+static void drop_temporaries(struct heap *heap)
 {
     struct grown_container *containers = heap->findings.containers.items;
     size_t count = 0;
@@ -392,7 +392,7 @@ void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
         if (take_census(heap) && heap->first_counts.count)
             compare_counts(heap);
         name_grown(heap);
-        drop_lookalikes(heap);
+        drop_temporaries(heap);
         heap->findings.finished = true;
     }
     python_forget(&heap->python);

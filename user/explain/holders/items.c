@@ -16,7 +16,7 @@
 #define POINTER_BYTES    8
 #define ENTRY_BYTES      40 /* In a dict or a set, with its share of the empty ones */
 
-struct measure {
+struct item_walk {
     struct python *python;
     struct item_summary *summary;
     struct address_set seen;
@@ -45,7 +45,7 @@ static double own_bytes(struct python *python, uint64_t object, const struct pyt
 static void measure_reference(void *context, const struct reference *reference);
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
-static void measure_object(struct measure *measure, uint64_t object)
+static void measure_object(struct item_walk *measure, uint64_t object)
 {
     struct python *python = measure->python;
     const struct python_type *type = python_type_of(python, object);
@@ -80,7 +80,7 @@ static void measure_object(struct measure *measure, uint64_t object)
 
 static void measure_reference(void *context, const struct reference *reference)
 {
-    struct measure *measure = context;
+    struct item_walk *measure = context;
 
     if (!measure->newest && python_type_of(measure->python, reference->target))
         measure->newest = reference->target;
@@ -92,7 +92,7 @@ static void measure_reference(void *context, const struct reference *reference)
 
 static void name_part(void *context, const struct reference *reference)
 {
-    struct measure *measure = context;
+    struct item_walk *measure = context;
     const struct python_type *type = python_type_of(measure->python, reference->target);
 
     for (size_t i = 0; type && i < MAX_PART_TYPES && measure->parts[i] != type; i++) {
@@ -109,7 +109,7 @@ struct item_summary items_summarise(struct python *python, uint64_t container,
                                     const struct python_type *type)
 {
     struct item_summary summary = {.only_numbers = true};
-    struct measure measure = {.python = python, .summary = &summary};
+    struct item_walk measure = {.python = python, .summary = &summary};
 
     address_set_add(&measure.seen, container);
     python_visit_items(python, container, type, NEWEST_ITEMS, SAMPLED_ITEMS,

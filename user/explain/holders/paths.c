@@ -13,7 +13,7 @@
 #define MAX_FRAMES     256
 #define MAX_NAME_STEPS 16
 
-struct module {
+struct python_module {
     uint64_t dict;
     bool own;
 };
@@ -21,10 +21,10 @@ struct module {
 struct search {
     struct python *python;
     const struct path_search *options;
-    struct allowance *allowance;
+    struct cpu_budget *budget;
     struct paths *paths;
     struct address_set seen;
-    ARRAY_OF(struct module) modules;
+    ARRAY_OF(struct python_module) modules;
     size_t expanded;
     /* What the references that are being visited come from. */
     int32_t parent;
@@ -64,7 +64,7 @@ static void add_path(void *context, const struct reference *reference)
 {
     struct search *search = context;
 
-    if (allowance_spent(search->allowance) || address_set_has(&search->seen, reference->target))
+    if (cpu_budget_spent(search->budget) || address_set_has(&search->seen, reference->target))
         return;
 
     const struct python_type *type = python_type_of(search->python, reference->target);
@@ -94,7 +94,7 @@ static void expand(struct search *search)
 {
     const struct visitor visitor = {add_path, search};
 
-    for (; search->expanded < search->paths->list.count && !search->allowance->spent;
+    for (; search->expanded < search->paths->list.count && !search->budget->spent;
          search->expanded++) {
         uint64_t object = search->paths->list.items[search->expanded].last.target;
         const struct python_type *type = python_type_of(search->python, object);
@@ -122,7 +122,7 @@ static void add_frame(void *context, uint64_t frame)
     uint64_t globals = python_word(python, frame + python->runtime.layout->frame_globals);
     struct python_place place;
 
-    if (allowance_spent(search->allowance) || !python_code_names(python, code, &place) ||
+    if (cpu_budget_spent(search->budget) || !python_code_names(python, code, &place) ||
         path_is_users_own(place.file) != search->own)
         return;
     /* A script that runpy or exec runs has globals but no module. */
@@ -144,7 +144,7 @@ static void note_module(void *context, const struct reference *reference)
     module_string(search->python, dict, "__name__", name, sizeof(name));
     module_string(search->python, dict, "__file__", file, sizeof(file));
     ARRAY_ADD(&search->modules, MAX_MODULES,
-              (struct module){dict, path_is_users_own(file) || !strcmp(name, "__main__")});
+              (struct python_module){dict, path_is_users_own(file) || !strcmp(name, "__main__")});
 }
 
 static void search_from(struct search *search, bool own)
@@ -166,10 +166,10 @@ static void search_from(struct search *search, bool own)
     expand(search);
 }
 
-void paths_find(struct python *python, const struct path_search *options,
-                struct allowance *allowance, struct paths *paths)
+void paths_find(struct python *python, const struct path_search *options, struct cpu_budget *budget,
+                struct paths *paths)
 {
-    struct search search = {python, options, allowance, paths, .parent = -1};
+    struct search search = {python, options, budget, paths, .parent = -1};
     uint64_t modules = python_word(python, python->runtime.modules);
 
     *paths = (struct paths){.complete = true};
@@ -178,7 +178,7 @@ void paths_find(struct python *python, const struct path_search *options,
     search_from(&search, true);
     if (!options->own_only)
         search_from(&search, false);
-    paths->complete &= !allowance->spent && search.modules.count;
+    paths->complete &= !budget->spent && search.modules.count;
     address_set_release(&search.seen);
     free(search.modules.items);
 }

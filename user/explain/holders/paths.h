@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "explain/holders/address_set.h"
-#include "explain/holders/allowance.h"
+#include "explain/holders/cpu_budget.h"
 #include "explain/python/references.h"
 #include "model/explanation.h"
 
@@ -31,8 +31,8 @@ struct path_search {
 };
 
 /* The caller frees `paths->list.items`. */
-void paths_find(struct python *python, const struct path_search *options,
-                struct allowance *allowance, struct paths *paths);
+void paths_find(struct python *python, const struct path_search *options, struct cpu_budget *budget,
+                struct paths *paths);
 
 /* Sets the holder's name, function and file. */
 void paths_name(struct python *python, const struct paths *paths, const struct path *path,

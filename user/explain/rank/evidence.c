@@ -39,14 +39,14 @@ static double believable_rate(const struct burst_result *burst, struct slope slo
 
 static void weigh_blocks(struct weighing *weighing)
 {
-    struct process *process = weighing->process;
+    struct traced_process *process = weighing->process;
     const struct burst_result *burst = &process->burst_result;
     struct survival survival = {
         .window_seconds = burst->recorded_seconds,
         /* With long steps a burst sees few, and two will do if the footprint agrees. */
-        .min_slices = slope_is_clear(weighing->findings.slope) ? 2 : 3,
+        .min_slices = slope_is_clear(weighing->evidence.slope) ? 2 : 3,
         .min_bytes_per_second = MIN_BLOCK_RATE,
-        .max_bytes_per_second = believable_rate(burst, weighing->findings.slope),
+        .max_bytes_per_second = believable_rate(burst, weighing->evidence.slope),
     };
 
     ARRAY_EACH(block, &process->blocks) {
@@ -55,7 +55,7 @@ static void weigh_blocks(struct weighing *weighing)
 
         /* One growing buffer passes for many survivors, so it needs more to back it. */
         if (block->last_ms != block->first_ms && !seen_to_last &&
-            !slope_is_clear(weighing->findings.slope))
+            !slope_is_clear(weighing->evidence.slope))
             continue;
         weighing_add_survivor(
             weighing, &survival, &block->trace,
@@ -71,13 +71,13 @@ static void weigh_blocks(struct weighing *weighing)
         survival_add_freed(&survival, old->bytes, old->count);
     survival_judge(&survival);
 
-    double scale = slowdown_of(burst, weighing->findings.slope, survival_rate(&survival));
+    double scale = slowdown_of(burst, weighing->evidence.slope, survival_rate(&survival));
 
     ARRAY_EACH(survivor, &survival.survivors)
-        weighing_add_finding(
+        weighing_add_rate(
             weighing, &survival, survivor,
-            (struct finding){.trace = ((const struct explain_block *)survivor->origin)->trace,
-                             .memory = SITE_MALLOC},
+            (struct stack_rate){.trace = ((const struct explain_block *)survivor->origin)->trace,
+                                .memory = SITE_MALLOC},
             scale);
     survival_release(&survival);
 }
@@ -95,7 +95,7 @@ static enum site_memory memory_of(struct weighing *weighing, const struct mappin
 }
 
 /* What a mapping keeps in memory. Shared memory stays even if this process never touched it. */
-static uint64_t held_bytes(struct process *process, const struct mapping *mapping)
+static uint64_t held_bytes(struct traced_process *process, const struct mapping *mapping)
 {
     const struct region *region = regions_find(&process->target.regions, mapping->start);
 
@@ -133,11 +133,11 @@ static void add_gpu_mapping(void *context, struct mapping *mapping)
     add_mapping(context, mapping, mapping->end - mapping->start);
 }
 
-static bool has_headline(const struct findings *findings, size_t count,
+static bool has_headline(const struct process_evidence *evidence, size_t count,
                          const struct frame *headline)
 {
     for (size_t i = 0; i < count; i++)
-        if (findings->list.items[i].headline == headline)
+        if (evidence->rates.items[i].headline == headline)
             return true;
     return false;
 }
@@ -149,7 +149,7 @@ static void weigh_mappings(struct weighing *weighing, const struct mappings *map
         .min_slices = for_gpu ? 2 : 3, /* Caching allocators map seldom */
         .min_bytes_per_second = MIN_BLOCK_RATE,
     };
-    size_t block_findings = weighing->findings.list.count;
+    size_t block_rates = weighing->evidence.rates.count;
     const void *place = NULL;
     bool seen_by_allocator = false;
 
@@ -166,25 +166,26 @@ static void weigh_mappings(struct weighing *weighing, const struct mappings *map
         if (survivor->staying_bytes <= 0)
             continue;
         if (survivor->place != place)
-            seen_by_allocator = has_headline(&weighing->findings, block_findings, survivor->place);
+            seen_by_allocator = has_headline(&weighing->evidence, block_rates, survivor->place);
         place = survivor->place;
 
         enum site_memory memory = for_gpu ? SITE_DEVICE : memory_of(weighing, mapping);
 
         mapping->accounted = true;
         if (memory != SITE_MALLOC || !seen_by_allocator)
-            weighing_add_finding(weighing, &survival, survivor,
-                                 (struct finding){.trace = mapping->trace, .memory = memory}, 1);
+            weighing_add_rate(weighing, &survival, survivor,
+                              (struct stack_rate){.trace = mapping->trace, .memory = memory}, 1);
     }
     survival_release(&survival);
 }
 
-struct findings evidence_weigh(struct process *process, const struct evidence_context *context)
+struct process_evidence evidence_weigh(struct traced_process *process,
+                                       const struct evidence_context *context)
 {
     struct weighing weighing = {
         .process = process,
         .context = context,
-        .findings.slope = slope_of(process->footprints.items, process->footprints.count),
+        .evidence.slope = slope_of(process->footprints.items, process->footprints.count),
         .malloc_memory.process = process,
         .run_seconds = process->latest_seconds - process->began_seconds,
     };
@@ -198,5 +199,5 @@ struct findings evidence_weigh(struct process *process, const struct evidence_co
     }
     weigh_mappings(&weighing, &process->gpu.mappings, true);
     malloc_memory_release(&weighing.malloc_memory);
-    return weighing.findings;
+    return weighing.evidence;
 }

@@ -1,10 +1,10 @@
 /* Joins one process's allocator and passive evidence into the rates of its stacks. */
 #pragma once
 
-#include "explain/capture/process.h"
+#include "explain/capture/traced_process.h"
 #include "explain/rank/slope.h"
 
-struct finding {
+struct stack_rate {
     const struct frame *headline;
     struct explain_trace trace;
     double bytes_per_second;
@@ -12,8 +12,8 @@ struct finding {
     enum site_memory memory;
 };
 
-struct findings {
-    ARRAY_OF(struct finding) list; /* The caller frees the items */
+struct process_evidence {
+    ARRAY_OF(struct stack_rate) rates; /* The caller frees the items */
     struct slope slope;
     double copied_bytes_per_second; /* Growth that no footprint shows */
     /* Pages first touched in malloc's memory, where the allocator's evidence overruled them. */
@@ -26,4 +26,5 @@ struct evidence_context {
     bool shares_pages; /* It has a parent or a child by fork that still runs */
 };
 
-struct findings evidence_weigh(struct process *process, const struct evidence_context *context);
+struct process_evidence evidence_weigh(struct traced_process *process,
+                                       const struct evidence_context *context);

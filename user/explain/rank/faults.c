@@ -14,7 +14,7 @@ DEFINE_ORDER(compare_faults, struct fault, ORDER(a->page, b->page) ?: ORDER(b->m
 /* PAGE_USE_COUNT if the page is gone, or is counted with its mapping. */
 static enum page_use use_of(struct weighing *weighing, const struct fault *fault)
 {
-    struct process *process = weighing->process;
+    struct traced_process *process = weighing->process;
     const struct region *region = regions_find(&process->target.regions, fault->page);
     const struct mapping *mapping = mappings_find(&process->mappings, fault->page);
 
@@ -35,7 +35,7 @@ static enum page_use use_of(struct weighing *weighing, const struct fault *fault
 }
 
 /* One fault brings in a huge page. Many within one mean that the kernel joined them later. */
-static double bytes_of(const struct process *process, const struct fault *fault)
+static double bytes_of(const struct traced_process *process, const struct fault *fault)
 {
     const struct fault *first = process->faults.items, *last = first + process->faults.count - 1;
     uint64_t extent = fault->page / HUGE_PAGE_BYTES;
@@ -48,7 +48,7 @@ static double bytes_of(const struct process *process, const struct fault *fault)
 
 static void sort_faults(struct weighing *weighing, struct survival survivals[PAGE_USE_COUNT])
 {
-    struct process *process = weighing->process;
+    struct traced_process *process = weighing->process;
     unsigned int shift = weighing->context->fault_shift;
     uint64_t previous = 0;
 
@@ -68,27 +68,27 @@ static void sort_faults(struct weighing *weighing, struct survival survivals[PAG
     }
 }
 
-static double host_rate(const struct findings *findings)
+static double host_rate(const struct process_evidence *evidence)
 {
     double rate = 0;
 
-    ARRAY_EACH(finding, &findings->list)
-        rate += finding->memory == SITE_DEVICE ? 0 : finding->bytes_per_second;
+    ARRAY_EACH(stack_rate, &evidence->rates)
+        rate += stack_rate->memory == SITE_DEVICE ? 0 : stack_rate->bytes_per_second;
     return rate;
 }
 
-static void note_overruled(struct findings *findings, const struct survival *survival)
+static void note_overruled(struct process_evidence *evidence, const struct survival *survival)
 {
     const void *place = NULL;
     double bytes = 0, most = 0;
 
-    findings->overruled_bytes_per_second = survival_rate(survival);
+    evidence->overruled_bytes_per_second = survival_rate(survival);
     ARRAY_EACH(survivor, &survival->survivors) {
         bytes = survivor->staying_bytes + (survivor->place == place ? bytes : 0);
         place = survivor->place;
         if (bytes > most) {
             most = bytes;
-            findings->overruled_at = place;
+            evidence->overruled_at = place;
         }
     }
 }
@@ -97,30 +97,30 @@ static void note_overruled(struct findings *findings, const struct survival *sur
 static double trust_in(struct weighing *weighing, enum page_use use,
                        const struct survival *survival)
 {
-    const struct process *process = weighing->process;
-    struct findings *findings = &weighing->findings;
+    const struct traced_process *process = weighing->process;
+    struct process_evidence *evidence = &weighing->evidence;
     double rate = survival_rate(survival);
 
     if (rate <= 0)
         return 0;
     if (use == PAGE_COPIED) {
-        findings->copied_bytes_per_second = rate;
+        evidence->copied_bytes_per_second = rate;
         return 1;
     }
     /* Pages that were given back and touched again look new, but the footprint knows better. */
     if (use != PAGE_MALLOC)
-        return findings->slope.high >= rate / 4;
-    if (!slope_is_clear(findings->slope))
+        return evidence->slope.high >= rate / 4;
+    if (!slope_is_clear(evidence->slope))
         return 0;
 
-    double unexplained = findings->slope.middle - host_rate(findings);
+    double unexplained = evidence->slope.middle - host_rate(evidence);
     /* A burst that ran out of budget may have been shorter than one step. */
-    bool burst_found_nothing = !process->burst_result.watched_to_end && findings->list.count == 0;
+    bool burst_found_nothing = !process->burst_result.watched_to_end && evidence->rates.count == 0;
     bool allocator_was_blind =
-        (process->operator_news || burst_found_nothing) && unexplained > findings->slope.middle / 2;
+        (process->operator_news || burst_found_nothing) && unexplained > evidence->slope.middle / 2;
 
     if (process->burst_result.conclusive && !allocator_was_blind) {
-        note_overruled(findings, survival);
+        note_overruled(evidence, survival);
         return 0;
     }
     return unexplained > rate / 4 ? MIN(unexplained / rate, 1) : 0;
@@ -150,11 +150,11 @@ void weigh_faults(struct weighing *weighing)
 
         ARRAY_EACH(survivor, &survival->survivors)
             if (trust > 0)
-                weighing_add_finding(
+                weighing_add_rate(
                     weighing, survival, survivor,
-                    (struct finding){.trace = ((const struct fault *)survivor->origin)->trace,
-                                     .evidence = EVIDENCE_FIRST_TOUCHED,
-                                     .memory = memories[order[i]]},
+                    (struct stack_rate){.trace = ((const struct fault *)survivor->origin)->trace,
+                                        .evidence = EVIDENCE_FIRST_TOUCHED,
+                                        .memory = memories[order[i]]},
                     trust);
         survival_release(survival);
     }

@@ -12,7 +12,7 @@
 #define MIN_RATE         (1.0 * KIB)
 #define MIN_NUMBERS_RATE (32.0 * KIB) /* Every job logs a loss, and none dies of it */
 
-struct candidate {
+struct scored_container {
     struct grown_container *container;
     double score;
 };
@@ -38,7 +38,7 @@ static double score_of(const struct grown_container *container, double staying, 
     return container->own && rate >= (items->only_numbers ? MIN_NUMBERS_RATE : MIN_RATE) ? rate : 0;
 }
 
-DEFINE_ORDER(compare_candidates, struct candidate, ORDER(b->container->own, a->container->own) ?: ORDER(b->score, a->score) ?: ORDER(measured_rate(b->container), measured_rate(a->container)))
+DEFINE_ORDER(compare_candidates, struct scored_container, ORDER(b->container->own, a->container->own) ?: ORDER(b->score, a->score) ?: ORDER(measured_rate(b->container), measured_rate(a->container)))
 
 static double staying_in(const struct explanation *explanation, pid_t pid)
 {
@@ -108,7 +108,7 @@ static void merge_families(struct heap_findings *findings)
 static void choose_containers(struct explanation *explanation, const struct process_heap *heaps,
                               size_t count)
 {
-    ARRAY_OF(struct candidate) candidates = {0};
+    ARRAY_OF(struct scored_container) candidates = {0};
 
     for (size_t i = 0; i < count; i++) {
         double staying = staying_in(explanation, heaps[i].pid), measured = 0;
@@ -121,7 +121,7 @@ static void choose_containers(struct explanation *explanation, const struct proc
 
             container->holder.pid = heaps[i].pid;
             if (score > 0)
-                ARRAY_ADD(&candidates, MAX_CANDIDATES, (struct candidate){container, score});
+                ARRAY_ADD(&candidates, MAX_CANDIDATES, (struct scored_container){container, score});
         }
     }
     ARRAY_SORT(&candidates, compare_candidates);

@@ -23,7 +23,7 @@ static bool is_allocator_frame(const struct frame *frame)
            strstr(function, "SystemAlloc");
 }
 
-static bool mapping_is_allocators(struct process *process, const struct mapping *mapping)
+static bool mapping_is_allocators(struct traced_process *process, const struct mapping *mapping)
 {
     const struct frame *frames[STACKS_MAX_FRAMES];
     size_t depth = stacks_frames(process->stacks, &mapping->trace, frames);
@@ -34,12 +34,12 @@ static bool mapping_is_allocators(struct process *process, const struct mapping 
     return false;
 }
 
-bool mapping_is_allocator_pool(struct process *process, const struct mapping *mapping)
+bool mapping_is_allocator_pool(struct traced_process *process, const struct mapping *mapping)
 {
     return !process->allocators.only_glibc && mapping_is_allocators(process, mapping);
 }
 
-bool mapping_is_python_arena(const struct process *process, const struct mapping *mapping)
+bool mapping_is_python_arena(const struct traced_process *process, const struct mapping *mapping)
 {
     const struct python_layout *layout = process->python.runtime.layout;
 
@@ -82,7 +82,7 @@ static void search_region(struct malloc_memory *memory, const struct region *reg
 
 bool malloc_memory_has(struct malloc_memory *memory, uint64_t address)
 {
-    struct process *process = memory->process;
+    struct traced_process *process = memory->process;
     const struct region *region = regions_find(&process->target.regions, address);
     const struct mapping *mapping = mappings_find(&process->mappings, address);
     struct span point = {address, address + 1};

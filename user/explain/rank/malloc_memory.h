@@ -2,11 +2,11 @@
 #pragma once
 
 #include "device/spans.h"
-#include "explain/capture/process.h"
+#include "explain/capture/traced_process.h"
 
 /* Starts zeroed, but for `process`. */
 struct malloc_memory {
-    struct process *process;
+    struct traced_process *process;
     struct spans searched, blocks;
     uint64_t pages_searched;
 };
@@ -15,7 +15,7 @@ bool malloc_memory_has(struct malloc_memory *memory, uint64_t address);
 void malloc_memory_release(struct malloc_memory *memory);
 
 /* Whether jemalloc or tcmalloc made the mapping, to divide it up later. */
-bool mapping_is_allocator_pool(struct process *process, const struct mapping *mapping);
+bool mapping_is_allocator_pool(struct traced_process *process, const struct mapping *mapping);
 
 /* Whether it is one of the arenas in which Python keeps its small objects. */
-bool mapping_is_python_arena(const struct process *process, const struct mapping *mapping);
+bool mapping_is_python_arena(const struct traced_process *process, const struct mapping *mapping);

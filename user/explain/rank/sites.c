@@ -15,13 +15,13 @@ struct tally {
     double bytes_per_second;
 };
 
-static int compare_sites_of(const struct finding *left, const struct finding *right)
+static int compare_sites_of(const struct stack_rate *left, const struct stack_rate *right)
 {
     return ORDER((uintptr_t)left->headline, (uintptr_t)right->headline)
                ?: ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE);
 }
 
-DEFINE_ORDER(compare_findings, struct finding,
+DEFINE_ORDER(compare_rates, struct stack_rate,
              compare_sites_of(a, b) ?: ORDER(a->trace.native, b->trace.native))
 
 DEFINE_ORDER(compare_tally_frames, struct tally, ORDER(a->frames_hash, b->frames_hash))
@@ -40,16 +40,16 @@ static uint64_t hash_frames(struct stacks *stacks, const struct explain_trace *t
 }
 
 /* One tally for each distinct stack, largest first. Returns how many. */
-static size_t tally_stacks(struct stacks *stacks, const struct finding *findings, size_t count,
+static size_t tally_stacks(struct stacks *stacks, const struct stack_rate *rates, size_t count,
                            struct tally *tallies)
 {
     size_t traces = 0, distinct = 0;
 
     for (size_t i = 0; i < count; i++) {
-        if (!i || findings[i].trace.native != findings[i - 1].trace.native)
+        if (!i || rates[i].trace.native != rates[i - 1].trace.native)
             tallies[traces++] =
-                (struct tally){findings[i].trace, hash_frames(stacks, &findings[i].trace), 0};
-        tallies[traces - 1].bytes_per_second += findings[i].bytes_per_second;
+                (struct tally){rates[i].trace, hash_frames(stacks, &rates[i].trace), 0};
+        tallies[traces - 1].bytes_per_second += rates[i].bytes_per_second;
     }
     qsort(tallies, traces, sizeof(*tallies), compare_tally_frames);
     for (size_t i = 0; i < traces; i++) {
@@ -71,11 +71,11 @@ static struct stack copy_stack(const struct frame *const *frames, size_t depth, 
     return stack;
 }
 
-static void add_stacks(struct site *site, struct stacks *stacks, const struct finding *findings,
+static void add_stacks(struct site *site, struct stacks *stacks, const struct stack_rate *rates,
                        size_t count)
 {
     struct tally *tallies = calloc(count, sizeof(*tallies));
-    size_t distinct = tallies ? tally_stacks(stacks, findings, count, tallies) : 0;
+    size_t distinct = tallies ? tally_stacks(stacks, rates, count, tallies) : 0;
     const struct frame *frames[STACKS_MAX_FRAMES];
 
     distinct = MIN(distinct, MAX_STACKS);
@@ -88,35 +88,36 @@ static void add_stacks(struct site *site, struct stacks *stacks, const struct fi
     free(tallies);
 }
 
-static void fill_site(struct site *site, struct process *process, const struct finding *findings,
-                      size_t count)
+static void fill_site(struct site *site, struct traced_process *process,
+                      const struct stack_rate *rates, size_t count)
 {
     double by_memory[SITE_MEMORY_COUNT] = {0};
 
-    site->pid = process_pid(process);
+    site->pid = traced_pid(process);
     site->evidence = EVIDENCE_FIRST_TOUCHED;
-    site->where = frame_copy(findings->headline);
+    site->where = frame_copy(rates->headline);
     site->source = target_source_line(&process->target, site->where.file, site->where.line);
     for (size_t i = 0; i < count; i++) {
-        site->bytes_per_second += findings[i].bytes_per_second;
-        by_memory[findings[i].memory] += findings[i].bytes_per_second;
-        if (by_memory[findings[i].memory] > by_memory[site->memory])
-            site->memory = findings[i].memory;
-        if (findings[i].evidence == EVIDENCE_ALLOCATED)
+        site->bytes_per_second += rates[i].bytes_per_second;
+        by_memory[rates[i].memory] += rates[i].bytes_per_second;
+        if (by_memory[rates[i].memory] > by_memory[site->memory])
+            site->memory = rates[i].memory;
+        if (rates[i].evidence == EVIDENCE_ALLOCATED)
             site->evidence = EVIDENCE_ALLOCATED;
     }
-    add_stacks(site, process->stacks, findings, count);
+    add_stacks(site, process->stacks, rates, count);
 }
 
-void sites_add(struct explanation *explanation, struct process *process, struct findings *findings)
+void sites_add(struct explanation *explanation, struct traced_process *process,
+               struct process_evidence *evidence)
 {
-    const struct finding *list = findings->list.items;
+    const struct stack_rate *list = evidence->rates.items;
 
-    ARRAY_SORT(&findings->list, compare_findings);
-    for (size_t first = 0, end = 0; first < findings->list.count; first = end) {
+    ARRAY_SORT(&evidence->rates, compare_rates);
+    for (size_t first = 0, end = 0; first < evidence->rates.count; first = end) {
         struct site *site = ARRAY_ADD(&explanation->sites, MAX_SITES, (struct site){0});
 
-        while (end < findings->list.count && compare_sites_of(&list[first], &list[end]) == 0)
+        while (end < evidence->rates.count && compare_sites_of(&list[first], &list[end]) == 0)
             end++;
         if (site)
             fill_site(site, process, list + first, end - first);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "explain/capture/process.h"
+#include "explain/capture/traced_process.h"
 
 /* The quartiles of the slopes between readings that lie far apart. NAN with too few readings. */
 struct slope {

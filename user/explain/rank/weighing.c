@@ -1,6 +1,6 @@
 #include "explain/rank/weighing.h"
 
-#define MAX_FINDINGS (1 << 22)
+#define MAX_RATES (1 << 22)
 
 double weighing_since_start(const struct weighing *weighing, uint32_t ms)
 {
@@ -16,11 +16,11 @@ void weighing_add_survivor(struct weighing *weighing, struct survival *survival,
     survival_add(survival, &survivor);
 }
 
-void weighing_add_finding(struct weighing *weighing, const struct survival *survival,
-                          const struct survivor *survivor, struct finding finding, double scale)
+void weighing_add_rate(struct weighing *weighing, const struct survival *survival,
+                       const struct survivor *survivor, struct stack_rate stack_rate, double scale)
 {
-    finding.headline = survivor->place;
-    finding.bytes_per_second = scale * survivor->staying_bytes / survival->window_seconds;
+    stack_rate.headline = survivor->place;
+    stack_rate.bytes_per_second = scale * survivor->staying_bytes / survival->window_seconds;
     if (survivor->staying_bytes > 0)
-        ARRAY_ADD(&weighing->findings.list, MAX_FINDINGS, finding);
+        ARRAY_ADD(&weighing->evidence.rates, MAX_RATES, stack_rate);
 }

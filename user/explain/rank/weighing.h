@@ -8,9 +8,9 @@
 #define MAPPING_WINDOW (2.0 / 3) /* Of the run: the rest shows whether they stay */
 
 struct weighing {
-    struct process *process;
+    struct traced_process *process;
     const struct evidence_context *context;
-    struct findings findings;
+    struct process_evidence evidence;
     struct malloc_memory malloc_memory;
     struct survival *survival; /* The one being filled */
     double run_seconds;
@@ -23,9 +23,9 @@ double weighing_since_start(const struct weighing *weighing, uint32_t ms);
 void weighing_add_survivor(struct weighing *weighing, struct survival *survival,
                            const struct explain_trace *trace, struct survivor survivor);
 
-/* If any of the survivor stays, adds `finding` with its headline and `scale` times its rate. */
-void weighing_add_finding(struct weighing *weighing, const struct survival *survival,
-                          const struct survivor *survivor, struct finding finding, double scale);
+/* If any of the survivor stays, adds `stack_rate` with its headline and `scale` times its rate. */
+void weighing_add_rate(struct weighing *weighing, const struct survival *survival,
+                       const struct survivor *survivor, struct stack_rate stack_rate, double scale);
 
-/* Adds the findings of the sampled faults. They come last, since they yield to all others. */
+/* Adds the evidence of the sampled faults. They come last, since they yield to all others. */
 void weigh_faults(struct weighing *weighing);

@@ -9,7 +9,7 @@ enum { WIDTH = 500, HEIGHT = 210, LEFT = 60, RIGHT = WIDTH - 16, TOP = 14, BOTTO
 
 #define MIN_RANGE_BYTES (16 * MIB) /* So that jitter looks flat */
 
-struct scale {
+struct axes {
     double first_seconds;
     double span_seconds;
     double low_bytes;
@@ -17,16 +17,16 @@ struct scale {
     double ahead_seconds; /* How far the forecast goes; 0 for none */
 };
 
-static double x_of(const struct scale *scale, double seconds)
+static double x_of(const struct axes *axes, double seconds)
 {
-    return LEFT + (RIGHT - LEFT) *
-                      fmin(fmax((seconds - scale->first_seconds) / scale->span_seconds, 0), 1);
+    return LEFT +
+           (RIGHT - LEFT) * fmin(fmax((seconds - axes->first_seconds) / axes->span_seconds, 0), 1);
 }
 
-static double y_of(const struct scale *scale, double bytes)
+static double y_of(const struct axes *axes, double bytes)
 {
     return BOTTOM -
-           (BOTTOM - TOP) * (bytes - scale->low_bytes) / (scale->high_bytes - scale->low_bytes);
+           (BOTTOM - TOP) * (bytes - axes->low_bytes) / (axes->high_bytes - axes->low_bytes);
 }
 
 static double forecast_bytes(const struct plot *plot, double ahead_seconds)
@@ -35,33 +35,33 @@ static double forecast_bytes(const struct plot *plot, double ahead_seconds)
            plot->verdict->trend.rate_bytes_per_second * ahead_seconds;
 }
 
-static struct scale scale_for(const struct plot *plot)
+static struct axes axes_for(const struct plot *plot)
 {
     const struct verdict *verdict = plot->verdict;
     double recorded_seconds = fmax(plot->seconds[plot->count - 1] - plot->seconds[0], 1e-3);
-    struct scale scale = {plot->seconds[0], recorded_seconds, INFINITY, 0, 0};
+    struct axes axes = {plot->seconds[0], recorded_seconds, INFINITY, 0, 0};
 
     for (size_t i = 0; i < plot->count; i++) {
-        scale.low_bytes = fmin(scale.low_bytes, plot->bytes[i]);
-        scale.high_bytes = fmax(scale.high_bytes, plot->bytes[i]);
+        axes.low_bytes = fmin(axes.low_bytes, plot->bytes[i]);
+        axes.high_bytes = fmax(axes.high_bytes, plot->bytes[i]);
     }
     /* A limit that is far off would squeeze the record into a corner. */
     if (verdict && verdict->trend.state == STATE_GROWING) {
         bool near = verdict->seconds_to_limit <= 2 * recorded_seconds;
 
-        scale.ahead_seconds = near ? verdict->seconds_to_limit : recorded_seconds / 3;
-        scale.span_seconds += scale.ahead_seconds;
-        scale.high_bytes = fmax(scale.high_bytes, forecast_bytes(plot, scale.ahead_seconds));
+        axes.ahead_seconds = near ? verdict->seconds_to_limit : recorded_seconds / 3;
+        axes.span_seconds += axes.ahead_seconds;
+        axes.high_bytes = fmax(axes.high_bytes, forecast_bytes(plot, axes.ahead_seconds));
     }
-    if (verdict && verdict->limit_bytes <= 1.5 * scale.high_bytes)
-        scale.high_bytes = fmax(scale.high_bytes, verdict->limit_bytes);
+    if (verdict && verdict->limit_bytes <= 1.5 * axes.high_bytes)
+        axes.high_bytes = fmax(axes.high_bytes, verdict->limit_bytes);
 
     double margin =
-        fmax(scale.high_bytes - scale.low_bytes, fmax(MIN_RANGE_BYTES, scale.high_bytes / 50));
+        fmax(axes.high_bytes - axes.low_bytes, fmax(MIN_RANGE_BYTES, axes.high_bytes / 50));
 
-    scale.low_bytes = fmax(scale.low_bytes - margin / 10, 0);
-    scale.high_bytes = fmax(scale.high_bytes, scale.low_bytes + margin) + margin / 20;
-    return scale;
+    axes.low_bytes = fmax(axes.low_bytes - margin / 10, 0);
+    axes.high_bytes = fmax(axes.high_bytes, axes.low_bytes + margin) + margin / 20;
+    return axes;
 }
 
 static void write_line(FILE *out, const char *style, double x1, double y1, double x2, double y2)
@@ -86,37 +86,37 @@ static struct quantity format_tick(double seconds, double span_seconds)
     return out;
 }
 
-static void write_axes(FILE *out, const struct plot *plot, const struct scale *scale)
+static void write_axes(FILE *out, const struct plot *plot, const struct axes *axes)
 {
     static const char *const anchors[] = {"start", "middle", "middle", "end"};
 
     for (int i = 0; i <= 3; i++) {
-        double bytes = scale->low_bytes + (scale->high_bytes - scale->low_bytes) * i / 3;
-        double seconds = scale->span_seconds * i / 3;
+        double bytes = axes->low_bytes + (axes->high_bytes - axes->low_bytes) * i / 3;
+        double seconds = axes->span_seconds * i / 3;
 
-        write_line(out, "grid", LEFT, y_of(scale, bytes), RIGHT, y_of(scale, bytes));
+        write_line(out, "grid", LEFT, y_of(axes, bytes), RIGHT, y_of(axes, bytes));
         fprintf(out, "<text x=%d y=%.1f text-anchor=end>%s</text>\n", LEFT - 6,
-                y_of(scale, bytes) + 4, format_bytes(bytes).text);
+                y_of(axes, bytes) + 4, format_bytes(bytes).text);
         fprintf(out, "<text x=%.1f y=%d text-anchor=%s>%s%s</text>\n",
-                x_of(scale, scale->first_seconds + seconds), HEIGHT - 6, anchors[i],
+                x_of(axes, axes->first_seconds + seconds), HEIGHT - 6, anchors[i],
                 plot->by_step ? "step " : "",
-                (plot->by_step ? format_count(seconds) : format_tick(seconds, scale->span_seconds))
+                (plot->by_step ? format_count(seconds) : format_tick(seconds, axes->span_seconds))
                     .text);
     }
 }
 
-static void write_outlook(FILE *out, const struct plot *plot, const struct scale *scale)
+static void write_outlook(FILE *out, const struct plot *plot, const struct axes *axes)
 {
     double now = plot->seconds[plot->count - 1];
     double limit_bytes = plot->verdict->limit_bytes;
 
-    if (scale->ahead_seconds > 0)
-        write_line(out, "forecast", x_of(scale, now), y_of(scale, forecast_bytes(plot, 0)), RIGHT,
-                   y_of(scale, forecast_bytes(plot, scale->ahead_seconds)));
-    if (limit_bytes >= scale->low_bytes && limit_bytes <= scale->high_bytes) {
-        write_line(out, "limit", LEFT, y_of(scale, limit_bytes), RIGHT, y_of(scale, limit_bytes));
+    if (axes->ahead_seconds > 0)
+        write_line(out, "forecast", x_of(axes, now), y_of(axes, forecast_bytes(plot, 0)), RIGHT,
+                   y_of(axes, forecast_bytes(plot, axes->ahead_seconds)));
+    if (limit_bytes >= axes->low_bytes && limit_bytes <= axes->high_bytes) {
+        write_line(out, "limit", LEFT, y_of(axes, limit_bytes), RIGHT, y_of(axes, limit_bytes));
         fprintf(out, "<text class=mark x=%d y=%.1f>limit, %s</text>\n", LEFT + 4,
-                y_of(scale, limit_bytes) - 4, format_bytes(limit_bytes).text);
+                y_of(axes, limit_bytes) - 4, format_bytes(limit_bytes).text);
     }
 }
 
@@ -145,17 +145,17 @@ void plot_write(struct page *page, const struct plot *plot)
     if (!plot->count)
         return;
 
-    struct scale scale = scale_for(plot);
+    struct axes axes = axes_for(plot);
 
     fputs("<figure>", out);
     write_caption(page, plot);
     fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=img aria-label=\"Memory over time\">\n", WIDTH,
             HEIGHT);
-    write_axes(out, plot, &scale);
+    write_axes(out, plot, &axes);
     for (size_t i = 0; i < plot->episode_count; i++) {
-        double from = x_of(&scale, plot->episodes[i].since_seconds);
+        double from = x_of(&axes, plot->episodes[i].since_seconds);
         double to =
-            x_of(&scale, fmin(plot->episodes[i].ended_seconds, plot->seconds[plot->count - 1]));
+            x_of(&axes, fmin(plot->episodes[i].ended_seconds, plot->seconds[plot->count - 1]));
 
         fprintf(
             out,
@@ -164,9 +164,9 @@ void plot_write(struct page *page, const struct plot *plot)
     }
     fputs("<polyline class=series points=\"", out);
     for (size_t i = 0; i < plot->count; i++)
-        fprintf(out, "%.1f,%.1f ", x_of(&scale, plot->seconds[i]), y_of(&scale, plot->bytes[i]));
+        fprintf(out, "%.1f,%.1f ", x_of(&axes, plot->seconds[i]), y_of(&axes, plot->bytes[i]));
     fputs("\"/>\n", out);
     if (plot->verdict)
-        write_outlook(out, plot, &scale);
+        write_outlook(out, plot, &axes);
     fputs("</svg></figure>\n", out);
 }

@@ -69,19 +69,19 @@ static void put_cells(int line, char cells[COLUMNS][CELL_SIZE])
 
 static void draw_row(const struct top *top, const struct top_row *row, int line, bool selected)
 {
-    const struct series_view *lead = row->subject->lead;
+    const struct series_view *lead = row->memory->lead;
     const struct verdict *verdict = &lead->verdict;
     bool growing = verdict->trend.state == STATE_GROWING;
-    double device_bytes = row->subject->usage.device_bytes;
+    double device_bytes = row->memory->usage.device_bytes;
     char cells[COLUMNS][CELL_SIZE];
 
     text_copy(cells[LABEL], CELL_SIZE, row->label);
     text_copy(cells[NAME], CELL_SIZE, row->name);
     text_copy(cells[USER], CELL_SIZE, row->user);
-    text_copy(cells[HOST], CELL_SIZE, format_bytes(row->subject->series->bytes).text);
+    text_copy(cells[HOST], CELL_SIZE, format_bytes(row->memory->series->bytes).text);
     text_copy(cells[DEVICE], CELL_SIZE, device_bytes > 0 ? format_bytes(device_bytes).text : "-");
-    terminal_sparkline(&top->terminal, cells[TREND], CELL_SIZE, SPARK_COLUMNS, lead->trail->bytes,
-                       lead->trail->count, SPARKLINE_USUAL_RANGE);
+    terminal_sparkline(&top->terminal, cells[TREND], CELL_SIZE, SPARK_COLUMNS, lead->samples->bytes,
+                       lead->samples->count, SPARKLINE_USUAL_RANGE);
     text_copy(cells[RATE], CELL_SIZE,
               growing ? format_rate(verdict->trend.rate_bytes_per_second).text
                       : state_name(verdict->trend.state));
@@ -111,7 +111,7 @@ static int put_lines(int line, int end, const char *text)
 
 static void draw_detail(const struct job_view *job, int line, int end)
 {
-    const struct series_view *lead = job->subject.lead;
+    const struct series_view *lead = job->memory.lead;
     struct finding_words words = finding_in_words(&job->finding);
     char text[2048] = "";
     FILE *out = fmemopen(text, sizeof(text) - 1, "w");

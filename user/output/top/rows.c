@@ -20,26 +20,26 @@ static int compare(const void *left, const void *right, void *context)
 {
     const struct top_row *a = left;
     const struct top_row *b = right;
-    const struct verdict *first = &a->subject->lead->verdict;
-    const struct verdict *second = &b->subject->lead->verdict;
+    const struct verdict *first = &a->memory->lead->verdict;
+    const struct verdict *second = &b->memory->lead->verdict;
     int by_rate =
         descending(first->trend.rate_bytes_per_second, second->trend.rate_bytes_per_second);
     const int orders[SORT_KEYS] = {
         [SORT_LIMIT] = descending(-first->seconds_to_limit, -second->seconds_to_limit) ?: by_rate,
         [SORT_RATE] = by_rate,
-        [SORT_DEVICE] = descending(a->subject->usage.device_bytes, b->subject->usage.device_bytes),
+        [SORT_DEVICE] = descending(a->memory->usage.device_bytes, b->memory->usage.device_bytes),
         [SORT_NAME] = strcmp(a->name, b->name),
     };
 
     return orders[*(const enum sort_key *)context]
-               ?: descending(a->subject->series->bytes, b->subject->series->bytes)
+               ?: descending(a->memory->series->bytes, b->memory->series->bytes)
                       ?: descending(b->pid, a->pid);
 }
 
 static struct top_row job_row(const struct job_view *job)
 {
-    bool growing = job->subject.lead->verdict.trend.state == STATE_GROWING;
-    struct top_row row = {&job->subject,
+    bool growing = job->memory.lead->verdict.trend.state == STATE_GROWING;
+    struct top_row row = {&job->memory,
                           job,
                           job->key,
                           growing ? job->finding.pid : job->main_pid,
@@ -65,7 +65,7 @@ static struct top_row job_row(const struct job_view *job)
 static struct top_row process_row(const struct process_view *process)
 {
     struct top_row row = {
-        &process->subject, NULL, process->job, process->id.pid, process->comm, "", ""};
+        &process->memory, NULL, process->job, process->id.pid, process->comm, "", ""};
 
     text_format(row.label, sizeof(row.label), "%d", process->id.pid);
     return row;

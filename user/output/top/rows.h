@@ -9,7 +9,7 @@ extern const char *const sort_key_names[SORT_KEYS];
 
 /* A job or a process. It points into its snapshot. */
 struct top_row {
-    const struct subject_view *subject;
+    const struct memory_view *memory;
     const struct job_view *job; /* NULL in a process's row */
     struct job_key key;
     pid_t pid; /* The process, or where to look in the job */

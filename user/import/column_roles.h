@@ -1,7 +1,7 @@
 /* Decides what each column of a table is for, or says which option would settle it. */
 #pragma once
 
-#include "import/survey.h"
+#include "import/layout.h"
 
 #define NO_COLUMN ((size_t)-1)
 #define MAX_KEYS  4
@@ -11,7 +11,7 @@ struct measure {
     double unit_bytes; /* For cells without a unit of their own; 0 if they must have one */
 };
 
-struct plan {
+struct column_roles {
     size_t time_column; /* NO_COLUMN: the rows are counted */
     size_t date_column; /* Where the date stands apart from the time of day */
     double unit_seconds;
@@ -24,4 +24,5 @@ struct plan {
 };
 
 /* Also sets the recording's `by_step`. */
-int plan_table(struct reader *reader, const struct survey *survey, struct plan *plan);
+int column_roles_choose(struct reader *reader, const struct table_layout *layout,
+                        struct column_roles *roles);

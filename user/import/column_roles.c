@@ -1,4 +1,4 @@
-#include "import/plan.h"
+#include "import/column_roles.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,17 +11,17 @@
 #define MAX_GPUS      16
 #define EPOCH_SECONDS 1e9 /* September 2001 */
 
-struct listing {
+struct column_list {
     char text[400];
 };
 
 /* By number and name, or by number and first value. */
-static struct listing list_columns(const struct survey *survey)
+static struct column_list list_columns(const struct table_layout *layout)
 {
-    struct listing list = {""};
+    struct column_list list = {""};
 
-    for (size_t i = 0; i < survey->column_count; i++) {
-        const struct column *column = &survey->columns[i];
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct column *column = &layout->columns[i];
 
         text_append(list.text, sizeof(list.text), "%s%zu '%.40s'", i ? ", " : "", i + 1,
                     column->named ? column->name : column->example);
@@ -30,26 +30,26 @@ static struct listing list_columns(const struct survey *survey)
 }
 
 /* By its name, which may leave out a unit in brackets, or else by its number. */
-static int find_column(const struct reader *reader, const struct survey *survey, const char *wanted,
-                       size_t *found)
+static int find_column(const struct reader *reader, const struct table_layout *layout,
+                       const char *wanted, size_t *found)
 {
     size_t length = strlen(wanted);
     char *end;
 
-    for (*found = 0; *found < survey->column_count; ++*found)
-        if (strcmp(survey->columns[*found].name, wanted) == 0)
+    for (*found = 0; *found < layout->column_count; ++*found)
+        if (strcmp(layout->columns[*found].name, wanted) == 0)
             return 0;
-    for (*found = 0; *found < survey->column_count; ++*found) {
-        const char *name = survey->columns[*found].name;
+    for (*found = 0; *found < layout->column_count; ++*found) {
+        const char *name = layout->columns[*found].name;
 
         if (strncasecmp(name, wanted, length) == 0 &&
             strchr("([", name[length + strspn(name + length, " ")]))
             return 0;
     }
     *found = strtoul(wanted, &end, 10) - 1;
-    if (!*end && *found < survey->column_count)
+    if (!*end && *found < layout->column_count)
         return 0;
-    return reader_fail(reader, "no column '%s'; there are %s", wanted, list_columns(survey).text);
+    return reader_fail(reader, "no column '%s'; there are %s", wanted, list_columns(layout).text);
 }
 
 static bool is_epoch(const struct column *column)
@@ -62,14 +62,14 @@ static bool is_epoch(const struct column *column)
 
 enum fitness { UNFIT, FIT_UNNAMED, FIT_UNORDERED_TIME, FIT_STEP, FIT_TIME, FIT_DATE, FIT_DATETIME };
 
-static enum fitness fitness_as_time(const struct survey *survey, size_t index)
+static enum fitness fitness_as_time(const struct table_layout *layout, size_t index)
 {
-    const struct column *column = &survey->columns[index];
+    const struct column *column = &layout->columns[index];
     enum role role = column->heading.role;
 
     if (column->content == CONTENT_DATETIME)
         return column->has_time ? FIT_DATETIME : FIT_DATE;
-    if (column->content != CONTENT_NUMBER || survey->column_count == 1)
+    if (column->content != CONTENT_NUMBER || layout->column_count == 1)
         return UNFIT;
     /* A time that goes up and down is more likely how long each step took. */
     if (role == ROLE_TIME)
@@ -81,16 +81,16 @@ static enum fitness fitness_as_time(const struct survey *survey, size_t index)
                : UNFIT;
 }
 
-static size_t best_time_column(const struct survey *survey)
+static size_t best_time_column(const struct table_layout *layout)
 {
     size_t best = NO_COLUMN;
     enum fitness best_fitness = UNFIT;
 
-    for (size_t i = 0; i < survey->column_count; i++) {
-        enum fitness fitness = fitness_as_time(survey, i);
+    for (size_t i = 0; i < layout->column_count; i++) {
+        enum fitness fitness = fitness_as_time(layout, i);
         /* Of "epoch,step", the one that moves with every row. */
-        bool finer = fitness && fitness == best_fitness && survey->columns[best].repeats &&
-                     !survey->columns[i].repeats && survey->columns[i].ordered;
+        bool finer = fitness && fitness == best_fitness && layout->columns[best].repeats &&
+                     !layout->columns[i].repeats && layout->columns[i].ordered;
 
         if (fitness > best_fitness || finer) {
             best = i;
@@ -100,12 +100,12 @@ static size_t best_time_column(const struct survey *survey)
     return best;
 }
 
-static double time_unit(const struct reader *reader, const struct survey *survey,
+static double time_unit(const struct reader *reader, const struct table_layout *layout,
                         const struct column *column)
 {
     /* Spreadsheets count days from 1900. */
-    bool serial_days = column->lowest > 36000 && column->highest < 73000 && survey->row_count > 2 &&
-                       (column->highest - column->lowest) / (double)survey->row_count < 0.02;
+    bool serial_days = column->lowest > 36000 && column->highest < 73000 && layout->row_count > 2 &&
+                       (column->highest - column->lowest) / (double)layout->row_count < 0.02;
 
     if (reader->options->time_unit_seconds > 0)
         return reader->options->time_unit_seconds;
@@ -119,19 +119,20 @@ static double time_unit(const struct reader *reader, const struct survey *survey
     return serial_days ? 86400 : 1;
 }
 
-static int plan_time(struct reader *reader, const struct survey *survey, struct plan *plan)
+static int choose_time(struct reader *reader, const struct table_layout *layout,
+                       struct column_roles *roles)
 {
     const struct import_options *options = reader->options;
 
-    plan->time_column = best_time_column(survey);
+    roles->time_column = best_time_column(layout);
     if (options->time_column) {
-        int err = find_column(reader, survey, options->time_column, &plan->time_column);
+        int err = find_column(reader, layout, options->time_column, &roles->time_column);
 
         if (err)
             return err;
     }
-    plan->unit_seconds = options->time_unit_seconds > 0 ? options->time_unit_seconds : 1;
-    if (plan->time_column == NO_COLUMN) {
+    roles->unit_seconds = options->time_unit_seconds > 0 ? options->time_unit_seconds : 1;
+    if (roles->time_column == NO_COLUMN) {
         reader->recording->by_step = !(options->time_unit_seconds > 0);
         if (reader->recording->by_step && !options->by_step)
             reader_note(reader, "no column of times or steps, so each row is a step (--time-column "
@@ -139,33 +140,33 @@ static int plan_time(struct reader *reader, const struct survey *survey, struct 
         return 0;
     }
 
-    const struct column *column = &survey->columns[plan->time_column];
+    const struct column *column = &layout->columns[roles->time_column];
 
     if (column->content == CONTENT_DATETIME) {
-        for (size_t i = survey->column_count; !column->has_date && i-- > 0;)
-            if (survey->columns[i].has_date && !survey->columns[i].has_time)
-                plan->date_column = i;
-    } else if (options->by_step || (fitness_as_time(survey, plan->time_column) == FIT_STEP &&
+        for (size_t i = layout->column_count; !column->has_date && i-- > 0;)
+            if (layout->columns[i].has_date && !layout->columns[i].has_time)
+                roles->date_column = i;
+    } else if (options->by_step || (fitness_as_time(layout, roles->time_column) == FIT_STEP &&
                                     !(options->time_unit_seconds > 0))) {
         reader->recording->by_step = true;
     } else {
-        plan->unit_seconds = time_unit(reader, survey, column);
+        roles->unit_seconds = time_unit(reader, layout, column);
     }
     return 0;
 }
 
 enum merit { MERIT_NONE, MERIT_UNKNOWN, MERIT_SIDE, MERIT_MEMORY, MERIT_NVIDIA_SMI };
 
-static enum merit merit_as_memory(const struct survey *survey, const struct plan *plan,
-                                  size_t index)
+static enum merit merit_as_memory(const struct table_layout *layout,
+                                  const struct column_roles *roles, size_t index)
 {
-    const struct column *column = &survey->columns[index];
+    const struct column *column = &layout->columns[index];
     enum role role = column->heading.role;
-    /* A column may be empty for longer than the survey looks. */
+    /* A column may be empty for longer than the rows that were looked at. */
     bool numeric =
         column->content == CONTENT_NUMBER || (column->content == CONTENT_NONE && column->named);
 
-    if (index == plan->time_column || !numeric ||
+    if (index == roles->time_column || !numeric ||
         (column->cells_have_others && !column->cells_have_sizes))
         return MERIT_NONE;
     if (column->heading.from_nvidia_smi)
@@ -177,57 +178,58 @@ static enum merit merit_as_memory(const struct survey *survey, const struct plan
     if (column->cells_have_sizes && role != ROLE_OTHER)
         return MERIT_MEMORY;
     /* A table's own row numbers stand first, under no name. */
-    if (role != ROLE_UNKNOWN || (index == 0 && survey->has_header && !column->named))
+    if (role != ROLE_UNKNOWN || (index == 0 && layout->has_header && !column->named))
         return MERIT_NONE;
     return MERIT_UNKNOWN;
 }
 
 /* Grafana names its columns for pods and queries, so a word in one of them says little. */
-static bool is_grafana(const struct survey *survey, const struct plan *plan)
+static bool is_grafana(const struct table_layout *layout, const struct column_roles *roles)
 {
-    return plan->time_column == 0 && strcasecmp(survey->columns[0].name, "Time") == 0;
+    return roles->time_column == 0 && strcasecmp(layout->columns[0].name, "Time") == 0;
 }
 
-static int choose_measures(const struct reader *reader, const struct survey *survey,
-                           struct plan *plan)
+static int choose_measures(const struct reader *reader, const struct table_layout *layout,
+                           struct column_roles *roles)
 {
     enum merit best = MERIT_UNKNOWN;
     char left_out[200] = "";
 
-    for (size_t i = 0; i < survey->column_count; i++)
-        best = MAX(best, merit_as_memory(survey, plan, i));
-    for (size_t i = 0; i < survey->column_count; i++) {
-        const struct column *column = &survey->columns[i];
-        enum merit merit = merit_as_memory(survey, plan, i);
-        bool like_the_rest = merit && is_grafana(survey, plan) &&
+    for (size_t i = 0; i < layout->column_count; i++)
+        best = MAX(best, merit_as_memory(layout, roles, i));
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct column *column = &layout->columns[i];
+        enum merit merit = merit_as_memory(layout, roles, i);
+        bool like_the_rest = merit && is_grafana(layout, roles) &&
                              (column->content == CONTENT_NONE || column->cells_have_sizes ||
                               column->highest >= SURELY_BYTES);
 
         if (merit == best || like_the_rest)
-            plan->measures[plan->measure_count++].column = i;
+            roles->measures[roles->measure_count++].column = i;
         else if (merit && best != MERIT_NVIDIA_SMI)
             text_append(left_out, sizeof(left_out), "%s'%.40s'", *left_out ? ", " : "",
                         column->name);
     }
-    if (plan->measure_count == 0 || (plan->measure_count > 1 && !survey->has_header))
+    if (roles->measure_count == 0 || (roles->measure_count > 1 && !layout->has_header))
         return reader_fail(reader, "%s which column is the memory; pick one with --column N: %s",
-                           survey->has_header ? "nothing says" : "no header says",
-                           list_columns(survey).text);
+                           layout->has_header ? "nothing says" : "no header says",
+                           list_columns(layout).text);
     if (*left_out)
         reader_note(reader, "left out %s (--column picks a column)", left_out);
-    else if (best == MERIT_UNKNOWN && plan->measure_count > 1)
+    else if (best == MERIT_UNKNOWN && roles->measure_count > 1)
         reader_note(reader, "no name says which column is memory; took each (--column picks one)");
     return 0;
 }
 
-static int choose_units(const struct reader *reader, const struct survey *survey, struct plan *plan)
+static int choose_units(const struct reader *reader, const struct table_layout *layout,
+                        struct column_roles *roles)
 {
     const struct column *unitless = NULL;
     double highest = 0;
 
-    for (struct measure *measure = plan->measures; measure < plan->measures + plan->measure_count;
-         measure++) {
-        const struct column *column = &survey->columns[measure->column];
+    for (struct measure *measure = roles->measures;
+         measure < roles->measures + roles->measure_count; measure++) {
+        const struct column *column = &layout->columns[measure->column];
 
         if (*column->unclear_number)
             return reader_fail(reader,
@@ -249,7 +251,7 @@ static int choose_units(const struct reader *reader, const struct survey *survey
                            "nothing gives the unit of '%s', where the first value is %s; add "
                            "--unit B, KiB, MiB or GiB%s",
                            unitless->name, unitless->example,
-                           plan->measure_count > 1 ? ", and pick one with --column" : "");
+                           roles->measure_count > 1 ? ", and pick one with --column" : "");
     if (unitless)
         reader_note(reader, "nothing gives the unit; took bytes, by the size of the numbers "
                             "(--unit sets it)");
@@ -265,20 +267,20 @@ static bool tells_rows_apart(const struct column *column)
             (column->lowest == 0 && column->highest < MAX_GPUS));
 }
 
-static void choose_keys(const struct survey *survey, struct plan *plan)
+static void choose_keys(const struct table_layout *layout, struct column_roles *roles)
 {
-    bool nvidia_smi = survey->columns[plan->measures[0].column].heading.from_nvidia_smi;
+    bool nvidia_smi = layout->columns[roles->measures[0].column].heading.from_nvidia_smi;
     bool has_gpu = false;
 
-    for (size_t i = 0; i < survey->column_count; i++) {
-        const struct column *column = &survey->columns[i];
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct column *column = &layout->columns[i];
         bool is_gpu =
             nvidia_smi && strcasecmp(column->name, "pid") != 0 && !strcasestr(column->name, "host");
 
         if (nvidia_smi && strcasestr(column->name, "memory.total"))
-            plan->limit_column = i;
-        if (column->heading.role != ROLE_KEY || i == plan->time_column ||
-            i == plan->measures[0].column || plan->key_count == MAX_KEYS)
+            roles->limit_column = i;
+        if (column->heading.role != ROLE_KEY || i == roles->time_column ||
+            i == roles->measures[0].column || roles->key_count == MAX_KEYS)
             continue;
         /* A GPU's model tells none apart, and one of its other names is enough. */
         if (is_gpu && (has_gpu || strcasestr(column->name, "name")))
@@ -286,26 +288,28 @@ static void choose_keys(const struct survey *survey, struct plan *plan)
         if (!nvidia_smi && !tells_rows_apart(column))
             continue;
         has_gpu |= is_gpu;
-        plan->keys[plan->key_count++] = i;
+        roles->keys[roles->key_count++] = i;
     }
-    plan->gpus_take_turns = nvidia_smi && plan->key_count == 0 && plan->time_column != NO_COLUMN &&
-                            survey->columns[plan->time_column].content == CONTENT_DATETIME;
+    roles->gpus_take_turns = nvidia_smi && roles->key_count == 0 &&
+                             roles->time_column != NO_COLUMN &&
+                             layout->columns[roles->time_column].content == CONTENT_DATETIME;
 }
 
-int plan_table(struct reader *reader, const struct survey *survey, struct plan *plan)
+int column_roles_choose(struct reader *reader, const struct table_layout *layout,
+                        struct column_roles *roles)
 {
-    *plan = (struct plan){.date_column = NO_COLUMN, .limit_column = NO_COLUMN};
+    *roles = (struct column_roles){.date_column = NO_COLUMN, .limit_column = NO_COLUMN};
 
-    int err = plan_time(reader, survey, plan);
+    int err = choose_time(reader, layout, roles);
 
     if (!err && reader->options->column)
-        err = find_column(reader, survey, reader->options->column,
-                          &plan->measures[plan->measure_count++].column);
+        err = find_column(reader, layout, reader->options->column,
+                          &roles->measures[roles->measure_count++].column);
     else if (!err)
-        err = choose_measures(reader, survey, plan);
+        err = choose_measures(reader, layout, roles);
     if (!err)
-        err = choose_units(reader, survey, plan);
+        err = choose_units(reader, layout, roles);
     if (!err)
-        choose_keys(survey, plan);
+        choose_keys(layout, roles);
     return err;
 }

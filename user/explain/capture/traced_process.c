@@ -1,4 +1,4 @@
-#include "explain/capture/process.h"
+#include "explain/capture/traced_process.h"
 
 #include <errno.h>
 #include <math.h>
@@ -12,9 +12,9 @@
 #define MAX_FOOTPRINTS  20000
 #define MAX_FAULTS      (1 << 22)
 
-int process_open(struct process **out, const struct process_reading *reading)
+int traced_open(struct traced_process **out, const struct process_reading *reading)
 {
-    struct process *process = calloc(1, sizeof(*process));
+    struct traced_process *process = calloc(1, sizeof(*process));
     int err = process ? target_open(&process->target, reading) : -ENOMEM;
 
     if (err) {
@@ -22,7 +22,7 @@ int process_open(struct process **out, const struct process_reading *reading)
         return err;
     }
     if (!target_files_can_be_opened(&process->target)) {
-        process_close(process);
+        traced_close(process);
         return -EPERM;
     }
     process->slot = -1;
@@ -30,14 +30,14 @@ int process_open(struct process **out, const struct process_reading *reading)
     process->python.memory =
         memory_new(process->target.memory_fd, &process->target.regions, CACHE_BYTES);
     if (!process->stacks || !process->python.memory) {
-        process_close(process);
+        traced_close(process);
         return -ENOMEM;
     }
     *out = process;
     return 0;
 }
 
-void process_close(struct process *process)
+void traced_close(struct traced_process *process)
 {
     if (process->burst)
         burst_finish(process->burst);
@@ -55,36 +55,36 @@ void process_close(struct process *process)
     free(process);
 }
 
-void process_refresh(struct process *process, struct sensors *sensors)
+void traced_refresh(struct traced_process *process, struct explain_probes *probes)
 {
     if (target_read_regions(&process->target, &process->target.regions))
         return;
     stacks_regions_changed(process->stacks);
     ARRAY_EACH(region, &process->target.regions.list)
         if (region->executable && region->inode)
-            sensors_mark_code(sensors, region->start, region->end);
+            explain_probes_mark_code(probes, region->start, region->end);
 }
 
-int process_inspect(struct process *process, struct sensors *sensors)
+int traced_inspect(struct traced_process *process, struct explain_probes *probes)
 {
-    process_refresh(process, sensors);
+    traced_refresh(process, probes);
     python_forget(&process->python);
     process->interpreter =
         interpreter_find(&process->target, process->python.memory, &process->python.runtime);
     if (process->interpreter == INTERPRETER_STARTING && ++process->inspections < MAX_INSPECTIONS)
         return 0;
 
-    int slot = sensors_add_process(sensors, process_pid(process), &process->python.runtime);
+    int slot = explain_probes_add_process(probes, traced_pid(process), &process->python.runtime);
 
     if (slot < 0)
         return slot;
     allocators_find(&process->allocators, &process->target);
     process->slot = slot;
-    process->began_seconds = process->latest_seconds = sensors_seconds(sensors);
+    process->began_seconds = process->latest_seconds = explain_probes_seconds(probes);
     return 0;
 }
 
-void process_sample(struct process *process, struct sensors *sensors)
+void traced_sample(struct traced_process *process, struct explain_probes *probes)
 {
     struct proc_status status;
 
@@ -93,12 +93,12 @@ void process_sample(struct process *process, struct sensors *sensors)
     if (proc_read_status(process->target.reading.tid, &status) ||
         !target_is_running(&process->target)) {
         process->ended = true;
-        sensors_remove_process(sensors, process_pid(process));
+        explain_probes_remove_process(probes, traced_pid(process));
         if (process->burst)
             burst_cancel(process->burst);
         return;
     }
-    process->latest_seconds = sensors_seconds(sensors);
+    process->latest_seconds = explain_probes_seconds(probes);
 
     double bytes = footprint_bytes(&status.memory);
 
@@ -114,12 +114,12 @@ static void measure_if_remapped(void *context, struct mapping *mapping)
             target_resident_bytes(context, mapping->start, mapping->end, false);
 }
 
-void process_measure_remapped(struct process *process)
+void traced_measure_remapped(struct traced_process *process)
 {
     mappings_each(&process->mappings, measure_if_remapped, &process->target);
 }
 
-static void take_event(struct process *process, const struct explain_event *event)
+static void take_event(struct traced_process *process, const struct explain_event *event)
 {
     const struct explain_header *header = &event->header;
     uint64_t end = event->address + event->length;
@@ -148,7 +148,7 @@ static void take_event(struct process *process, const struct explain_event *even
     }
 }
 
-void process_take_record(struct process *process, const struct explain_header *record)
+void traced_take_record(struct traced_process *process, const struct explain_header *record)
 {
     if (record->kind == EXPLAIN_PYTHON_STACK) {
         python_forget(&process->python);

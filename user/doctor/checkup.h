@@ -1,4 +1,4 @@
-/* What `doctor` found. */
+/* `doctor`'s checks. They try each source as the monitor would, on this process alone. */
 #pragma once
 
 #include <stddef.h>
@@ -21,3 +21,5 @@ struct checkup {
     struct check checks[12];
     size_t count;
 };
+
+void checkup_run(struct checkup *checkup);

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-struct allowance {
+struct cpu_budget {
     double cpu_deadline_seconds; /* On the calling thread's clock */
     const atomic_bool *cancelled;
     unsigned calls;
@@ -12,7 +12,7 @@ struct allowance {
 };
 
 /* `cancelled` may be NULL. */
-struct allowance allowance_of(double cpu_seconds, const atomic_bool *cancelled);
+struct cpu_budget cpu_budget_of(double cpu_seconds, const atomic_bool *cancelled);
 
 /* Cheap enough to ask for each object. */
-bool allowance_spent(struct allowance *allowance);
+bool cpu_budget_spent(struct cpu_budget *budget);

@@ -22,8 +22,8 @@ struct old_free {
     double count;
 };
 
-/* Times are on the sensors' clock. */
-struct process {
+/* Times are on the probes' clock. */
+struct traced_process {
     struct target target;
     int slot; /* Negative until the probes know it */
     int inspections;
@@ -47,25 +47,25 @@ struct process {
     ARRAY_OF(struct old_free) old_frees;
 };
 
-static inline pid_t process_pid(const struct process *process)
+static inline pid_t traced_pid(const struct traced_process *process)
 {
     return process->target.reading.id.pid;
 }
 
 /* Returns 0 or a negative errno. */
-int process_open(struct process **out, const struct process_reading *reading);
-void process_close(struct process *process);
+int traced_open(struct traced_process **out, const struct process_reading *reading);
+void traced_close(struct traced_process *process);
 
 /* Finds its interpreter and allocators, and gives it a slot, unless it is still starting. */
-int process_inspect(struct process *process, struct sensors *sensors);
+int traced_inspect(struct traced_process *process, struct explain_probes *probes);
 
 /* Reads its regions again, for the libraries that it has loaded since. */
-void process_refresh(struct process *process, struct sensors *sensors);
+void traced_refresh(struct traced_process *process, struct explain_probes *probes);
 
 /* Notes its footprint, or that it has ended. */
-void process_sample(struct process *process, struct sensors *sensors);
+void traced_sample(struct traced_process *process, struct explain_probes *probes);
 
 /* Notes what is resident in the mappings that mremap may move, if that is not yet known. */
-void process_measure_remapped(struct process *process);
+void traced_measure_remapped(struct traced_process *process);
 
-void process_take_record(struct process *process, const struct explain_header *record);
+void traced_take_record(struct traced_process *process, const struct explain_header *record);

@@ -1,4 +1,4 @@
-#include "import/survey.h"
+#include "import/layout.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -114,12 +114,12 @@ static enum content usual_content(const struct head *head, size_t column)
     return counts[best] ? best : CONTENT_NONE;
 }
 
-static bool is_data(const struct survey *survey, const struct row *row)
+static bool is_data(const struct table_layout *layout, const struct row *row)
 {
     size_t values = 0;
 
-    for (size_t i = 0; i < survey->column_count; i++) {
-        enum content usual = survey->columns[i].content;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        enum content usual = layout->columns[i].content;
         enum content content = content_of(cell_at(row, i));
 
         if (usual < CONTENT_NUMBER || content == CONTENT_NONE)
@@ -132,34 +132,34 @@ static bool is_data(const struct survey *survey, const struct row *row)
 }
 
 /* A header has no value, or a name over the first column of values, as in "Time,0,1". */
-static bool is_header(const struct survey *survey, const struct row *row)
+static bool is_header(const struct table_layout *layout, const struct row *row)
 {
     size_t named = 0, valued = 0;
 
-    for (size_t i = 0; i < survey->column_count; i++) {
+    for (size_t i = 0; i < layout->column_count; i++) {
         enum content content = content_of(cell_at(row, i));
 
-        if (survey->columns[i].content < CONTENT_NUMBER || content == CONTENT_NONE)
+        if (layout->columns[i].content < CONTENT_NUMBER || content == CONTENT_NONE)
             continue;
         if (content != CONTENT_TEXT && !named)
             return false;
         named += content == CONTENT_TEXT;
         valued++;
     }
-    return valued > 0 && row->count + 1 >= survey->column_count &&
-           (survey->column_count == 1 || row->count > 1);
+    return valued > 0 && row->count + 1 >= layout->column_count &&
+           (layout->column_count == 1 || row->count > 1);
 }
 
 /* The first row of data: a title may look like one, but then no other follows it. */
-static size_t find_data(const struct survey *survey, const struct head *head)
+static size_t find_data(const struct table_layout *layout, const struct head *head)
 {
     size_t lone = head->row_count;
 
     for (size_t i = 0; i < head->row_count; i++) {
-        if (!is_data(survey, &head->rows[i]))
+        if (!is_data(layout, &head->rows[i]))
             continue;
-        if (i + 1 == head->row_count || is_data(survey, &head->rows[i + 1]))
-            return lone < i && !is_header(survey, &head->rows[i - 1]) ? lone : i;
+        if (i + 1 == head->row_count || is_data(layout, &head->rows[i + 1]))
+            return lone < i && !is_header(layout, &head->rows[i - 1]) ? lone : i;
         lone = MIN(lone, i);
     }
     return lone;
@@ -189,12 +189,12 @@ static bool is_full(const struct row *row)
 }
 
 /* Returns the index of the first row after the header. */
-static size_t name_columns(struct survey *survey, const struct head *head, size_t data)
+static size_t name_columns(struct table_layout *layout, const struct head *head, size_t data)
 {
     size_t after = data;
 
     /* The first rows of data may be wrong ones. */
-    while (after > 0 && !is_header(survey, &head->rows[after - 1]))
+    while (after > 0 && !is_header(layout, &head->rows[after - 1]))
         after--;
 
     const struct row *header = after > 0 ? &head->rows[after - 1] : NULL;
@@ -203,9 +203,9 @@ static size_t name_columns(struct survey *survey, const struct head *head, size_
     if (after > 1 && is_units_row(header) && header[-1].count == header->count &&
         is_full(header - 1))
         units = header--;
-    survey->has_header = header;
-    for (size_t i = 0; i < survey->column_count; i++) {
-        struct column *column = &survey->columns[i];
+    layout->has_header = header;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        struct column *column = &layout->columns[i];
 
         column->named = header && *cell_at(header, i);
         if (!column->named) {
@@ -221,12 +221,12 @@ static size_t name_columns(struct survey *survey, const struct head *head, size_
 }
 
 /* What the numbers show; failing that, a comma beside semicolons, and otherwise a point. */
-static void choose_decimal_mark(struct survey *survey, const struct head *head, size_t data)
+static void choose_decimal_mark(struct table_layout *layout, const struct head *head, size_t data)
 {
     size_t points = 0, commas = 0;
 
-    for (size_t i = 0; i < survey->column_count; i++) {
-        struct column *column = &survey->columns[i];
+    for (size_t i = 0; i < layout->column_count; i++) {
+        struct column *column = &layout->columns[i];
 
         for (size_t j = data; column->content == CONTENT_NUMBER && j < head->row_count; j++) {
             const char *cell = cell_at(&head->rows[j], i);
@@ -234,20 +234,21 @@ static void choose_decimal_mark(struct survey *survey, const struct head *head, 
 
             points += mark == '.';
             commas += mark == ',';
-            if (mark == '?' && strchr(cell, survey->delimiter == ';' ? '.' : ','))
+            if (mark == '?' && strchr(cell, layout->delimiter == ';' ? '.' : ','))
                 text_copy(column->unclear_number, sizeof(column->unclear_number), cell);
         }
     }
-    if (points || commas || survey->decimal_mark)
-        for (size_t i = 0; i < survey->column_count; i++)
-            survey->columns[i].unclear_number[0] = '\0';
-    if (!survey->decimal_mark)
-        survey->decimal_mark = commas > points || (!points && survey->delimiter == ';') ? ',' : '.';
+    if (points || commas || layout->decimal_mark)
+        for (size_t i = 0; i < layout->column_count; i++)
+            layout->columns[i].unclear_number[0] = '\0';
+    if (!layout->decimal_mark)
+        layout->decimal_mark = commas > points || (!points && layout->delimiter == ';') ? ',' : '.';
 }
 
-static void study_column(struct survey *survey, const struct head *head, size_t data, size_t index)
+static void study_column(struct table_layout *layout, const struct head *head, size_t data,
+                         size_t index)
 {
-    struct column *column = &survey->columns[index];
+    struct column *column = &layout->columns[index];
     size_t rises = 0, falls = 0;
     double previous = NAN;
 
@@ -256,7 +257,7 @@ static void study_column(struct survey *survey, const struct head *head, size_t 
         const char *cell = cell_at(&head->rows[i], index);
         struct datetime datetime;
         double value;
-        const char *unit = number_parse(cell, survey->decimal_mark, &value);
+        const char *unit = number_parse(cell, layout->decimal_mark, &value);
 
         if (column->content == CONTENT_NONE || content_of(cell) != column->content)
             continue;
@@ -279,28 +280,29 @@ static void study_column(struct survey *survey, const struct head *head, size_t 
     column->ordered = MIN(rises, falls) * 10 <= MAX(rises, falls) && rises + falls > 0;
 }
 
-static int survey_head(struct reader *reader, const struct head *head, struct survey *survey)
+static int describe_head(struct reader *reader, const struct head *head,
+                         struct table_layout *layout)
 {
-    for (size_t i = 0; i < survey->column_count; i++)
-        survey->columns[i].content = usual_content(head, i);
+    for (size_t i = 0; i < layout->column_count; i++)
+        layout->columns[i].content = usual_content(head, i);
 
-    size_t data = find_data(survey, head);
+    size_t data = find_data(layout, head);
 
     if (data == head->row_count)
         return reader_fail(reader, "found no rows of numbers; it reads CSV, TSV, mprof files, "
                                    "Prometheus's query_range JSON and watch --json");
-    if (survey->column_count == MAX_COLUMNS)
+    if (layout->column_count == MAX_COLUMNS)
         return reader_fail(reader, "%d columns or more; export fewer", MAX_COLUMNS);
-    data = name_columns(survey, head, data);
-    survey->first_line = head->rows[data].line;
-    survey->row_count = head->row_count - data;
-    choose_decimal_mark(survey, head, data);
-    for (size_t i = 0; i < survey->column_count; i++)
-        study_column(survey, head, data, i);
+    data = name_columns(layout, head, data);
+    layout->first_line = head->rows[data].line;
+    layout->row_count = head->row_count - data;
+    choose_decimal_mark(layout, head, data);
+    for (size_t i = 0; i < layout->column_count; i++)
+        study_column(layout, head, data, i);
     return 0;
 }
 
-int survey_table(struct reader *reader, struct survey **survey)
+int table_layout_find(struct reader *reader, struct table_layout **layout)
 {
     struct head head = {0};
     char delimiter = choose_delimiter(&head, reader->source);
@@ -311,14 +313,15 @@ int survey_table(struct reader *reader, struct survey **survey)
          i++)
         if (content_of(head.rows[i + 1].cells[0]) != CONTENT_TEXT)
             width = MAX(width, head.rows[i].count);
-    *survey = delimiter ? calloc(1, sizeof(**survey) + width * sizeof(struct column)) : NULL;
-    if (*survey) {
-        (*survey)->delimiter = delimiter;
-        (*survey)->decimal_mark = reader->options->decimal_mark;
-        (*survey)->column_count = width;
+    *layout = delimiter ? calloc(1, sizeof(**layout) + width * sizeof(struct column)) : NULL;
+    if (*layout) {
+        (*layout)->delimiter = delimiter;
+        (*layout)->decimal_mark = reader->options->decimal_mark;
+        (*layout)->column_count = width;
     }
 
-    int err = *survey ? survey_head(reader, &head, *survey) : reader_fail(reader, "out of memory");
+    int err =
+        *layout ? describe_head(reader, &head, *layout) : reader_fail(reader, "out of memory");
 
     head_clear(&head);
     return err;

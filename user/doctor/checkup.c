@@ -1,4 +1,4 @@
-#include "monitor/checkup.h"
+#include "doctor/checkup.h"
 
 #include <string.h>
 #include <sys/utsname.h>

@@ -22,7 +22,7 @@ struct column {
     char unclear_number[40]; /* One like 1.234, if nothing shows what its mark means */
 };
 
-struct survey {
+struct table_layout {
     char delimiter;
     char decimal_mark;
     size_t first_line; /* Of the data, from 1 */
@@ -32,5 +32,5 @@ struct survey {
     struct column columns[];
 };
 
-/* Takes no text from the source. The caller frees the survey. */
-int survey_table(struct reader *reader, struct survey **survey);
+/* Takes no text from the source. The caller frees the layout. */
+int table_layout_find(struct reader *reader, struct table_layout **layout);

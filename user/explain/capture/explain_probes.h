@@ -20,35 +20,36 @@ enum hook {
     HOOK_COUNT,
 };
 
-struct sensors;
+struct explain_probes;
 struct bpf_program;
 
-struct sensors_options {
+struct explain_probes_options {
     bool passive; /* Load no allocator programs */
-    /* Gets each record from the ring, during sensors_drain(). */
+    /* Gets each record from the ring, during explain_probes_drain(). */
     void (*on_record)(void *context, const struct explain_header *record);
     void *context;
 };
 
 /* Returns 0 or a negative errno. */
-int sensors_open(struct sensors **out, const struct sensors_options *options);
-void sensors_close(struct sensors *sensors);
+int explain_probes_open(struct explain_probes **out, const struct explain_probes_options *options);
+void explain_probes_close(struct explain_probes *probes);
 
 /* Takes the passive hooks off. What they recorded can still be drained. */
-void sensors_stop(struct sensors *sensors);
+void explain_probes_stop(struct explain_probes *probes);
 
 /* Seconds on the clock of the records. */
-double sensors_seconds(const struct sensors *sensors);
+double explain_probes_seconds(const struct explain_probes *probes);
 
 /* Returns the process's slot, or a negative errno. `runtime` may have no layout. */
-int sensors_add_process(struct sensors *sensors, pid_t pid, const struct python_runtime *runtime);
-void sensors_remove_process(struct sensors *sensors, pid_t pid);
-void sensors_mark_code(struct sensors *sensors, uint64_t start, uint64_t end);
+int explain_probes_add_process(struct explain_probes *probes, pid_t pid,
+                               const struct python_runtime *runtime);
+void explain_probes_remove_process(struct explain_probes *probes, pid_t pid);
+void explain_probes_mark_code(struct explain_probes *probes, uint64_t start, uint64_t end);
 
 /* Also samples fewer faults from now on, if there have been too many. */
-void sensors_drain(struct sensors *sensors);
+void explain_probes_drain(struct explain_probes *probes);
 
-struct sensors_status {
+struct explain_probes_status {
     bool sees_faults;
     bool multi_links;         /* The allocator programs were loaded for uprobe_multi */
     unsigned int fault_shift; /* One page in 2 to this power is sampled */
@@ -56,9 +57,9 @@ struct sensors_status {
 };
 
 /* These three are safe from any thread. */
-struct sensors_status sensors_status(const struct sensors *sensors);
-volatile struct explain_slot *sensors_slot(struct sensors *sensors, int slot);
-struct bpf_program *sensors_program(struct sensors *sensors, enum hook hook);
+struct explain_probes_status explain_probes_status(const struct explain_probes *probes);
+volatile struct explain_slot *explain_probes_slot(struct explain_probes *probes, int slot);
+struct bpf_program *explain_probes_program(struct explain_probes *probes, enum hook hook);
 
 struct block_visitor {
     void (*block)(void *context, uint64_t slot, const struct explain_block *block);
@@ -67,4 +68,4 @@ struct block_visitor {
 };
 
 /* The blocks that are live, and the older ones that were freed, once every burst is over. */
-void sensors_read_blocks(struct sensors *sensors, const struct block_visitor *visitor);
+void explain_probes_read_blocks(struct explain_probes *probes, const struct block_visitor *visitor);

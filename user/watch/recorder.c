@@ -1,4 +1,4 @@
-#include "monitor/recorder.h"
+#include "watch/recorder.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,10 +11,10 @@
 static const struct series_view *twin_of(const struct series_view *series,
                                          const struct job_view *job)
 {
-    for (size_t i = 0; i < job->subject.series_count; i++)
-        if (job->subject.series[i].verdict.signal == series->verdict.signal &&
-            strcmp(job->subject.series[i].device, series->device) == 0)
-            return &job->subject.series[i];
+    for (size_t i = 0; i < job->memory.series_count; i++)
+        if (job->memory.series[i].verdict.signal == series->verdict.signal &&
+            strcmp(job->memory.series[i].device, series->device) == 0)
+            return &job->memory.series[i];
     return NULL;
 }
 
@@ -22,8 +22,8 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
 {
     const struct job_view *job = watched_job(snapshot);
 
-    for (size_t i = 0; i < job->subject.series_count; i++) {
-        const struct series_view *now = &job->subject.series[i];
+    for (size_t i = 0; i < job->memory.series_count; i++) {
+        const struct series_view *now = &job->memory.series[i];
         const struct series_view *before = twin_of(now, watched_job(recorder->recent[0]));
         double bytes = before ? now->bytes - before->bytes : NAN;
         bool outdone = recorder->jump.bytes > bytes &&
@@ -45,7 +45,7 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
 
 static double other_shmem_bytes(const struct snapshot *snapshot)
 {
-    return snapshot->node_shmem_bytes - watched_job(snapshot)->subject.usage.host.shmem_bytes;
+    return snapshot->node_shmem_bytes - watched_job(snapshot)->memory.usage.host.shmem_bytes;
 }
 
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
@@ -71,9 +71,9 @@ static int memory_direction(const struct snapshot *before, const struct snapshot
     const struct job_view *job = watched_job(before);
     int result = 0;
 
-    for (size_t i = 0; i < job->subject.series_count; i++) {
-        const struct series_view *twin = twin_of(&job->subject.series[i], watched_job(after));
-        double bytes = job->subject.series[i].bytes;
+    for (size_t i = 0; i < job->memory.series_count; i++) {
+        const struct series_view *twin = twin_of(&job->memory.series[i], watched_job(after));
+        double bytes = job->memory.series[i].bytes;
 
         if (!twin || twin->bytes < 0.99 * bytes)
             return -1;
