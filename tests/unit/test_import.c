@@ -7,6 +7,7 @@
 #include "import/cells.h"
 #include "import/datetime.h"
 #include "import/heading.h"
+#include "import/import.h"
 #include "import/number.h"
 #include "unit.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "explain/capture/capture.h"
 #include "explain/rank/hints.h"
 #include "explain/rank/holders.h"
 #include "explain/rank/sites.h"

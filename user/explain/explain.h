@@ -5,16 +5,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-#include "model/explanation.h"
-
-struct explain_options {
-    pid_t pid;
-    double seconds;
-    bool passive; /* No allocator probes */
-    int stop_fd;  /* When this can be read, the run ends early; -1 for none */
-};
+#include "explain/capture/capture.h"
 
 /* The caller frees the result. NULL on failure, which `problem` then describes. */
 struct explanation *explain(const struct explain_options *options, char *problem, size_t size);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "import/import.h"
+#include "import/options.h"
 
 struct datetime {
     bool has_date;

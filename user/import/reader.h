@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/macros.h"
-#include "import/import.h"
+#include "import/options.h"
 #include "import/source.h"
+#include "model/recording.h"
 
 struct reader {
     const char *name;

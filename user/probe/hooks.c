@@ -45,7 +45,7 @@ static void choose_programs(struct monitor_bpf *bpf, enum mapping_hook hook)
     }
 }
 
-static int try_hook(struct hooks *hooks, const struct probes_options *options,
+static int try_hook(struct hooks *hooks, pid_t root_pid, size_t max_processes,
                     enum mapping_hook hook)
 {
     struct monitor_bpf *bpf = NULL;
@@ -57,9 +57,9 @@ static int try_hook(struct hooks *hooks, const struct probes_options *options,
     if (!bpf)
         return -errno;
     bpf->rodata->page_bytes = (__u64)getpagesize();
-    bpf->rodata->root_pid = (__u32)options->root_pid;
+    bpf->rodata->root_pid = (__u32)root_pid;
     bpf->rodata->root_start_ns_limit = (__u64)(clock_boot_seconds() * 1e9);
-    bpf_map__set_max_entries(bpf->maps.processes, (__u32)options->max_processes);
+    bpf_map__set_max_entries(bpf->maps.processes, (__u32)max_processes);
     bpf_map__set_max_entries(bpf->maps.cpus, (__u32)libbpf_num_possible_cpus());
     choose_programs(bpf, hook);
 
@@ -76,7 +76,7 @@ static int try_hook(struct hooks *hooks, const struct probes_options *options,
     return 0;
 }
 
-int hooks_attach(struct hooks *hooks, const struct probes_options *options)
+int hooks_attach(struct hooks *hooks, pid_t root_pid, size_t max_processes)
 {
     int lock_arguments = bpf_support_tracepoint_arguments("mmap_lock_released");
     int err = -ENOTSUP;
@@ -87,7 +87,7 @@ int hooks_attach(struct hooks *hooks, const struct probes_options *options)
             (hook == MMAP_LOCK_WITH_PATH && lock_arguments != 3))
             continue;
         if (bpf_support_allows_hook(mapping_hook_names[hook]))
-            err = try_hook(hooks, options, hook);
+            err = try_hook(hooks, root_pid, max_processes, hook);
     }
     return err;
 }

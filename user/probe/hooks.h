@@ -1,7 +1,7 @@
 /* Chooses where the always-on probes attach, by trying. Private to this folder. */
 #pragma once
 
-#include "probe/probes.h"
+#include <sys/types.h>
 
 #include "bpf/monitor/records.h"
 #include "monitor.skel.h"
@@ -13,7 +13,7 @@ struct hooks {
 };
 
 /* Loads and attaches all but the UVM hook. Returns 0, or the last attempt's negative errno. */
-int hooks_attach(struct hooks *hooks, const struct probes_options *options);
+int hooks_attach(struct hooks *hooks, pid_t root_pid, size_t max_processes);
 
 /* `uvm` then names the hook, or is NULL if the kernel refused them all. */
 void hooks_attach_uvm(struct hooks *hooks);

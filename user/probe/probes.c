@@ -103,7 +103,7 @@ struct probes *probes_new(const struct probes_options *options, char *problem, s
     bpf_support_init();
     if (probes) {
         probes->options = *options;
-        err = hooks_attach(&probes->hooks, options);
+        err = hooks_attach(&probes->hooks, options->root_pid, options->max_processes);
     }
     if (!err)
         err = open_maps(probes);

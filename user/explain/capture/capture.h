@@ -2,8 +2,15 @@
 #pragma once
 
 #include "explain/capture/traced_process.h"
-#include "explain/explain.h"
 #include "explain/holders/watcher.h"
+#include "model/explanation.h"
+
+struct explain_options {
+    pid_t pid;
+    double seconds;
+    bool passive; /* No allocator probes */
+    int stop_fd;  /* When this can be read, the run ends early; -1 for none */
+};
 
 struct capture {
     struct explain_options options;

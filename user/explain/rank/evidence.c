@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "explain/rank/weighing.h"
+#include "explain/rank/faults.h"
 
 #define MIN_BLOCK_RATE       (1.0 * KIB)
 #define MAX_LOST_SHARE       0.9

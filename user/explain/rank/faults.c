@@ -1,7 +1,7 @@
+#include "explain/rank/faults.h"
+
 #include <math.h>
 #include <unistd.h>
-
-#include "explain/rank/weighing.h"
 
 #define MIN_PAGE_RATE (8.0 * KIB)
 #define MIN_COPY_RATE (64.0 * KIB) /* After a fork, CPython's own caches copy up to half this */
