@@ -6,25 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
-#include "growth/bar.h"
+#include "growth/candidates.h"
 #include "growth/episode.h"
-#include "growth/line.h"
-#include "growth/lookalike.h"
-#include "growth/past.h"
-#include "growth/stairs.h"
+#include "growth/vetoes.h"
 
-#define LAYOUT       4 /* Raise it when the meaning of the saved bytes changes */
-#define MAX_SCALES   19
-#define WEEK_SECONDS (7 * 86400.0)
-#define MAX_VALUE    1e19 /* Of bytes or seconds: beyond it a sample is nonsense */
-
-#define WINDOW_STEP      4 /* Points between one window of a scale and the next */
-#define UNHURRIED_SCALES 3
-#define STAIR_MARGIN     4 /* The rise of three stairs, over the usual fall */
-
-const struct detector_options detector_interactive_defaults = {30, 8 * MIB};
-const struct detector_options detector_unattended_defaults = {300, 32 * MIB};
+#define LAYOUT    4    /* Raise it when the meaning of the saved bytes changes */
+#define MAX_VALUE 1e19 /* Of bytes or seconds: beyond it a sample is nonsense */
 
 struct detector {
     uint32_t layout;
@@ -42,7 +29,7 @@ struct detector {
     double close_seconds;
 
     struct stairs stairs;
-    struct teeth teeth;
+    struct sawtooth sawtooth;
     struct running_episode episode;
     struct line lines[1 + MAX_SCALES]; /* The growth that each scale shows now, then the stairs' */
     struct scale scales[];
@@ -63,7 +50,7 @@ struct detector *detector_new(const struct detector_options *options)
     uint32_t count = 4;
 
     while (count < MAX_SCALES &&
-           ldexp(point_seconds(options) * SCALE_POINTS, (int)count - 1) < WEEK_SECONDS)
+           ldexp(point_seconds(options) * SCALE_POINTS, (int)count - 1) < HISTORY_SECONDS)
         count++;
 
     struct detector *detector = calloc(1, DETECTOR_SIZE(count));
@@ -84,79 +71,68 @@ void detector_free(struct detector *detector)
     free(detector);
 }
 
-static bool counts(struct detector *detector, const struct past *past, const struct line *line)
+/* A rise may turn out to be a tooth, so it is remembered whether or not it is vetoed. */
+static bool survives_vetoes(struct detector *detector, const struct level_history *history,
+                            const struct line *line)
 {
-    teeth_note_rise(&detector->teeth, line);
-    return !teeth_explain(&detector->teeth, &detector->options, line) &&
-           (detector->episode.ongoing || !warm_up_explains(&detector->options, past, line));
+    sawtooth_note_rise(&detector->sawtooth, line);
+    return !sawtooth_explains(&detector->sawtooth, &detector->options, line) &&
+           (detector->episode.ongoing || !warm_up_explains(&detector->options, history, line));
 }
 
-/* The longest window of this scale that shows growth. */
-static struct line judge_scale(struct detector *detector, const struct past *past, size_t index)
+/* Keeps the longest candidate that survives at each scale that has changed, and the stairs'. */
+static void find_growth(struct detector *detector, const struct level_history *history,
+                        size_t changed_scales)
 {
-    const struct scale *scale = &past->scales[index];
     struct line line;
 
-    if (scale_size(scale) < LINE_MIN_POINTS)
-        return (struct line){0};
-
-    struct bar bar = bar_for_scale(&detector->options, past, &detector->climb, index);
-
-    for (size_t count = SCALE_POINTS; count >= LINE_MIN_POINTS; count -= WINDOW_STEP)
-        if (count <= scale_size(scale) && line_find(scale_last(scale, count), count, &bar, &line) &&
-            counts(detector, past, &line))
-            return line;
-    return (struct line){0};
-}
-
-static struct line judge_stairs(struct detector *detector, const struct past *past)
-{
-    double fall = scale_usual_fall_bytes(detector->scales);
-    struct line line;
-
-    stairs_update(&detector->stairs, detector->scales,
-                  MAX(detector->options.min_growth_bytes / 4, fall));
-    if (stairs_find(&detector->stairs, past->now_seconds, &line) &&
-        line_rise_bytes(&line) >= MAX(detector->options.min_growth_bytes, STAIR_MARGIN * fall) &&
-        counts(detector, past, &line))
-        return line;
-    return (struct line){0};
-}
-
-static void judge(struct detector *detector, size_t changed_scales)
-{
-    struct past past = {detector->scales, detector->scale_count, detector->now_seconds};
-
-    teeth_note_level(&detector->teeth, detector->scales);
-    /* Growth already reported needs no hurry, so the finest scales are fitted less often. */
-    if (detector->episode.ongoing && changed_scales < UNHURRIED_SCALES)
+    sawtooth_note_level(&detector->sawtooth, history->scales);
+    if (detector->episode.ongoing && changed_scales < REFIT_SCALES)
         changed_scales = 0;
-    for (size_t i = 0; i < changed_scales; i++)
-        detector->lines[i] = judge_scale(detector, &past, i);
-    detector->lines[past.count] = judge_stairs(detector, &past);
-    if (scale_size(detector->scales) < LINE_MIN_POINTS ||
-        past.now_seconds < warm_up_seconds(&detector->options))
-        return;
+    for (size_t i = 0; i < changed_scales; i++) {
+        struct candidates candidates =
+            candidates_at_scale(&detector->options, history, &detector->climb, i);
+        bool found = false;
 
-    episode_update(&detector->episode, &detector->options, &past, detector->lines, past.count + 1);
+        while (!found && candidates_next(&candidates, &line))
+            found = survives_vetoes(detector, history, &line);
+        detector->lines[i] = found ? line : (struct line){0};
+    }
+
+    bool has_stairs =
+        candidate_from_stairs(&detector->options, history, &detector->stairs, &line) &&
+        survives_vetoes(detector, history, &line);
+
+    detector->lines[history->count] = has_stairs ? line : (struct line){0};
+}
+
+static void follow_episode(struct detector *detector, const struct level_history *history)
+{
+    episode_update(&detector->episode, &detector->options, history, detector->lines,
+                   history->count + 1);
     if (!detector->episode.ongoing) {
         detector->trend = trend_without_growth(STATE_STEADY);
         return;
     }
-    detector->trend = episode_trend(&detector->episode, &past);
+    detector->trend = episode_trend(&detector->episode, history);
     detector->trend.since_seconds += detector->origin_seconds;
     detector->trend.peak_bytes += detector->origin_bytes;
 }
 
+/* Adds the open point to the history, and judges the series anew. */
 static void close_point(struct detector *detector)
 {
     double width = point_seconds(&detector->options);
-    size_t changed = scales_add(detector->scales, detector->scale_count, detector->open);
+    size_t changed_scales = scales_add(detector->scales, detector->scale_count, detector->open);
+    struct level_history history = {detector->scales, detector->scale_count, detector->now_seconds};
 
     detector->open = empty_point;
     /* A little early, so that a sample which is due just then closes the point despite rounding. */
     detector->close_seconds = (floor(detector->now_seconds / width + 1e-3) + 1 - 1e-3) * width;
-    judge(detector, changed);
+    find_growth(detector, &history, changed_scales);
+    if (scale_size(history.scales) >= LINE_MIN_POINTS &&
+        history.now_seconds >= warm_up_seconds(&detector->options))
+        follow_episode(detector, &history);
 }
 
 void detector_add(struct detector *detector, double seconds, double bytes)

@@ -1,21 +1,14 @@
 /*
  * Judges one series of memory readings as they arrive. Pure: no I/O, no clock, no allocation
- * after detector_new(). docs/verdict.md explains the method.
+ * after detector_new(). It keeps a history, finds candidate lines in it, vetoes those that are no
+ * leak, and follows the episode that the rest make. docs/verdict.md explains the method.
  */
 #pragma once
 
 #include <stddef.h>
 
+#include "growth/options.h"
 #include "model/verdict.h"
-
-struct detector_options {
-    double min_span_seconds; /* The shortest growth that counts */
-    double min_growth_bytes; /* The smallest */
-};
-
-/* For someone who is looking on (watch, top), and for paging someone who is not (daemon). */
-extern const struct detector_options detector_interactive_defaults;
-extern const struct detector_options detector_unattended_defaults;
 
 struct detector;
 

@@ -2,16 +2,6 @@
 
 #include <math.h>
 
-#include "base/macros.h"
-#include "growth/lookalike.h"
-
-#define STALL_PACE    0.25 /* Growth has stopped when it gains less than this part of its rate */
-#define HEALTHY_PACE  0.9  /* And is going well when it gains this part */
-#define STALL_NOISES  8    /* Over the time that it needs to rise by this many times its noise */
-#define STALL_SHARE   0.1  /* Or over this part of its age */
-#define PEAK_WARM_UPS 20   /* Peaks are remembered for this many, or since the growth began */
-#define SLOW_POINTS   8    /* What changes slowly is measured once in this many points */
-
 static double relative_margin(const struct line *line)
 {
     return line->margin_bytes_per_second / line->bytes_per_second;
@@ -28,7 +18,7 @@ static bool estimate(struct running_episode *episode, const struct line *lines, 
     for (const struct line *line = lines; line < lines + count; line++) {
         if (!(line->bytes_per_second > 0) || line->end_seconds < episode->ended_seconds)
             continue;
-        if (!best || relative_margin(line) < 0.99 * relative_margin(best))
+        if (!best || relative_margin(line) < BETTER_MARGIN * relative_margin(best))
             best = line;
         shortest = MIN(shortest, line->span_seconds);
         stall = MAX(stall, STALL_NOISES * line->noise_bytes / line->bytes_per_second);
@@ -36,58 +26,62 @@ static bool estimate(struct running_episode *episode, const struct line *lines, 
     if (!best)
         return false;
     episode->line = *best;
-    episode->stall_seconds = MAX(stall, shortest / 4);
+    episode->stall_seconds = MAX(stall, STALL_LINE_SHARE * shortest);
     episode->shortest_seconds = shortest;
     return true;
 }
 
 /* Growth near the noise passes the tests only now and then, and tends to when it looks steep. */
-static void refine(struct running_episode *episode, const struct past *past)
+static void refine(struct running_episode *episode, const struct level_history *history)
 {
     struct line line;
 
-    if (past->scales->added % SLOW_POINTS == 0 &&
-        line_fit_since(past, episode->since_seconds, &line) &&
+    if (history->scales->added % SLOW_POINTS == 0 &&
+        line_fit_since(history, episode->since_seconds, &line) &&
         line.margin_bytes_per_second < episode->line.margin_bytes_per_second)
         episode->line = line;
 }
 
 static double allowed_pause_seconds(const struct running_episode *episode,
-                                    const struct detector_options *options, const struct past *past)
+                                    const struct detector_options *options,
+                                    const struct level_history *history)
 {
-    double age = past->now_seconds - episode->since_seconds;
+    double age = history->now_seconds - episode->since_seconds;
 
     return MAX(MAX(episode->stall_seconds, episode->pause_seconds),
-               MAX(STALL_SHARE * age, options->min_span_seconds));
+               MAX(STALL_AGE_SHARE * age, options->min_span_seconds));
 }
 
-static double pace(const struct running_episode *episode, const struct past *past, double seconds)
+static double pace(const struct running_episode *episode, const struct level_history *history,
+                   double seconds)
 {
-    return past_pace(past, seconds, episode->line.bytes_per_second, episode->since_seconds);
+    return level_history_pace(history, seconds, episode->line.bytes_per_second,
+                              episode->since_seconds);
 }
 
 /* A line that fits within the pause shows growth now, whatever came before it. */
 static bool has_stalled(const struct running_episode *episode,
-                        const struct detector_options *options, const struct past *past)
+                        const struct detector_options *options, const struct level_history *history)
 {
-    double seconds = allowed_pause_seconds(episode, options, past);
+    double seconds = allowed_pause_seconds(episode, options, history);
 
-    return episode->shortest_seconds > seconds && pace(episode, past, seconds) < STALL_PACE;
+    return episode->shortest_seconds > seconds && pace(episode, history, seconds) < STALL_PACE;
 }
 
 static bool may_begin(struct running_episode *episode, const struct detector_options *options,
-                      const struct past *past)
+                      const struct level_history *history)
 {
     bool resumes =
         episode->ended_seconds > 0 && line_start_seconds(&episode->line) < episode->ended_seconds;
 
     if (!resumes)
         episode->pause_seconds = 0;
-    else if (scale_last(past->scales, 1)->bytes < episode->ended_bytes + options->min_growth_bytes)
+    else if (scale_last(history->scales, 1)->bytes <
+             episode->ended_bytes + options->min_growth_bytes)
         return false;
-    episode->since_seconds = line_onset_seconds(&episode->line, past);
-    return past->now_seconds - episode->since_seconds >= options->min_span_seconds &&
-           !has_stalled(episode, options, past);
+    episode->since_seconds = line_onset_seconds(&episode->line, history);
+    return history->now_seconds - episode->since_seconds >= options->min_span_seconds &&
+           !has_stalled(episode, options, history);
 }
 
 /*
@@ -118,38 +112,40 @@ static double usual_peak_at(const struct scale *scale, const struct line *line,
 }
 
 static double usual_peak_bytes(const struct running_episode *episode,
-                               const struct detector_options *options, const struct past *past)
+                               const struct detector_options *options,
+                               const struct level_history *history)
 {
-    double since =
-        MIN(episode->since_seconds, past->now_seconds - PEAK_WARM_UPS * warm_up_seconds(options));
+    double since = MIN(episode->since_seconds,
+                       history->now_seconds - PEAK_WARM_UPS * warm_up_seconds(options));
     double peak = 0;
 
-    for (size_t i = 0; i < past->count; i++)
-        peak = fmax(peak, usual_peak_at(&past->scales[i], &episode->line, since));
+    for (size_t i = 0; i < history->count; i++)
+        peak = fmax(peak, usual_peak_at(&history->scales[i], &episode->line, since));
     return peak;
 }
 
 void episode_update(struct running_episode *episode, const struct detector_options *options,
-                    const struct past *past, const struct line *lines, size_t line_count)
+                    const struct level_history *history, const struct line *lines,
+                    size_t line_count)
 {
     struct running_episode next = *episode;
     bool seen = estimate(&next, lines, line_count);
 
     /* The bend where growth stops looks like noise to a long line, and must not buy it time. */
     if (episode->ongoing && next.stall_seconds > episode->stall_seconds &&
-        pace(&next, past, allowed_pause_seconds(episode, options, past)) < HEALTHY_PACE)
+        pace(&next, history, allowed_pause_seconds(episode, options, history)) < HEALTHY_PACE)
         next.stall_seconds = episode->stall_seconds;
     if (episode->ongoing && !seen)
-        refine(&next, past);
-    if (episode->ongoing && has_stalled(&next, options, past)) {
+        refine(&next, history);
+    if (episode->ongoing && has_stalled(&next, options, history)) {
         next.ongoing = false;
         /* Should it resume, this was one of its pauses, and the next may be as long again. */
-        next.pause_seconds = 2 * allowed_pause_seconds(&next, options, past);
-        next.ended_seconds = past->now_seconds;
-        next.ended_bytes = scale_last(past->scales, 1)->bytes;
-    } else if (episode->ongoing || (seen && may_begin(&next, options, past))) {
-        if (!episode->ongoing || past->scales->added % SLOW_POINTS == 0)
-            next.peak_bytes = usual_peak_bytes(&next, options, past);
+        next.pause_seconds = RESUMED_PAUSES * allowed_pause_seconds(&next, options, history);
+        next.ended_seconds = history->now_seconds;
+        next.ended_bytes = scale_last(history->scales, 1)->bytes;
+    } else if (episode->ongoing || (seen && may_begin(&next, options, history))) {
+        if (!episode->ongoing || history->scales->added % SLOW_POINTS == 0)
+            next.peak_bytes = usual_peak_bytes(&next, options, history);
         next.ongoing = true;
     } else {
         return;
@@ -158,11 +154,11 @@ void episode_update(struct running_episode *episode, const struct detector_optio
 }
 
 /* The line may be older than a step or a pause, so it is held to what the last points show. */
-static double level_now(const struct running_episode *episode, const struct past *past)
+static double level_now(const struct running_episode *episode, const struct level_history *history)
 {
-    const struct point *points = scale_last(past->scales, LINE_MIN_POINTS);
-    double leeway = 2 * episode->line.noise_bytes + episode->peak_bytes;
-    double level = line_at(&episode->line, past->now_seconds);
+    const struct point *points = scale_last(history->scales, LINE_MIN_POINTS);
+    double leeway = LEVEL_NOISES * episode->line.noise_bytes + episode->peak_bytes;
+    double level = line_at(&episode->line, history->now_seconds);
     float lowest = points[0].bytes;
     float highest = points[0].top_bytes;
 
@@ -173,7 +169,8 @@ static double level_now(const struct running_episode *episode, const struct past
     return MAX(MIN(level, highest + leeway), lowest - leeway);
 }
 
-struct trend episode_trend(const struct running_episode *episode, const struct past *past)
+struct trend episode_trend(const struct running_episode *episode,
+                           const struct level_history *history)
 {
     const struct line *line = &episode->line;
 
@@ -183,6 +180,6 @@ struct trend episode_trend(const struct running_episode *episode, const struct p
         .rate_low_bytes_per_second = MAX(line->bytes_per_second - line->margin_bytes_per_second, 0),
         .rate_high_bytes_per_second = line->bytes_per_second + line->margin_bytes_per_second,
         .since_seconds = episode->since_seconds,
-        .peak_bytes = level_now(episode, past) + episode->peak_bytes,
+        .peak_bytes = level_now(episode, history) + episode->peak_bytes,
     };
 }

@@ -1,11 +1,9 @@
-/* One stretch of growth: when it begins, what its rate is, and when it is over. */
+/* Step 4. One stretch of growth: when it begins, what its rate is, and when it is over. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "growth/detector.h"
 #include "growth/line.h"
-#include "growth/past.h"
+#include "growth/options.h"
+#include "model/verdict.h"
 
 /* Starts as all zeros. */
 struct running_episode {
@@ -22,7 +20,9 @@ struct running_episode {
 
 /* Begins, carries on or ends the episode, given the lines that count as growth now. */
 void episode_update(struct running_episode *episode, const struct detector_options *options,
-                    const struct past *past, const struct line *lines, size_t line_count);
+                    const struct level_history *history, const struct line *lines,
+                    size_t line_count);
 
-/* Of an ongoing episode, with times and levels counted as in `past`. */
-struct trend episode_trend(const struct running_episode *episode, const struct past *past);
+/* Of an ongoing episode, with times and levels counted as in `history`. */
+struct trend episode_trend(const struct running_episode *episode,
+                           const struct level_history *history);

@@ -2,17 +2,6 @@
 
 #include <math.h>
 
-#include "base/macros.h"
-
-#define MIN_STANDARD_ERRORS 8.5  /* Of the slope: far past any table, since windows are many */
-#define MIN_LATE_PACE       0.7  /* The second half's slope, over the first half's */
-#define MIN_EDGE_PACE       0.5  /* The first and the last third's slope, over the whole's */
-#define OUTLIER_SHARE       0.2  /* Of the rise, away from the neighbours; and of the points */
-#define PEAK_LEEWAY         0.15 /* Of the rise */
-#define MARGIN_ERRORS       3.5  /* Wide, since the best of several windows gives the rate */
-#define MAX_ONSET_STEPS     400
-#define MIN_MARGIN          0.02 /* Of the rate */
-
 /* Points as doubles, counted from the last one. */
 struct window {
     size_t count;
@@ -27,7 +16,7 @@ struct fit {
 };
 
 /* What a fit leaves unexplained. */
-struct residue {
+struct residuals {
     double squares;
     double noise_bytes;
     double step_bytes; /* The largest jump upwards */
@@ -105,9 +94,9 @@ static struct fit least_squares(const struct window *window, size_t first, size_
     return (struct fit){slope, y / (double)count - slope * mean_seconds, time_squares};
 }
 
-static struct residue residue_of(const struct window *window, const struct fit *fit)
+static struct residuals residuals_of(const struct window *window, const struct fit *fit)
 {
-    struct residue residue = {0};
+    struct residuals residuals = {0};
     double jumps = 0;
     double previous = 0;
 
@@ -115,13 +104,13 @@ static struct residue residue_of(const struct window *window, const struct fit *
         double error = window->bytes[i] - fit->intercept - fit->slope * window->seconds[i];
         double jump = i ? error - previous : 0;
 
-        residue.squares += error * error;
-        residue.step_bytes = MAX(residue.step_bytes, jump);
+        residuals.squares += error * error;
+        residuals.step_bytes = MAX(residuals.step_bytes, jump);
         jumps += jump * jump;
         previous = error;
     }
-    residue.noise_bytes = sqrt(jumps / (double)(2 * (window->count - 1)));
-    return residue;
+    residuals.noise_bytes = sqrt(jumps / (double)(2 * (window->count - 1)));
+    return residuals;
 }
 
 /* The squared error of the best three flat pieces: what one or two allocator steps look like. */
@@ -176,7 +165,7 @@ static bool keeps_pace(const struct window *window, double slope, double noise_b
 /* A window, with the line through it and what that leaves. */
 struct trial {
     struct window window;
-    struct residue residue;
+    struct residuals residuals;
     double slope_error;
     struct line line;
 };
@@ -192,9 +181,9 @@ static bool try_line(struct trial *trial, const struct point *points, size_t cou
 
     struct fit fit = least_squares(window, 0, window->count);
 
-    trial->residue = residue_of(window, &fit);
+    trial->residuals = residuals_of(window, &fit);
     trial->slope_error =
-        sqrt(trial->residue.squares / (double)(window->count - 2) / fit.time_squares);
+        sqrt(trial->residuals.squares / (double)(window->count - 2) / fit.time_squares);
     trial->line = (struct line){
         .end_seconds = points[count - 1].seconds,
         .end_bytes = (float)(points[count - 1].bytes + fit.intercept),
@@ -202,51 +191,52 @@ static bool try_line(struct trial *trial, const struct point *points, size_t cou
         .bytes_per_second = (float)fit.slope,
         .margin_bytes_per_second =
             (float)MAX(MARGIN_ERRORS * trial->slope_error, MIN_MARGIN * fit.slope),
-        .noise_bytes = (float)trial->residue.noise_bytes,
+        .noise_bytes = (float)trial->residuals.noise_bytes,
     };
     return true;
 }
 
-static bool clears(const struct trial *trial, const struct bar *bar)
+static bool clears(const struct trial *trial, const struct threshold *threshold)
 {
-    const struct residue *residue = &trial->residue;
+    const struct residuals *residuals = &trial->residuals;
     double slope = trial->line.bytes_per_second;
     /* Fewer points say less about their own noise, so they must clear more of it. */
     double errors =
         MIN_STANDARD_ERRORS * sqrt((SCALE_POINTS - 2) / (double)(trial->window.count - 2));
 
-    return line_rise_bytes(&trial->line) - residue->step_bytes >= bar->rise_bytes &&
-           slope >= bar->doubt * errors * trial->slope_error &&
-           keeps_pace(&trial->window, slope, residue->noise_bytes) &&
-           two_steps_error(&trial->window) >= bar->doubt * residue->squares;
+    return line_rise_bytes(&trial->line) - residuals->step_bytes >= threshold->rise_bytes &&
+           slope >= threshold->strictness * errors * trial->slope_error &&
+           keeps_pace(&trial->window, slope, residuals->noise_bytes) &&
+           two_steps_error(&trial->window) >= threshold->strictness * residuals->squares;
 }
 
-bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line)
+bool line_find(const struct point *points, size_t count, const struct threshold *threshold,
+               struct line *line)
 {
     double rise = rough_rise(points, count);
 
-    if (!(rise >= 0.8 * bar->rise_bytes) ||
-        (rise < bar->lone_rise_bytes && !peaks_follow(points, count, rise)))
+    if (!(rise >= ROUGH_RISE_SHARE * threshold->rise_bytes) ||
+        (rise < threshold->lone_rise_bytes && !peaks_follow(points, count, rise)))
         return false;
 
     struct trial trial = {0};
 
-    if (!try_line(&trial, points, count, rise) || !clears(&trial, bar))
+    if (!try_line(&trial, points, count, rise) || !clears(&trial, threshold))
         return false;
     *line = trial.line;
     return true;
 }
 
-bool line_fit_since(const struct past *past, double since_seconds, struct line *line)
+bool line_fit_since(const struct level_history *history, double since_seconds, struct line *line)
 {
     size_t count;
-    const struct scale *scale = past_reach_back(past, since_seconds, &count);
+    const struct scale *scale = level_history_reach_back(history, since_seconds, &count);
     struct trial trial = {0};
 
     /* Growth from the first sample on began before the first point of any scale. */
-    for (size_t i = 0; !scale && i < past->count; i++) {
-        count = scale_size(&past->scales[i]);
-        scale = count < SCALE_POINTS ? &past->scales[i] : NULL;
+    for (size_t i = 0; !scale && i < history->count; i++) {
+        count = scale_size(&history->scales[i]);
+        scale = count < SCALE_POINTS ? &history->scales[i] : NULL;
     }
     /* The first point may be from before the growth. */
     if (!scale || count-- < SCALE_POINTS / 2)
@@ -260,25 +250,26 @@ bool line_fit_since(const struct past *past, double since_seconds, struct line *
     return line->bytes_per_second > line->margin_bytes_per_second;
 }
 
-double line_onset_seconds(const struct line *line, const struct past *past)
+double line_onset_seconds(const struct line *line, const struct level_history *history)
 {
     double start = line_start_seconds(line);
     double step = line->span_seconds / (double)SCALE_POINTS;
     double onset = start + step;
 
     for (int i = 0; i < MAX_ONSET_STEPS; i++) {
-        const struct point *point = past_at(past, onset - step);
+        const struct point *point = level_history_at(history, onset - step);
 
         if (!point)
             return 0;
 
         double above = point->bytes - line_at(line, point->seconds);
-        double leeway = 3 * line->noise_bytes + line->bytes_per_second * step +
-                        line->bytes_per_second * MAX(start - point->seconds, 0) / 4;
+        double leeway = ONSET_NOISES * line->noise_bytes + line->bytes_per_second * step +
+                        line->bytes_per_second * MAX(start - point->seconds, 0) * ONSET_DRIFT;
 
         /* Above the line lies the plateau that the growth left; below it, a step or a start. */
         if (above > leeway)
-            return MIN(point->seconds + above / line->bytes_per_second, start + 4 * step);
+            return MIN(point->seconds + above / line->bytes_per_second,
+                       start + ONSET_LATEST_STEPS * step);
         if (above < -leeway)
             break;
         onset = point->seconds;

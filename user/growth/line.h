@@ -4,9 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "growth/past.h"
-
-#define LINE_MIN_POINTS 12
+#include "growth/history.h"
 
 /* A rising level, as seen over one window. All zeros stands for none. */
 struct line {
@@ -19,10 +17,10 @@ struct line {
 };
 
 /* What a line has to clear. */
-struct bar {
+struct threshold {
     double rise_bytes;
     double lone_rise_bytes; /* The same, if the peaks do not rise with the level */
-    double doubt;           /* 1 or more: multiplies the evidence that is asked for */
+    double strictness;      /* 1 or more: multiplies the evidence that is asked for */
 };
 
 static inline double line_at(const struct line *line, double seconds)
@@ -41,13 +39,14 @@ static inline double line_rise_bytes(const struct line *line)
 }
 
 /*
- * True if the points, LINE_MIN_POINTS to SCALE_POINTS of them, rise over the bar, clear of their
- * noise, without slowing, and in a way that two steps do not explain as well.
+ * True if the points, LINE_MIN_POINTS to SCALE_POINTS of them, rise over the threshold, clear of
+ * their noise, without slowing, and in a way that two steps do not explain as well.
  */
-bool line_find(const struct point *points, size_t count, const struct bar *bar, struct line *line);
+bool line_find(const struct point *points, size_t count, const struct threshold *threshold,
+               struct line *line);
 
 /* The line through all that came after that time. True if it rises at all, however little. */
-bool line_fit_since(const struct past *past, double since_seconds, struct line *line);
+bool line_fit_since(const struct level_history *history, double since_seconds, struct line *line);
 
-/* When the level joined the line, found by following it back through the past. */
-double line_onset_seconds(const struct line *line, const struct past *past);
+/* When the level joined the line, found by following it back through the history. */
+double line_onset_seconds(const struct line *line, const struct level_history *history);

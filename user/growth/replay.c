@@ -6,9 +6,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "growth/constants.h"
 #include "growth/detector.h"
-#include "growth/line.h"
-#include "growth/lookalike.h"
 
 /* Steps are stretched so that the minimum span takes this long, which allows no extra warm-up. */
 #define STEP_SPAN_SECONDS 60

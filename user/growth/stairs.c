@@ -3,13 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/macros.h"
-
-#define HELD_POINTS      3    /* A level counts once it has been held this long */
-#define MAX_HEIGHT_RATIO 1.5  /* The highest step over the lowest */
-#define MAX_PERIOD_RATIO 1.25 /* The longest tread over the shortest */
-#define MAX_ROUGHNESS    0.33 /* A tread's range over the lowest step */
-
 static void step_up(struct stairs *stairs, struct tread tread)
 {
     memmove(stairs->treads + 1, stairs->treads, (STAIR_TREADS - 1) * sizeof(tread));
@@ -92,7 +85,8 @@ bool stairs_find(const struct stairs *stairs, double now_seconds, struct line *l
         .end_bytes = (float)(treads[0].low_bytes - height / 2),
         .span_seconds = (float)(3 * period),
         .bytes_per_second = (float)(height / period),
-        .margin_bytes_per_second = (float)(1.1 * highest / shortest - height / period),
+        .margin_bytes_per_second =
+            (float)(STAIR_RATE_MARGIN * highest / shortest - height / period),
         .noise_bytes = (float)(height / sqrt(12)),
     };
     return true;

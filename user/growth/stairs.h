@@ -7,9 +7,6 @@
 #include <stdbool.h>
 
 #include "growth/line.h"
-#include "growth/past.h"
-
-#define STAIR_TREADS 5 /* Four to judge, and one for a spike on top of them */
 
 struct tread {
     double start_seconds;

@@ -1,9 +1,7 @@
-#include "growth/past.h"
+#include "growth/history.h"
 
 #include <math.h>
 #include <string.h>
-
-#include "base/macros.h"
 
 static float deepest_fall(const struct point *points, size_t count)
 {
@@ -94,10 +92,11 @@ double scale_usual_fall_bytes(const struct scale *scale)
     return falls.second;
 }
 
-const struct scale *past_reach_back(const struct past *past, double seconds, size_t *count)
+const struct scale *level_history_reach_back(const struct level_history *history, double seconds,
+                                             size_t *count)
 {
-    for (size_t i = 0; i < past->count; i++) {
-        const struct scale *scale = &past->scales[i];
+    for (size_t i = 0; i < history->count; i++) {
+        const struct scale *scale = &history->scales[i];
 
         *count = scale_size(scale);
         if (*count == 0 || !(scale_last(scale, *count)->seconds <= seconds))
@@ -109,29 +108,29 @@ const struct scale *past_reach_back(const struct past *past, double seconds, siz
     return NULL;
 }
 
-const struct point *past_at(const struct past *past, double seconds)
+const struct point *level_history_at(const struct level_history *history, double seconds)
 {
     size_t count;
-    const struct scale *scale = past_reach_back(past, seconds, &count);
+    const struct scale *scale = level_history_reach_back(history, seconds, &count);
 
     return scale ? scale_last(scale, count) : NULL;
 }
 
-double past_fall_bytes(const struct past *past, double since_seconds)
+double level_history_fall_bytes(const struct level_history *history, double since_seconds)
 {
     size_t count;
-    const struct scale *scale = past_reach_back(past, since_seconds, &count);
+    const struct scale *scale = level_history_reach_back(history, since_seconds, &count);
 
     return scale ? deepest_fall(scale_last(scale, count), count) : 0;
 }
 
-double past_pace(const struct past *past, double seconds, double bytes_per_second,
-                 double since_seconds)
+double level_history_pace(const struct level_history *history, double seconds,
+                          double bytes_per_second, double since_seconds)
 {
-    double from = MAX(past->now_seconds - 2 * seconds, since_seconds);
+    double from = MAX(history->now_seconds - 2 * seconds, since_seconds);
     size_t count;
     const struct scale *scale =
-        past_reach_back(past, MIN(from, past->now_seconds - seconds), &count);
+        level_history_reach_back(history, MIN(from, history->now_seconds - seconds), &count);
 
     if (!scale || scale_size(scale) < 4)
         return NAN;

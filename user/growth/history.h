@@ -1,6 +1,6 @@
 /*
- * A series' past in fixed space: the last few points at each of several scales, each scale twice
- * as coarse as the one before. Spikes and dips drop out on the way up, and noise averages away.
+ * Step 1. A series' history in fixed space: the last few points at each of several scales, each
+ * twice as coarse as the one before. Spikes and dips drop out on the way up, and noise averages.
  * Any bytes at all are a scale that is safe to use, so that damaged saved state does no harm.
  */
 #pragma once
@@ -9,9 +9,7 @@
 #include <stdint.h>
 
 #include "base/macros.h"
-
-#define SCALE_POINTS 20
-#define SCALE_FALLS  8
+#include "growth/constants.h"
 
 struct point {
     double seconds;
@@ -27,7 +25,7 @@ struct scale {
 };
 
 /* The scales, finest first, as they stand at one time. Times count from the first sample. */
-struct past {
+struct level_history {
     const struct scale *scales;
     size_t count;
     double now_seconds;
@@ -62,17 +60,18 @@ static inline const struct point *scale_last(const struct scale *scale, size_t c
 double scale_usual_fall_bytes(const struct scale *scale);
 
 /* The finest scale with a point at or before that time, and the `count` from there on; or NULL. */
-const struct scale *past_reach_back(const struct past *past, double seconds, size_t *count);
+const struct scale *level_history_reach_back(const struct level_history *history, double seconds,
+                                             size_t *count);
 
 /* The last point at or before that time, at the finest scale that has one; or NULL. */
-const struct point *past_at(const struct past *past, double seconds);
+const struct point *level_history_at(const struct level_history *history, double seconds);
 
 /* The deepest fall since that time, at the finest scale that reaches back to it. */
-double past_fall_bytes(const struct past *past, double since_seconds);
+double level_history_fall_bytes(const struct level_history *history, double since_seconds);
 
 /*
  * What the level has gained in the last `seconds`, as a part of what the rate promises; NAN if the
- * past is too short. Neither a spike nor a dip lowers it. The growth began at `since_seconds`.
+ * history is too short. Neither a spike nor a dip lowers it. The growth began at `since_seconds`.
  */
-double past_pace(const struct past *past, double seconds, double bytes_per_second,
-                 double since_seconds);
+double level_history_pace(const struct level_history *history, double seconds,
+                          double bytes_per_second, double since_seconds);
