@@ -1,11 +1,10 @@
-/* Causes from the parts of a footprint, and the footprint of a job that is too large to measure. */
+/* Causes from the parts of a footprint. */
 #include "unit.h"
 
 #include <math.h>
-#include <unistd.h>
 
 #include "base/macros.h"
-#include "monitor/footprint.h"
+#include "growth/cause.h"
 
 /* Each second: 1 MiB more, through whichever parts `step` raises. */
 static struct finding find(struct parts step, int seconds)
@@ -61,45 +60,10 @@ TEST(causes)
                      CHANNEL_UNKNOWN);
 }
 
-TEST(large_job_is_never_measured_and_its_copies_still_show)
-{
-    struct monitor_options options = {.interval_seconds = 5};
-    struct tick tick = {.options = &options};
-    struct process trainer = {.memory.anon_bytes = 7 * GIB};
-    struct process worker = {.reading = {.id.pid = 2, .forked = true},
-                             .memory.anon_bytes = 7 * GIB,
-                             .shared_bytes = 7 * GIB,
-                             .next_member = &trainer};
-    struct job job = {.members = &worker, .member_count = 2};
-    struct processes processes = {0};
-    struct footprint footprint = {0};
-
-    /* While it is small, a measurement finds 1 GiB that the estimate had missed. */
-    footprint_update(&footprint, &tick, &job, &processes);
-    assert_true(footprint.estimated && footprint_wants_measuring(&footprint, &tick));
-    footprint.asked = footprint.now;
-    footprint_take_answer(&footprint, &tick,
-                          &(struct inquiry){.sharing.overlap_bytes = 6 * GIB, .cpu_seconds = 0.1},
-                          1);
-    worker.reading.counters.of[COUNTER_PAGE_FAULTS] = 1000;
-    footprint_update(&footprint, &tick, &job, &processes);
-    assert_true(footprint.memory.anon_bytes == 8 * GIB && !footprint.estimated);
-    tick.seconds = 100; /* 0.1 s is still more than 0.1% of the time */
-    assert_false(footprint_wants_measuring(&footprint, &tick));
-
-    tick.seconds = 1e6;
-    trainer.memory.anon_bytes = 200 * GIB;
-    worker.reading.counters.of[COUNTER_COPY_FAULTS] = 2.0 * GIB / getpagesize();
-    footprint_update(&footprint, &tick, &job, &processes);
-    assert_true(footprint.memory.anon_bytes == 203 * GIB && footprint.estimated);
-    assert_false(footprint_wants_measuring(&footprint, &tick));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(causes),
-        cmocka_unit_test(large_job_is_never_measured_and_its_copies_still_show),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

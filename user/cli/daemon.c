@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "cli/monitor_options.h"
 #include "explain/automatic.h"
+#include "monitor/system_sources.h"
 #include "output/http.h"
 #include "output/journal.h"
 #include "output/textfile.h"
@@ -101,7 +102,8 @@ static bool start(struct daemon *daemon, const struct daemon_settings *settings)
     if (settings->textfile && !(daemon->textfile = textfile_new(settings->textfile)))
         return false;
     daemon->history = history_new(&settings->history, &inheritance);
-    if (!(daemon->monitor = monitor_new(&settings->monitor, &inheritance)))
+    if (!(daemon->monitor = monitor_new(&settings->monitor, system_sources_new(&settings->monitor),
+                                        &inheritance)))
         return false;
 
     bool explains = strcmp(settings->explain, "off") != 0;

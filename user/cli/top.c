@@ -9,6 +9,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/monitor_options.h"
+#include "monitor/system_sources.h"
 #include "output/top.h"
 #include "store/reader.h"
 
@@ -161,7 +162,7 @@ static int run(const struct command *command, int argc, char **argv)
     };
 
     monitor.with_samples = true;
-    session.monitor = monitor_new(&monitor, &inheritance);
+    session.monitor = monitor_new(&monitor, system_sources_new(&monitor), &inheritance);
     if (!session.monitor)
         return STATUS_FAILED;
     session.top = isatty(STDIN_FILENO) ? top_new(origin) : NULL;

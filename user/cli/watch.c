@@ -11,6 +11,7 @@
 #include "base/signals.h"
 #include "cli/monitor_options.h"
 #include "host/launch.h"
+#include "monitor/system_sources.h"
 #include "output/html.h"
 #include "output/journal.h"
 #include "output/json.h"
@@ -173,7 +174,7 @@ static bool start(struct watch *watch)
     watch->fds[SIGNAL_FD] = (struct pollfd){signal_fd, POLLIN, 0};
     watch->text = (struct watch_text){.out = stdout, .pid = watch->pid};
     options.root_pid = watch->pid;
-    watch->monitor = monitor_new(&options, NULL);
+    watch->monitor = monitor_new(&options, system_sources_new(&options), NULL);
     return watch->monitor;
 }
 

@@ -222,12 +222,12 @@ const struct device_report *vendor_report(const struct vendor *vendor)
     return vendor->latest_holds ? vendor->latest : NULL;
 }
 
-const struct report_entry *vendor_entries(const struct vendor *vendor, pid_t pid, size_t *count)
+const struct report_entry *vendor_entries(const struct device_report *report, pid_t pid,
+                                          size_t *count)
 {
-    const struct device_report *report = vendor->latest;
     const struct report_entry key = {.pid = pid};
-    const struct report_entry *first = bsearch(
-        &key, report->entries, vendor->latest_holds ? report->entry_count : 0, sizeof(key), by_pid);
+    const struct report_entry *first =
+        report ? bsearch(&key, report->entries, report->entry_count, sizeof(key), by_pid) : NULL;
 
     *count = 0;
     if (!first)

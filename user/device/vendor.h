@@ -32,8 +32,9 @@ bool vendor_collect(struct vendor *vendor, double now_seconds, double wait_secon
 /* The latest report, with its entries in order of PID; NULL if it no longer holds. */
 const struct device_report *vendor_report(const struct vendor *vendor);
 
-/* A process's entries in the latest report, and how many there are. */
-const struct report_entry *vendor_entries(const struct vendor *vendor, pid_t pid, size_t *count);
+/* A process's entries in such a report, which may be NULL, and how many there are. */
+const struct report_entry *vendor_entries(const struct device_report *report, pid_t pid,
+                                          size_t *count);
 
 enum vendor_state vendor_state(const struct vendor *vendor);
 const char *vendor_detail(const struct vendor *vendor);

@@ -8,6 +8,7 @@
 #include "host/cgroup.h"
 #include "host/proc.h"
 #include "monitor/monitor.h"
+#include "monitor/system_sources.h"
 
 #define TICK_SECONDS 0.1
 #define MAX_TICKS    200 /* Longer than NVML is given for its first answer */
@@ -31,7 +32,7 @@ static struct snapshot *observe_self(void)
         .max_processes = 64,
         .root_pid = getpid(),
     };
-    struct monitor *monitor = monitor_new(&options, NULL);
+    struct monitor *monitor = monitor_new(&options, system_sources_new(&options), NULL);
     struct snapshot *snapshot = NULL;
     struct pollfd none;
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "growth/constants.h"
 #include "growth/detector.h"
+#include "growth/tracker.h"
 
 /* Steps are stretched so that the minimum span takes this long, which allows no extra warm-up. */
 #define STEP_SPAN_SECONDS 60
@@ -76,33 +77,27 @@ static struct trend in_steps(struct trend trend, double seconds_per_step)
     return trend;
 }
 
-static int begin_episode(struct series_analysis *result, const struct trend *trend, double seconds)
+/* Notes the episode that the latest verdict begins, carries on or ends. */
+static int note_episode(struct series_analysis *result, enum tracked change, double seconds)
 {
-    struct growth_episode *episodes = result->episodes.items;
+    const struct trend *trend = &result->verdict.trend;
+    __auto_type episodes = &result->episodes;
 
-    if (result->episodes.count == MAX_EPISODES) {
-        memmove(episodes, episodes + 1, --result->episodes.count * sizeof(*episodes));
+    if (change == TRACKED_BEGINNING && episodes->count == MAX_EPISODES) {
+        memmove(episodes->items, episodes->items + 1, --episodes->count * sizeof(*episodes->items));
         result->episodes_dropped++;
     }
-    return ARRAY_ADD(
-               &result->episodes, MAX_EPISODES,
-               (struct growth_episode){rint(trend->since_seconds * 1000) / 1000, seconds, NAN, NAN})
-               ? 0
-               : -ENOMEM;
-}
-
-static int follow(struct series_analysis *result, const struct trend *trend, double seconds)
-{
-    bool was_growing = result->verdict.trend.state == STATE_GROWING;
-
-    if (trend->state == STATE_GROWING && !was_growing && begin_episode(result, trend, seconds))
+    if (change == TRACKED_BEGINNING &&
+        !ARRAY_ADD(
+            episodes, MAX_EPISODES,
+            (struct growth_episode){.since_seconds = rint(trend->since_seconds * 1000) / 1000,
+                                    .detected_seconds = seconds,
+                                    .ended_seconds = NAN}))
         return -ENOMEM;
-    if (result->episodes.count && trend->state == STATE_GROWING)
-        result->episodes.items[result->episodes.count - 1].rate_bytes_per_second =
-            trend->rate_bytes_per_second;
-    else if (result->episodes.count && was_growing)
-        result->episodes.items[result->episodes.count - 1].ended_seconds = seconds;
-    result->verdict.trend = *trend;
+    if (change == TRACKED_END)
+        episodes->items[episodes->count - 1].ended_seconds = seconds;
+    else if (change != TRACKED_NOTHING)
+        episodes->items[episodes->count - 1].rate_bytes_per_second = trend->rate_bytes_per_second;
     return 0;
 }
 
@@ -116,6 +111,7 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
 {
     struct series_analysis *result = &analysis->series[analysis->series_count++];
     struct detector_options options = {analysis->min_span, analysis->min_growth_bytes};
+    struct tracker tracker = {.max_pause = 0};
     double stretch = 1;
 
     if (analysis->by_step) {
@@ -135,10 +131,8 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
         double seconds = seconds_in(samples, i);
 
         detector_add(detector, seconds * stretch, samples[i].bytes);
-
-        struct trend trend = in_steps(detector_trend(detector), stretch);
-
-        err = follow(result, &trend, seconds);
+        result->verdict.trend = in_steps(detector_trend(detector), stretch);
+        err = note_episode(result, tracker_add(&tracker, &result->verdict), seconds);
     }
     detector_free(detector);
     result->verdict.limit_bytes = limit_bytes;

@@ -4,18 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "device/ledger.h"
-#include "device/uvm_driver.h"
 #include "device/vendor.h"
-#include "host/proc.h"
 
-#define MAX_LEDGERS        4096
-#define MAX_LEDGER_BYTES   (32 * MIB) /* All together */
-#define EVENTS_PER_AUDIT   4096
-#define MIN_ASK_SECONDS    0.9 /* A query holds the driver's locks */
-#define FIRST_WAIT_SECONDS 0.1
+#define MAX_LEDGERS      4096
+#define MAX_LEDGER_BYTES (32 * MIB) /* All together */
+#define EVENTS_PER_AUDIT 4096
 
 struct account {
     UT_hash_handle hh;
@@ -25,34 +20,6 @@ struct account {
     uint64_t seen_tick;
 };
 
-struct devices {
-    struct tick *tick;
-    struct vendor *vendor;
-    double asked_boot_seconds;
-    bool in_host_namespace;
-    struct account *accounts; /* By PID */
-    uint64_t events;
-    uint64_t generation;
-    struct uvm_installation uvm;
-    const char *hook;        /* NULL while not attached */
-    uint64_t attached_ticks; /* A process that is older may have done things unseen */
-};
-
-struct devices *devices_new(struct tick *tick)
-{
-    struct devices *devices = calloc(1, sizeof(*devices));
-
-    if (!devices)
-        return NULL;
-    devices->tick = tick;
-    devices->in_host_namespace = proc_in_host_namespace();
-    devices->vendor = vendor_new("nvml-helper", fmax(tick->options->interval_seconds, 1));
-    if (devices->vendor)
-        return devices;
-    free(devices);
-    return NULL;
-}
-
 static void close_account(struct devices *devices, struct account *account)
 {
     HASH_DEL(devices->accounts, account); // NOLINT(clang-analyzer-unix.Malloc)
@@ -60,38 +27,10 @@ static void close_account(struct devices *devices, struct account *account)
     free(account);
 }
 
-static void close_all_accounts(struct devices *devices)
+void devices_clear(struct devices *devices)
 {
     while (devices->accounts)
         close_account(devices, devices->accounts); // NOLINT(clang-analyzer-unix.Malloc)
-}
-
-void devices_free(struct devices *devices)
-{
-    if (!devices)
-        return;
-    close_all_accounts(devices);
-    vendor_free(devices->vendor);
-    free(devices);
-}
-
-void devices_follow_driver(struct devices *devices, struct probes *probes)
-{
-    uint64_t generation = uvm_driver_generation();
-
-    /* The module shows in sysfs a moment before it has its device number. */
-    if (generation == devices->generation && (!generation || devices->uvm.driver.major))
-        return;
-    devices->generation = generation;
-    devices->uvm = generation ? uvm_driver_find() : (struct uvm_installation){0};
-    if (!probes)
-        return;
-    probes_drain(probes);
-    close_all_accounts(devices);
-    probes_follow_uvm(probes, &devices->uvm.driver);
-    devices->hook = probes_status(probes).uvm_hook;
-    if (devices->tick->number || !devices->tick->options->root_is_new)
-        devices->attached_ticks = (uint64_t)(clock_boot_seconds() * 100) + 1;
 }
 
 static struct account *find_account(const struct devices *devices, pid_t pid)
@@ -136,7 +75,7 @@ static void audit_ledgers(struct devices *devices)
     }
     if (bytes > MAX_LEDGER_BYTES) {
         ledger_start_anew(largest);
-        devices->tick->dropped[DROP_LEDGER_FULL]++;
+        devices->dropped++;
     }
 }
 
@@ -146,35 +85,17 @@ void devices_take_event(struct devices *devices, const struct process_id *id,
     struct account *account = account_for(devices, id);
 
     if (!account || ledger_apply(account->ledger, event))
-        devices->tick->dropped[DROP_LEDGER_FULL]++;
+        devices->dropped++;
     if (++devices->events % EVENTS_PER_AUDIT == 0)
         audit_ledgers(devices);
-}
-
-void devices_ask(struct devices *devices, double boot_seconds)
-{
-    if (boot_seconds - devices->asked_boot_seconds < MIN_ASK_SECONDS)
-        return;
-    devices->asked_boot_seconds = boot_seconds;
-    vendor_ask(devices->vendor, boot_seconds,
-               !devices->generation  ? DEMAND_UNKNOWN
-               : uvm_driver_in_use() ? DEMAND_SOME
-                                     : DEMAND_NONE);
-}
-
-void devices_collect(struct devices *devices)
-{
-    vendor_collect(devices->vendor, devices->tick->boot_seconds,
-                   devices->tick->number == 1 ? FIRST_WAIT_SECONDS : 0);
 }
 
 static const struct report_entry *entries_of(const struct devices *devices,
                                              const struct process_reading *process, size_t *count)
 {
-    const struct device_report *report = vendor_report(devices->vendor);
-    bool translate = report && report->host_pids && !devices->in_host_namespace;
+    pid_t pid = devices->readings->report_needs_host_pids ? process->host_pid : process->id.pid;
 
-    return vendor_entries(devices->vendor, translate ? process->host_pid : process->id.pid, count);
+    return vendor_entries(devices->readings->report, pid, count);
 }
 
 static struct account *account_of(const struct devices *devices,
@@ -190,7 +111,7 @@ bool devices_note_process(struct devices *devices, const struct process_reading 
     struct account *account = account_of(devices, process);
     size_t count;
 
-    if (!account && process->uvm_events_lost && devices->hook &&
+    if (!account && process->uvm_events_lost && devices->readings->uvm_followed &&
         !find_account(devices, process->id.pid))
         account = account_for(devices, &process->id);
     if (!account)
@@ -213,11 +134,11 @@ void devices_sweep(struct devices *devices)
 
 void devices_begin_usage(const struct devices *devices, struct gpu_usage *usage)
 {
-    double no_uvm = devices->hook ? 0 : NAN;
+    double no_uvm = devices->readings->uvm_followed ? 0 : NAN;
 
     usage->count = 0;
     usage->has_ledger = usage->missed_release = false;
-    usage->report_incomplete = vendor_state(devices->vendor) != VENDOR_UP;
+    usage->report_incomplete = !devices->readings->report_complete;
     usage->totals = (struct usage){
         .device_bytes = usage->report_incomplete ? NAN : 0,
         .uvm_reserved_bytes = no_uvm,
@@ -231,7 +152,7 @@ static struct gpu_use *use_of(struct gpu_usage *usage, const char *device)
     for (size_t i = 0; i < usage->count; i++)
         if (strcmp(usage->gpus[i].device, device) == 0)
             return &usage->gpus[i];
-    if (usage->count == MAX_GPUS_PER_SUBJECT)
+    if (usage->count == MAX_GPUS_IN_USE)
         return NULL;
 
     struct gpu_use *use = &usage->gpus[usage->count++];
@@ -248,8 +169,7 @@ static void add_report(const struct devices *devices, const struct process_readi
     const struct report_entry *entries = entries_of(devices, process, &count);
 
     for (size_t i = 0; i < count; i++) {
-        const struct report_device *device =
-            &vendor_report(devices->vendor)->devices[entries[i].device];
+        const struct report_device *device = &devices->readings->report->devices[entries[i].device];
         struct gpu_use *use = use_of(usage, device->uuid);
 
         if (usage->report_incomplete || !use)
@@ -293,35 +213,15 @@ void devices_add_usage(struct devices *devices, const struct process_reading *pr
                        struct gpu_usage *usage)
 {
     struct account *account = account_of(devices, process);
+    const struct device_readings *readings = devices->readings;
     bool uncounted = isnan(process->counters.of[COUNTER_UVM_IOCTLS]);
 
     add_report(devices, process, usage);
     if (account)
         add_ledger(ledger_totals(account->ledger), usage);
     /* Without the layout, failed calls are counted too. */
-    if (devices->hook && (account ? !devices->uvm.driver.map_status_offset
-                                  : uncounted || process->id.start_ticks < devices->attached_ticks))
+    if (readings->uvm_followed &&
+        (account ? !readings->uvm_layout_known
+                 : uncounted || process->id.start_ticks < readings->uvm_since_ticks))
         usage->totals.uvm_partial = true;
-}
-
-void devices_describe(const struct devices *devices, struct source *uvm, struct source *nvml)
-{
-    static const enum source_state states[] = {[VENDOR_STARTING] = SOURCE_STARTING,
-                                               [VENDOR_UP] = SOURCE_UP,
-                                               [VENDOR_ABSENT] = SOURCE_ABSENT,
-                                               [VENDOR_DOWN] = SOURCE_DOWN};
-
-    nvml->state = states[vendor_state(devices->vendor)];
-    text_copy(nvml->detail, sizeof(nvml->detail), vendor_detail(devices->vendor));
-    if (!devices->uvm.driver.major) {
-        *uvm = (struct source){SOURCE_ABSENT, "the nvidia_uvm module is not loaded"};
-    } else if (!devices->hook) {
-        *uvm = (struct source){SOURCE_DOWN, "no probe could be attached to the driver"};
-    } else {
-        uvm->state = SOURCE_UP;
-        text_format(uvm->detail, sizeof(uvm->detail), "driver %s, through %s",
-                    devices->uvm.driver.map_status_offset ? devices->uvm.version
-                                                          : "of unknown layout",
-                    devices->hook);
-    }
 }

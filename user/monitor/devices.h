@@ -1,10 +1,10 @@
-/* GPU memory for each process: follows the UVM driver, keeps the ledgers, and asks NVML. */
+/* GPU memory for each process: keeps its UVM ledger, and finds it in the vendor's report. */
 #pragma once
 
+#include "monitor/sources.h"
 #include "monitor/tick.h"
-#include "probe/probes.h"
 
-#define MAX_GPUS_PER_SUBJECT 32
+#define MAX_GPUS_IN_USE 32
 
 struct gpu_use {
     char device[DEVICE_SIZE];
@@ -22,23 +22,23 @@ struct gpu_usage {
     bool missed_release;
     bool report_incomplete;
     size_t count;
-    struct gpu_use gpus[MAX_GPUS_PER_SUBJECT];
+    struct gpu_use gpus[MAX_GPUS_IN_USE];
 };
 
-struct devices;
+/* Starts zeroed, but for the first two. */
+struct devices {
+    const struct tick *tick;
+    const struct device_readings *readings;
+    struct account *accounts; /* By PID */
+    uint64_t events;
+    double dropped; /* Events that a ledger had no room for */
+};
 
-struct devices *devices_new(struct tick *tick);
-void devices_free(struct devices *devices);
-
-/* Attaches when the UVM driver appears or is reloaded, and detaches when it goes. */
-void devices_follow_driver(struct devices *devices, struct probes *probes);
+/* Drops every ledger. */
+void devices_clear(struct devices *devices);
 
 void devices_take_event(struct devices *devices, const struct process_id *id,
                         const struct uvm_event *event);
-
-/* Ask a little before each tick, and collect during it. */
-void devices_ask(struct devices *devices, double boot_seconds);
-void devices_collect(struct devices *devices);
 
 /* Call for every live process at each tick. Returns whether it uses a GPU. */
 bool devices_note_process(struct devices *devices, const struct process_reading *process);
@@ -50,5 +50,3 @@ void devices_sweep(struct devices *devices);
 void devices_begin_usage(const struct devices *devices, struct gpu_usage *usage);
 void devices_add_usage(struct devices *devices, const struct process_reading *process,
                        struct gpu_usage *usage);
-
-void devices_describe(const struct devices *devices, struct source *uvm, struct source *nvml);

@@ -4,9 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
-#include "base/text.h"
-#include "monitor/dossier.h"
+#include "growth/tracker.h"
+#include "monitor/judged_job.h"
 
 #define MAX_KILLED_JOBS   256
 #define KILL_KEPT_SECONDS 3600 /* After the job has ended */
@@ -18,7 +19,7 @@
 struct open_episode {
     struct open_episode *next;
     struct episode_view view;
-    uint64_t growing_tick; /* The last at which it was */
+    struct tracker tracker;
 };
 
 struct killed_job {
@@ -33,6 +34,7 @@ struct episodes {
     struct open_episode *entries;
     struct killed_job killed[MAX_KILLED_JOBS];
     size_t killed_count;
+    double kills_dropped;
 };
 
 static struct open_episode *add_entry(struct episodes *episodes)
@@ -40,8 +42,8 @@ static struct open_episode *add_entry(struct episodes *episodes)
     struct open_episode *entry = calloc(1, sizeof(*entry));
 
     if (entry) {
-        entry->next = episodes->entries;
-        episodes->entries = entry;
+        entry->tracker = (struct tracker){.max_pause = EXIT_TICKS, .ongoing = true};
+        LL_PREPEND(episodes->entries, entry);
     }
     return entry;
 }
@@ -93,7 +95,7 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
 
     if (!killed) {
         if (episodes->killed_count == MAX_KILLED_JOBS) {
-            jobs->tick->dropped[DROP_QUEUE_FULL] += episodes->killed[0].fresh;
+            episodes->kills_dropped += episodes->killed[0].fresh;
             forget_killed(episodes, 0);
         }
         killed = &episodes->killed[episodes->killed_count++];
@@ -127,35 +129,34 @@ static const struct job *find_ended(const struct jobs *jobs, const struct job_ke
     return job;
 }
 
-static void copy_verdict(struct episode *episode, const struct dossier *dossier)
+static void copy_verdict(struct episode *episode, const struct judged_job *judged)
 {
-    const struct series_view *lead = &dossier->subject->lead->view;
+    const struct series_view *lead = &judged->series->lead->view;
 
-    episode->description = dossier->description;
+    episode->description = judged->name.description;
     episode->verdict = lead->verdict;
     episode->limit_kind = lead->limit_kind;
     episode->bytes = lead->bytes;
     memcpy(episode->device, lead->device, DEVICE_SIZE);
     if (lead->verdict.trend.state == STATE_GROWING) {
-        episode->pid = dossier->finding.pid;
-        memcpy(episode->comm, dossier->finding.comm, COMM_SIZE);
-        episode->words = finding_in_words(&dossier->finding);
+        episode->pid = judged->finding.pid;
+        memcpy(episode->comm, judged->finding.comm, COMM_SIZE);
+        episode->words = finding_in_words(&judged->finding);
     }
 }
 
 /* `job` may be NULL, or not have been judged. */
 static void make_news(struct open_episode *entry, const struct job *job)
 {
-    const struct subject *subject = job && job->dossier ? job->dossier->subject : NULL;
+    const struct series_set *set = job && job->judged ? job->judged->series : NULL;
     const struct series *gpu = NULL;
 
     entry->view.news = true;
-    for (const struct series *series = subject ? subject->series : NULL; series;
-         series = series->next) {
+    FOR_EACH_SERIES(series, set) {
         if (series->recent && series->view.verdict.signal == SIGNAL_HOST)
             entry->view.host_samples = *series->recent;
-        else if (series->recent && gpu != subject->lead &&
-                 (!gpu || series == subject->lead || series->view.bytes > gpu->view.bytes))
+        else if (series->recent && gpu != set->lead &&
+                 (!gpu || series == set->lead || series->view.bytes > gpu->view.bytes))
             gpu = series;
     }
     if (gpu) {
@@ -183,8 +184,8 @@ static struct open_episode *begin(struct episodes *episodes, const struct tick *
         .seen_wall_seconds = tick->wall_seconds,
         .ended_wall_seconds = NAN,
     };
-    if (job && job->dossier)
-        copy_verdict(episode, job->dossier);
+    if (job && job->judged)
+        copy_verdict(episode, job->judged);
     episode->since_wall_seconds =
         tick->wall_seconds - fmax(tick->seconds - episode->verdict.trend.since_seconds, 0);
     make_news(entry, job);
@@ -236,10 +237,11 @@ static void follow_kills(struct episodes *episodes, const struct jobs *jobs)
     }
 }
 
-static bool is_growing(const struct job *job)
+/* NULL if the job has no verdict that still holds. */
+static const struct verdict *verdict_of(const struct job *job)
 {
-    return job->dossier && !job->dossier->starts_afresh &&
-           subject_is_growing(job->dossier->subject);
+    return job->judged && !job->judged->restart.restarted ? &job->judged->series->lead->view.verdict
+                                                          : NULL;
 }
 
 static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
@@ -247,20 +249,19 @@ static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
     const struct tick *tick = jobs->tick;
     const struct job *ended = find_ended(jobs, &entry->view.episode.job);
     const struct job *job = jobs_find(jobs, &entry->view.episode.job);
-
     double seen_wall_seconds = entry->view.episode.seen_wall_seconds;
+    enum tracked change = tracker_add(&entry->tracker, job ? verdict_of(job) : NULL);
 
     if (ended || !job) {
         end(entry, ended, OUTCOME_EXITED, ended ? tick->wall_seconds : seen_wall_seconds);
-    } else if (job->dossier && job->dossier->starts_afresh) {
+    } else if (job->judged && job->judged->restart.restarted) {
         end(entry, job, OUTCOME_EXITED, tick->wall_seconds);
-    } else if (is_growing(job)) {
+    } else if (change == TRACKED_GROWTH) {
         /* Once the culprit has gone, its memory may linger, and must not be put down to another. */
-        if (!dossier_just_lost_main(job->dossier, tick))
-            copy_verdict(&entry->view.episode, job->dossier);
-        entry->growing_tick = tick->number;
+        if (!job_restart_just_lost_main(&job->judged->restart, tick))
+            copy_verdict(&entry->view.episode, job->judged);
         entry->view.episode.seen_wall_seconds = tick->wall_seconds;
-    } else if (tick->number > entry->growing_tick + EXIT_TICKS) {
+    } else if (change == TRACKED_END) {
         end(entry, job, OUTCOME_STOPPED, seen_wall_seconds);
     }
 }
@@ -269,7 +270,8 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 {
     follow_kills(episodes, jobs);
     FOR_EACH_JOB(job, jobs)
-        if (is_growing(job) && !find_ongoing(episodes, &job->key) &&
+        if (tracker_add(&(struct tracker){0}, verdict_of(job)) == TRACKED_BEGINNING &&
+            !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs->tick, &job->key, job);
     for (struct open_episode *entry = episodes->entries; entry; entry = entry->next)
@@ -279,25 +281,22 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 
 int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
 {
-    size_t count = 0;
+    struct open_episode *entry, *next;
+    size_t count;
 
-    for (const struct open_episode *entry = episodes->entries; entry; entry = entry->next)
-        count++;
+    LL_COUNT(episodes->entries, entry, count);
     snapshot->episodes = calloc(count + 1, sizeof(*snapshot->episodes));
     snapshot->oom_counts = calloc(episodes->killed_count + 1, sizeof(*snapshot->oom_counts));
     if (!snapshot->episodes || !snapshot->oom_counts)
         return -ENOMEM;
+    snapshot->dropped[DROP_QUEUE_FULL] += episodes->kills_dropped;
     for (size_t i = 0; i < episodes->killed_count; i++)
         snapshot->oom_counts[snapshot->oom_job_count++] = episodes->killed[i].count;
-    for (struct open_episode **link = &episodes->entries; *link;) {
-        struct open_episode *entry = *link;
-
+    LL_FOREACH_SAFE(episodes->entries, entry, next) {
         snapshot->episodes[snapshot->episode_count++] = entry->view;
         entry->view.news = false;
-        if (entry->view.episode.outcome == OUTCOME_ONGOING) {
-            link = &entry->next;
-        } else {
-            *link = entry->next;
+        if (entry->view.episode.outcome != OUTCOME_ONGOING) {
+            LL_DELETE(episodes->entries, entry);
             free(entry);
         }
     }

@@ -13,8 +13,9 @@ void episodes_free(struct episodes *episodes);
 void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
                         const struct oom_kill *kill);
 
-/* Call after judging, and before ended jobs are buried. */
+/* Call after judging, and before ended jobs are freed. */
 void episodes_update(struct episodes *episodes, const struct jobs *jobs);
 
-/* Fills in the snapshot's episodes and OOM counts. Returns 0 or -ENOMEM. */
+/* Fills in the snapshot's episodes and OOM counts, and adds the kills that were lost. 0 or -ENOMEM.
+ */
 int episodes_publish(struct episodes *episodes, struct snapshot *snapshot);

@@ -29,7 +29,7 @@ static void estimate_shared_bytes(struct process *process, const struct processe
         if (!process->reading.forked || !parent || parent->job != process->job)
             process->shared_bytes = 0;
         else if (isnan(process->reading.inherited_bytes))
-            process->shared_bytes = own_bytes(process_memory(parent));
+            process->shared_bytes = own_bytes(process_memory(parent, processes->sources));
         else
             process->shared_bytes = process->reading.inherited_bytes;
     }
@@ -51,7 +51,7 @@ static struct host_memory add_up(struct footprint *footprint, struct job *job,
     *signs = (struct sharing_signs){0};
     footprint->measurable = true;
     FOR_EACH_MEMBER(process, job) {
-        const struct host_memory *memory = process_memory(process);
+        const struct host_memory *memory = process_memory(process, processes->sources);
         const struct process_reading *reading = &process->reading;
 
         estimate_shared_bytes(process, processes);
@@ -98,13 +98,13 @@ static void count_shared_once(struct footprint *footprint)
                                 estimate->shmem_bytes, memory->shmem_bytes);
 }
 
-void footprint_update(struct footprint *footprint, const struct tick *tick, struct job *job,
-                      const struct processes *processes)
+void footprint_update(struct footprint *footprint, const struct jobs *jobs, struct job *job)
 {
     struct host_memory charged;
 
-    footprint->memory = add_up(footprint, job, processes);
-    if (job->cgroup && cgroup_read_memory(&tick->cgroups, job->cgroup, &charged) == 0) {
+    footprint->memory = add_up(footprint, job, jobs->processes);
+    if (job->cgroup &&
+        jobs->sources->read_cgroup_memory(jobs->sources, job->cgroup, &charged) == 0) {
         charged.hugetlb_bytes = footprint->memory.hugetlb_bytes;
         footprint->memory = charged;
         footprint->shares = false;
@@ -116,7 +116,7 @@ void footprint_update(struct footprint *footprint, const struct tick *tick, stru
         footprint->measured = false;
     }
     footprint->estimated = footprint->shares && !(footprint->measured && footprint->measurable);
-    footprint->parts.seconds = tick->seconds;
+    footprint->parts.seconds = jobs->tick->seconds;
     footprint->parts.footprint_bytes = footprint_bytes(&footprint->memory);
     footprint->parts.shmem_bytes = footprint->memory.shmem_bytes;
 }
@@ -135,11 +135,11 @@ bool footprint_wants_measuring(const struct footprint *footprint, const struct t
            fabs(now->mapped_shmem_bytes - then->mapped_shmem_bytes) >= SHMEM_THAT_MATTERS;
 }
 
-void footprint_ask(struct footprint *footprint, struct job *job, struct inquiry *inquiry)
+void footprint_ask(struct footprint *footprint, struct job *job, struct inspection *inspection)
 {
     footprint->asked = footprint->now;
     FOR_EACH_MEMBER(process, job)
-        inquiry->sharers[inquiry->sharer_count++] = process->reading.tid;
+        inspection->sharers[inspection->sharer_count++] = process->reading.tid;
 }
 
 static struct sharing difference(struct sharing a, struct sharing b)
@@ -147,23 +147,23 @@ static struct sharing difference(struct sharing a, struct sharing b)
     return (struct sharing){a.overlap_bytes - b.overlap_bytes, a.shmem_bytes - b.shmem_bytes};
 }
 
-void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
-                           const struct inquiry *inquiry, size_t sharing_jobs)
+void footprint_take_answer(struct footprint *footprint, const struct jobs *jobs,
+                           const struct inspection *inspection, size_t sharing_jobs)
 {
+    double pause_seconds = inspection->cpu_seconds * (double)MAX(sharing_jobs, 1) / NODE_CPU_SHARE;
 
-    double pause_seconds = inquiry->cpu_seconds * (double)MAX(sharing_jobs, 1) / NODE_CPU_SHARE;
-
-    if (tick->options->one_job)
-        pause_seconds = fmax(inquiry->longest_seconds / WATCHED_LOCK_SHARE,
-                             inquiry->cpu_seconds / WATCHED_CPU_SHARE);
+    if (jobs->options->one_job)
+        pause_seconds = fmax(inspection->longest_seconds / WATCHED_LOCK_SHARE,
+                             inspection->cpu_seconds / WATCHED_CPU_SHARE);
     footprint->next_measure_seconds =
-        tick->seconds - tick->options->interval_seconds + pause_seconds;
+        jobs->tick->seconds - jobs->options->interval_seconds + pause_seconds;
 
     /* Shares add up to the whole only if nobody came or went while they were read. */
-    if (inquiry->sharing_error || footprint->now.forked_members != footprint->asked.forked_members)
+    if (inspection->sharing_error ||
+        footprint->now.forked_members != footprint->asked.forked_members)
         return;
     footprint->measured = true;
-    footprint->correction = difference(inquiry->sharing, footprint->asked.estimate);
+    footprint->correction = difference(inspection->sharing, footprint->asked.estimate);
 }
 
 struct sharing_memo footprint_memo(const struct footprint *footprint)

@@ -9,7 +9,6 @@
 #pragma once
 
 #include "growth/cause.h"
-#include "monitor/inquiry.h"
 #include "monitor/jobs.h"
 
 /* The cheap signs that sharing has changed, and the estimate that went with them. */
@@ -36,17 +35,16 @@ struct footprint {
 };
 
 /* Sets `memory`, `parts` and `estimated`. */
-void footprint_update(struct footprint *footprint, const struct tick *tick, struct job *job,
-                      const struct processes *processes);
+void footprint_update(struct footprint *footprint, const struct jobs *jobs, struct job *job);
 
 bool footprint_wants_measuring(const struct footprint *footprint, const struct tick *tick);
 
-/* Adds the job's sharers to an inquiry that has room for all its members. */
-void footprint_ask(struct footprint *footprint, struct job *job, struct inquiry *inquiry);
+/* Adds the job's sharers to an inspection that has room for all its members. */
+void footprint_ask(struct footprint *footprint, struct job *job, struct inspection *inspection);
 
 /* Call after footprint_update(). `sharing_jobs` is how many jobs split the budget for measuring. */
-void footprint_take_answer(struct footprint *footprint, const struct tick *tick,
-                           const struct inquiry *inquiry, size_t sharing_jobs);
+void footprint_take_answer(struct footprint *footprint, const struct jobs *jobs,
+                           const struct inspection *inspection, size_t sharing_jobs);
 
 /* What another run needs to carry on at the same level: it has not seen the workers' copies. */
 struct sharing_memo {

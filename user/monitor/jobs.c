@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "host/identity.h"
-#include "monitor/dossier.h"
 
 /* A process is moved to its cgroup and its session soon after it starts, and seldom later. */
 #define SETTLING_TICKS      2
@@ -68,7 +66,7 @@ void jobs_note_gone(void *context, struct process *process, bool replaced)
 /* A job's cgroup counts for it only if we see all of it, and all of it is in there. */
 static void note_cgroup(const struct jobs *jobs, struct job *job, const char *path)
 {
-    if (jobs->tick->options->root_pid || (*path && job->cgroup && strcmp(job->cgroup, path) != 0))
+    if (jobs->options->root_pid || (*path && job->cgroup && strcmp(job->cgroup, path) != 0))
         job->cgroup_shared = true;
     if (job->cgroup_shared) {
         free(job->cgroup);
@@ -109,18 +107,18 @@ static bool is_imitation(const struct jobs *jobs, const struct cgroup_membership
            strcmp(job->cgroup, membership->job_path) != 0;
 }
 
-static bool joins_parent(const struct process *parent, pid_t pid)
+static bool joins_parent(const struct jobs *jobs, const struct process *parent, pid_t pid)
 {
     if (!parent || parent->reading.id.pid == 1 || !parent->job ||
         parent->job->key.kind != JOB_TREE || identity_starts_jobs(parent->reading.comm))
         return false;
-    return getsid(pid) != pid || identity_starts_workers(parent->reading.comm);
+    return jobs->sources->read_session(pid) != pid || identity_starts_workers(parent->reading.comm);
 }
 
 static struct job_key key_for(const struct jobs *jobs, const struct process_id *id,
                               const struct process *parent, struct cgroup_membership *membership)
 {
-    int err = cgroup_read_membership(&jobs->tick->cgroups, id->pid, membership);
+    int err = jobs->sources->read_membership(jobs->sources, id->pid, membership);
 
     if (membership->job.kind != JOB_TREE && !is_imitation(jobs, membership))
         return membership->job;
@@ -129,7 +127,7 @@ static struct job_key key_for(const struct jobs *jobs, const struct process_id *
 
     if (unreadable && parent && parent->job && parent->job->key.kind != JOB_TREE)
         return parent->job->key;
-    return joins_parent(parent, id->pid) ? parent->job->key : tree_key(id);
+    return joins_parent(jobs, parent, id->pid) ? parent->job->key : tree_key(id);
 }
 
 static void place(struct jobs *jobs, struct process *process)
@@ -157,20 +155,21 @@ static void place(struct jobs *jobs, struct process *process)
         note_cgroup(jobs, process->job, membership.job_path);
         note_enclosing_unit(jobs, &membership);
     }
-    if (tick->options->one_job)
+    if (jobs->options->one_job)
         jobs->only = process->job;
 }
 
-static bool needs_placing(const struct tick *tick, const struct process *process)
+static bool needs_placing(const struct jobs *jobs, const struct process *process)
 {
-    uint64_t period = process->subject ? JUDGED_REVIEW_TICKS : QUIET_REVIEW_TICKS;
+    const struct tick *tick = jobs->tick;
+    uint64_t period = process->series ? JUDGED_REVIEW_TICKS : QUIET_REVIEW_TICKS;
     /* Those that we found at the start had long settled, but for a few. */
     bool settling = tick->number < process->first_tick + SETTLING_TICKS &&
                     tick->boot_seconds - process_start_boot_seconds(process) <
-                        SETTLING_TICKS * tick->options->interval_seconds;
+                        SETTLING_TICKS * jobs->options->interval_seconds;
 
     return process->placed_tick != tick->number &&
-           (!process->job || settling || subject_has_news(process->subject) ||
+           (!process->job || settling || series_set_has_news(process->series) ||
             tick_is_turn(tick, period, (uint64_t)process->reading.id.pid));
 }
 
@@ -180,7 +179,7 @@ static void place_with_ancestors(struct jobs *jobs, struct process *process)
     struct process *line[MAX_ANCESTORS];
     size_t count = 0;
 
-    for (; process && count < MAX_ANCESTORS && needs_placing(jobs->tick, process);
+    for (; process && count < MAX_ANCESTORS && needs_placing(jobs, process);
          process = processes_find(jobs->processes, process->reading.parent_pid))
         line[count++] = process;
     while (count)
@@ -224,21 +223,19 @@ struct job_key jobs_identify(const struct jobs *jobs, const struct process_id *i
     return key_for(jobs, id, processes_find(jobs->processes, parent_pid), &membership);
 }
 
-void jobs_bury(struct jobs *jobs)
+void jobs_free_ended(struct jobs *jobs)
 {
     while (jobs->ended) {
         struct job *job = jobs->ended;
 
         jobs->ended = job->next_ended;
-        dossier_free(job->dossier);
         free(job->cgroup);
         free(job);
     }
 }
 
-void jobs_clear(struct jobs *jobs)
+void jobs_end_all(struct jobs *jobs)
 {
     while (jobs->table)
         end(jobs, jobs->table);
-    jobs_bury(jobs);
 }

@@ -12,16 +12,19 @@ struct job {
     struct process *members; /* As of this tick */
     size_t member_count;
     struct interest interest;
-    double cgroup_bytes;     /* For screening: shared memory can be in no process's RSS */
-    struct dossier *dossier; /* While it is judged */
+    double cgroup_bytes;       /* For screening: shared memory can be in no process's RSS */
+    struct judged_job *judged; /* While it is judged. The table does not own it */
     struct job *next_ended;
 };
 
 struct jobs {
     struct job *table; /* By key */
-    struct job *ended; /* Since the last jobs_bury() */
+    struct job *ended; /* Since the last jobs_free_ended() */
     struct processes *processes;
-    struct tick *tick;
+    const struct tick *tick;
+    const struct monitor_options *options;
+    struct sources *sources;
+    struct saved *const *inherited;
     struct job *only; /* With one_job */
     uint64_t serial;
 };
@@ -46,6 +49,7 @@ void jobs_regroup(struct jobs *jobs);
 struct job_key jobs_identify(const struct jobs *jobs, const struct process_id *id,
                              pid_t parent_pid);
 
-/* Frees the ended jobs. */
-void jobs_bury(struct jobs *jobs);
-void jobs_clear(struct jobs *jobs);
+/* Moves every job to `ended`. */
+void jobs_end_all(struct jobs *jobs);
+
+void jobs_free_ended(struct jobs *jobs);

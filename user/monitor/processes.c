@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "host/proc.h"
 
 /* Per-CPU counters hide some changes from the rough reading, so /proc is read this often anyway. */
 #define JUDGED_REFRESH_TICKS 12
@@ -21,7 +20,7 @@ struct process *processes_find(const struct processes *processes, pid_t pid)
 static void drop(struct processes *processes, struct process *process)
 {
     HASH_DEL(processes->table, process); // NOLINT(clang-analyzer-unix.Malloc)
-    subject_free(process->subject);
+    series_set_free(process->series);
     free(process);
 }
 
@@ -29,8 +28,8 @@ static bool in_tree(const struct processes *processes, const struct process_read
 {
     const struct process *parent = processes_find(processes, reading->parent_pid);
 
-    if (reading->id.pid == processes->tick->options->root_pid)
-        return reading->id.start_ticks == processes->root_start_ticks;
+    if (reading->id.pid == processes->options->root_pid)
+        return reading->id.start_ticks == processes->sources->root_start_ticks;
     return parent && parent->reading.id.start_ticks <= reading->id.start_ticks;
 }
 
@@ -73,7 +72,8 @@ void processes_update(void *context, const struct process_reading *reading)
         process->seen_tick = tick;
         return;
     }
-    if (!reading->id.pid || (processes->filter && !replaced && !in_tree(processes, reading)) ||
+    if (!reading->id.pid ||
+        (processes->sources->lists_beyond_tree && !replaced && !in_tree(processes, reading)) ||
         !(process = malloc(sizeof(*process))))
         return;
     *process = (struct process){
@@ -110,12 +110,12 @@ double process_rough_bytes(const struct process *process)
     return fmax(footprint_bytes(&process->reading.memory) + process->hidden_bytes, 0);
 }
 
-const struct host_memory *process_memory(struct process *process)
+const struct host_memory *process_memory(struct process *process, const struct sources *sources)
 {
     struct proc_status status;
 
     /* If it is exiting, or we are out of descriptors, the last reading stands. */
-    if (process->memory_stale && proc_read_status(process->reading.tid, &status) == 0 &&
+    if (process->memory_stale && sources->read_status(process->reading.tid, &status) == 0 &&
         status.tgid == process->reading.id.pid && !isnan(footprint_bytes(&status.memory))) {
         process->memory = status.memory;
         process->hidden_bytes =
@@ -130,63 +130,68 @@ double process_start_boot_seconds(const struct process *process)
     return (double)process->reading.id.start_ticks / 100;
 }
 
-static char *key_of(char key[SUBJECT_KEY_SIZE], const struct process *process)
+static char *key_of(char key[SERIES_KEY_SIZE], const struct process *process)
 {
     const struct process_id *id = &process->reading.id;
 
-    return text_format(key, SUBJECT_KEY_SIZE, "process %d-%llu-%llu", id->pid,
+    return text_format(key, SERIES_KEY_SIZE, "process %d-%llu-%llu", id->pid,
                        (unsigned long long)id->start_ticks, (unsigned long long)id->exec_id);
 }
 
 static void screen(struct processes *processes, struct process *process, struct devices *devices)
 {
     const struct tick *tick = processes->tick;
-    uint64_t period = process->subject ? JUDGED_REFRESH_TICKS : QUIET_REFRESH_TICKS;
-    char key[SUBJECT_KEY_SIZE];
+    uint64_t period = process->series ? JUDGED_REFRESH_TICKS : QUIET_REFRESH_TICKS;
+    char key[SERIES_KEY_SIZE];
 
-    if (tick->options->one_job || tick_is_turn(tick, period, (uint64_t)process->reading.id.pid)) {
+    if (processes->options->one_job ||
+        tick_is_turn(tick, period, (uint64_t)process->reading.id.pid)) {
         process->memory_stale = true;
-        process_memory(process);
+        process_memory(process, processes->sources);
     } else if (process_rough_bytes(process) >= LARGE_BYTES && !process->interest.passed_over) {
-        process_memory(process);
+        process_memory(process, processes->sources);
     }
     process->uses_gpu = devices_note_process(devices, &process->reading);
-    selection_offer(&processes->selection, tick, &process->interest,
-                    (struct standing){
-                        .bytes = process_rough_bytes(process),
-                        .growing = subject_is_growing(process->subject),
-                        .uses_gpu = process->uses_gpu,
-                        .inherited = tick->inherited && !process->interest.known &&
-                                     subject_is_inherited(tick, key_of(key, process)),
-                    });
+    selection_offer(
+        &processes->selection, tick->seconds, &process->interest,
+        (struct standing){
+            .bytes = process_rough_bytes(process),
+            .growing = series_set_is_growing(process->series),
+            .uses_gpu = process->uses_gpu,
+            .inherited = *processes->inherited && !process->interest.known &&
+                         series_set_is_inherited(*processes->inherited, key_of(key, process)),
+        });
 }
 
-static void judge(struct process *process, const struct tick *tick, struct devices *devices)
+static void judge(const struct processes *processes, struct process *process,
+                  struct devices *devices)
 {
-    char key[SUBJECT_KEY_SIZE];
+    char key[SERIES_KEY_SIZE];
     struct gpu_usage gpus;
 
     if (!process->interest.judged) {
-        subject_free(process->subject);
-        process->subject = NULL;
+        series_set_free(process->series);
+        process->series = NULL;
         return;
     }
-    if (!process->subject)
-        process->subject =
-            subject_new(tick, key_of(key, process), process_start_boot_seconds(process), false);
-    if (!process->subject)
+    if (!process->series)
+        process->series =
+            series_set_new(processes->options, processes->inherited, key_of(key, process),
+                           process_start_boot_seconds(process), false);
+    if (!process->series)
         return;
     devices_begin_usage(devices, &gpus);
     devices_add_usage(devices, &process->reading, &gpus);
-    subject_observe(process->subject, tick, process_memory(process), &gpus);
-    subject_conclude(process->subject);
+    series_set_observe(process->series, processes->tick,
+                       process_memory(process, processes->sources), &gpus);
+    series_set_conclude(process->series);
 }
 
 void processes_judge(struct processes *processes, struct devices *devices)
 {
     FOR_EACH_PROCESS(process, processes)
         screen(processes, process, devices);
-    selection_decide(&processes->selection, processes->tick);
+    selection_decide(&processes->selection);
     FOR_EACH_PROCESS(process, processes)
-        judge(process, processes->tick, devices);
+        judge(processes, process, devices);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "monitor/selection.h"
-#include "monitor/subject.h"
+#include "monitor/series_set.h"
 
 struct job;
 
@@ -23,14 +23,15 @@ struct process {
     struct job *job;
     struct process *next_member;
     struct interest interest;
-    struct subject *subject; /* While it is judged */
+    struct series_set *series; /* While it is judged */
 };
 
 struct processes {
     struct process *table; /* By PID */
-    struct tick *tick;
-    bool filter; /* The listing is of everyone, and we want only the root's tree */
-    uint64_t root_start_ticks;
+    const struct tick *tick;
+    const struct monitor_options *options;
+    struct sources *sources;
+    struct saved *const *inherited;
     struct selection selection;
     /* Called before a process is dropped, with `replaced` if it called exec. */
     void (*on_gone)(void *context, struct process *process, bool replaced);
@@ -57,6 +58,6 @@ void processes_clear(struct processes *processes);
 double process_rough_bytes(const struct process *process);
 
 /* Good for a verdict. Reads /proc if the process has done anything since the last time. */
-const struct host_memory *process_memory(struct process *process);
+const struct host_memory *process_memory(struct process *process, const struct sources *sources);
 
 double process_start_boot_seconds(const struct process *process);

@@ -4,32 +4,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "monitor/dossier.h"
+#include "monitor/judged_job.h"
 
 /* Places are given out before judging, so one that has just begun to grow has none yet. */
-static const struct subject *exported(const struct interest *interest,
-                                      const struct subject *subject)
+static const struct series_set *exported(const struct interest *interest,
+                                         const struct series_set *set)
 {
-    return interest->exported || (interest->within_cap && subject_is_growing(subject)) ? subject
-                                                                                       : NULL;
+    return interest->exported || (interest->within_cap && series_set_is_growing(set)) ? set : NULL;
 }
 
-static const struct subject *exported_process(const struct process *process)
+static const struct series_set *exported_process(const struct process *process)
 {
-    return process->job ? exported(&process->interest, process->subject) : NULL;
+    return process->job ? exported(&process->interest, process->series) : NULL;
 }
 
-static const struct subject *exported_job(const struct job *job)
+static const struct series_set *exported_job(const struct job *job)
 {
-    return job->dossier ? exported(&job->interest, job->dossier->subject) : NULL;
+    return job->judged ? exported(&job->interest, job->judged->series) : NULL;
 }
 
-static size_t count_series(const struct subject *subject)
+static size_t count_series(const struct series_set *set)
 {
     size_t count = 0;
 
-    for (const struct series *series = subject ? subject->series : NULL; series;
-         series = series->next)
+    FOR_EACH_SERIES(series, set)
         count++;
     return count;
 }
@@ -52,21 +50,21 @@ static int allocate(struct snapshot *snapshot, const struct jobs *jobs)
     snapshot->jobs = reallocarray(NULL, job_count, sizeof(*snapshot->jobs));
     snapshot->processes = reallocarray(NULL, process_count, sizeof(*snapshot->processes));
     snapshot->series = reallocarray(NULL, series_count, sizeof(*snapshot->series));
-    if (jobs->tick->options->with_samples)
+    if (jobs->options->with_samples)
         snapshot->sample_buffers =
             reallocarray(NULL, series_count, sizeof(*snapshot->sample_buffers));
     return snapshot->jobs && snapshot->processes && snapshot->series &&
-                   (snapshot->sample_buffers || !jobs->tick->options->with_samples)
+                   (snapshot->sample_buffers || !jobs->options->with_samples)
                ? 0
                : -ENOMEM;
 }
 
-static struct memory_view view_of(const struct subject *subject, struct snapshot *snapshot,
+static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot,
                                   size_t *series_used)
 {
-    struct memory_view view = {.usage = subject->usage, .series = snapshot->series + *series_used};
+    struct memory_view view = {.usage = set->usage, .series = snapshot->series + *series_used};
 
-    for (const struct series *series = subject->series; series; series = series->next) {
+    FOR_EACH_SERIES(series, set) {
         size_t index = (*series_used)++;
 
         snapshot->series[index] = series->view;
@@ -74,14 +72,14 @@ static struct memory_view view_of(const struct subject *subject, struct snapshot
             snapshot->sample_buffers[index] = series->samples;
             snapshot->series[index].samples = &snapshot->sample_buffers[index];
         }
-        if (series == subject->lead)
+        if (series == set->lead)
             view.lead = &snapshot->series[index];
         view.series_count++;
     }
     return view;
 }
 
-int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
+int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 {
     size_t series_used = 0;
     int err = allocate(snapshot, jobs);
@@ -92,12 +90,12 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
         if (!exported_job(job))
             continue;
         snapshot->jobs[snapshot->job_count++] = (struct job_view){
-            .memory = view_of(job->dossier->subject, snapshot, &series_used),
+            .memory = view_of(job->judged->series, snapshot, &series_used),
             .key = job->key,
-            .description = job->dossier->description,
-            .main_pid = job->dossier->main.pid,
+            .description = job->judged->name.description,
+            .main_pid = job->judged->name.main.pid,
             .process_count = job->member_count,
-            .finding = job->dossier->finding,
+            .finding = job->judged->finding,
         };
     }
     FOR_EACH_PROCESS(process, jobs->processes) {
@@ -107,7 +105,7 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
 
         struct process_view *view = &snapshot->processes[snapshot->process_count++];
 
-        view->memory = view_of(process->subject, snapshot, &series_used);
+        view->memory = view_of(process->series, snapshot, &series_used);
         view->id = process->reading.id;
         view->job = process->job->key;
         view->counters = process->reading.counters;
@@ -116,18 +114,18 @@ int publish_subjects(struct snapshot *snapshot, const struct jobs *jobs)
     return 0;
 }
 
-static bool is_due(const struct subject *subject, uint64_t number, int part)
+static bool is_due(const struct series_set *set, uint64_t number, int part)
 {
     return part == STATE_ALL_PARTS || (int)(number % STATE_PARTS) == part ||
-           subject_has_news(subject);
+           series_set_has_news(set);
 }
 
 void publish_state(struct snapshot *snapshot, const struct jobs *jobs, int part)
 {
     FOR_EACH_JOB(job, jobs)
-        if (job->dossier && is_due(job->dossier->subject, job->serial, part))
-            dossier_save(job->dossier, jobs->tick, &snapshot->saved);
+        if (job->judged && is_due(job->judged->series, job->serial, part))
+            judged_job_save(job->judged, jobs->tick, &snapshot->saved);
     FOR_EACH_PROCESS(process, jobs->processes)
-        if (process->subject && is_due(process->subject, (uint64_t)process->reading.id.pid, part))
-            subject_save(process->subject, jobs->tick, &snapshot->saved);
+        if (process->series && is_due(process->series, (uint64_t)process->reading.id.pid, part))
+            series_set_save(process->series, jobs->tick, &snapshot->saved);
 }

@@ -18,13 +18,13 @@ struct candidate {
     bool prominent;
 };
 
-void selection_offer(struct selection *selection, const struct tick *tick,
-                     struct interest *interest, struct standing standing)
+void selection_offer(struct selection *selection, double seconds, struct interest *interest,
+                     struct standing standing)
 {
-    const struct detector_options *detector = &tick->options->detector;
-    double trial_end = tick->seconds + TRIAL_SPANS * detector->min_span_seconds;
+    const struct detector_options *detector = &selection->options->detector;
+    double trial_end = seconds + TRIAL_SPANS * detector->min_span_seconds;
     bool prominent = standing.growing || standing.uses_gpu || standing.bytes >= LARGE_BYTES;
-    bool trial_over = interest->until_seconds > 0 && tick->seconds > interest->until_seconds;
+    bool trial_over = interest->until_seconds > 0 && seconds > interest->until_seconds;
 
     if (!interest->known || trial_over || standing.bytes < interest->low_bytes)
         interest->low_bytes = standing.bytes;
@@ -44,7 +44,7 @@ void selection_offer(struct selection *selection, const struct tick *tick,
 
     interest->judged = interest->exported = false;
     if (interest->until_seconds > 0)
-        ARRAY_ADD(selection, SIZE_MAX,
+        ARRAY_ADD(&selection->candidates, SIZE_MAX,
                   (struct candidate){interest, prominent ? rank : 0, rise_bytes, prominent});
 }
 
@@ -52,30 +52,30 @@ DEFINE_ORDER(by_rank, struct candidate, ORDER(b->rank, a->rank))
 
 DEFINE_ORDER(by_rise, struct candidate, ORDER(b->rise_bytes, a->rise_bytes))
 
-void selection_decide(struct selection *selection, struct tick *tick)
+void selection_decide(struct selection *selection)
 {
-    struct candidate *candidates = selection->items;
-    size_t cap = tick->options->max_series;
+    struct candidate *candidates = selection->candidates.items;
+    size_t count = selection->candidates.count;
+    size_t cap = selection->options->max_series;
 
-    if (selection->count > cap) {
-        qsort(candidates, selection->count, sizeof(*candidates), by_rank);
-        qsort(candidates + cap, selection->count - cap, sizeof(*candidates), by_rise);
+    if (count > cap) {
+        qsort(candidates, count, sizeof(*candidates), by_rank);
+        qsort(candidates + cap, count - cap, sizeof(*candidates), by_rise);
     }
-    for (size_t i = 0; i < selection->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct interest *interest = candidates[i].interest;
         bool passed_over = candidates[i].prominent && i >= cap;
 
         interest->judged = i < cap + TRIAL_PLACES;
         interest->within_cap = i < cap;
         interest->exported = candidates[i].prominent && i < cap;
-        tick->dropped[DROP_SERIES_CAP] += passed_over && !interest->passed_over;
+        selection->dropped += passed_over && !interest->passed_over;
         interest->passed_over = passed_over;
     }
-    selection->count = 0;
+    selection->candidates.count = 0;
 }
 
 void selection_clear(struct selection *selection)
 {
-    free(selection->items);
-    *selection = (struct selection){0};
+    free(selection->candidates.items);
 }

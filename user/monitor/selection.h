@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "monitor/tick.h"
+#include "monitor/options.h"
 
 /* At least this large is always of interest. */
 #define LARGE_BYTES (16 * 1024 * 1024)
@@ -25,15 +25,16 @@ struct standing {
     bool inherited; /* An earlier run was judging it */
 };
 
-/* Reused from tick to tick. Zeroed is empty. */
+/* Reused from tick to tick. Starts zeroed, but for `options`. */
 struct selection {
-    ARRAY_OF(struct candidate);
+    const struct monitor_options *options;
+    ARRAY_OF(struct candidate) candidates;
+    double dropped; /* Each that should have been exported, and found no place */
 };
 
-void selection_offer(struct selection *selection, const struct tick *tick,
-                     struct interest *interest, struct standing standing);
+void selection_offer(struct selection *selection, double seconds, struct interest *interest,
+                     struct standing standing);
 
 /* Sets `judged` and `exported` in all that were offered, and empties the selection. */
-void selection_decide(struct selection *selection, struct tick *tick);
-
+void selection_decide(struct selection *selection);
 void selection_clear(struct selection *selection);

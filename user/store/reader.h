@@ -1,7 +1,7 @@
 /* Reads the history, whether or not a daemon is writing it. */
 #pragma once
 
-#include "growth/detector.h"
+#include "growth/options.h"
 #include "model/record.h"
 #include "model/saved.h"
 

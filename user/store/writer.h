@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "growth/detector.h"
+#include "growth/options.h"
 #include "model/snapshot.h"
 
 struct history_options {

@@ -1,6 +1,8 @@
-#include "monitor/ceiling.h"
+#include "monitor/job_limit.h"
 
 #include <math.h>
+
+#define STEADY_READ_TICKS 120
 
 static const struct limit no_limit = {LIMIT_NONE, NAN, NAN};
 
@@ -13,7 +15,8 @@ void shm_watch_add(struct shm_watch *watch, pid_t pid, const struct shm_room *ro
     watch->last_shmem_bytes = shmem_bytes;
 }
 
-struct limit limit_of_shm(const struct shm_watch *watch)
+/* The size of /dev/shm or the descriptor limit, if the growth is using them up. */
+static struct limit limit_of_shm(const struct shm_watch *watch)
 {
     const struct shm_room *room = &watch->last;
     double grown_bytes = watch->last_shmem_bytes - watch->first_shmem_bytes;
@@ -35,21 +38,37 @@ struct limit limit_of_shm(const struct shm_watch *watch)
     return limit;
 }
 
-struct limit limit_of_cgroups(const struct tick *tick, pid_t pid)
+static struct limit limit_of_cgroups(struct sources *sources, pid_t pid)
 {
     struct cgroup_membership membership;
 
-    if (cgroup_read_membership(&tick->cgroups, pid, &membership))
+    if (sources->read_membership(sources, pid, &membership))
         return no_limit;
-    return cgroup_tightest_limit(&tick->cgroups, membership.process_path,
-                                 tick->node.swap_free_bytes);
+    return sources->read_cgroup_limit(sources, membership.process_path);
 }
 
-struct limit limit_of_node(const struct tick *tick, double bytes)
+static struct limit limit_of_node(const struct node_memory *node, double bytes)
 {
-    double headroom_bytes = tick->node.available_bytes + tick->node.swap_free_bytes;
+    double headroom_bytes = node->available_bytes + node->swap_free_bytes;
 
     return isnan(headroom_bytes)
                ? no_limit
                : (struct limit){LIMIT_NODE, bytes + headroom_bytes, headroom_bytes};
+}
+
+struct limit job_limit_find(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
+                            pid_t pid, const struct series_view *host)
+{
+    double given_bytes = jobs->options->limit_bytes;
+    bool is_due = !limit->cgroup_read || host->verdict.trend.state == STATE_GROWING ||
+                  tick_is_turn(jobs->tick, STEADY_READ_TICKS, job->serial);
+
+    if (given_bytes > 0)
+        return (struct limit){LIMIT_GIVEN, given_bytes, given_bytes - host->bytes};
+    if (job->members && is_due)
+        limit->cgroup = limit_of_cgroups(jobs->sources, pid);
+    limit->cgroup_read = true;
+    return tighter_limit(
+        tighter_limit(limit->cgroup, limit_of_node(&jobs->sources->node, host->bytes)),
+        limit_of_shm(&limit->shm));
 }

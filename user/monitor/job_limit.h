@@ -1,8 +1,7 @@
 /* What a job's host memory runs into first. */
 #pragma once
 
-#include "host/inspect.h"
-#include "monitor/tick.h"
+#include "monitor/jobs.h"
 
 /* /dev/shm and the descriptors, as first and as last seen while shared memory grows. */
 struct shm_watch {
@@ -13,14 +12,16 @@ struct shm_watch {
     double last_shmem_bytes;
 };
 
+/* Zeroed is new. */
+struct job_limit {
+    bool cgroup_read;
+    struct limit cgroup; /* The tightest, as last read */
+    struct shm_watch shm;
+};
+
 void shm_watch_add(struct shm_watch *watch, pid_t pid, const struct shm_room *room,
                    double shmem_bytes);
 
-/* The size of /dev/shm or the descriptor limit, if the growth is using them up. */
-struct limit limit_of_shm(const struct shm_watch *watch);
-
-/* The tightest of the cgroups above `pid`. */
-struct limit limit_of_cgroups(const struct tick *tick, pid_t pid);
-
-/* For a subject that has `bytes` now. */
-struct limit limit_of_node(const struct tick *tick, double bytes);
+/* The limit that leaves the least room. The cgroups that count are those above `pid`. */
+struct limit job_limit_find(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
+                            pid_t pid, const struct series_view *host);

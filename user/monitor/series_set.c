@@ -1,4 +1,4 @@
-#include "monitor/subject.h"
+#include "monitor/series_set.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,64 +11,71 @@
 /* A verdict outlives a hiccup of its source by this many intervals, and is then unknown. */
 #define STALE_INTERVALS 12
 
+/* The name of the samples in saved state. */
+#define SAMPLES_PIECE "trail"
+
 static char *piece_of(char out[PIECE_SIZE], const struct series *series, const char *part)
 {
     return text_format(out, PIECE_SIZE, "%s %s %s", part, signal_name(series->view.verdict.signal),
                        series->view.device);
 }
 
-const struct saved *subject_inherited(const struct subject *subject, const struct tick *tick,
-                                      const char *piece)
+static const struct saved *find_inherited(const struct series_set *set, const char *piece)
 {
-    char key[SUBJECT_KEY_SIZE + PIECE_SIZE];
+    char key[SERIES_KEY_SIZE + PIECE_SIZE];
     const struct saved *saved =
-        saved_get(tick->inherited, text_format(key, sizeof(key), "%s %s", subject->key, piece));
+        saved_get(*set->inherited, text_format(key, sizeof(key), "%s %s", set->key, piece));
 
-    return saved && saved->boot_seconds >= subject->start_boot_seconds ? saved : NULL;
+    return saved && saved->boot_seconds >= set->start_boot_seconds ? saved : NULL;
 }
 
-bool subject_is_inherited(const struct tick *tick, const char *key)
+bool series_set_restore_piece(const struct series_set *set, const char *piece, void *data,
+                              size_t size)
 {
-    struct subject namesake = {0};
+    const struct saved *saved = find_inherited(set, piece);
+
+    return saved && saved->size == size && memcpy(data, saved->data, size);
+}
+
+bool series_set_is_inherited(struct saved *inherited, const char *key)
+{
+    struct series_set namesake = {.inherited = &inherited};
 
     text_copy(namesake.key, sizeof(namesake.key), key);
-    return subject_inherited(&namesake, tick, "detector host ");
+    return find_inherited(&namesake, "detector host ");
 }
 
-void subject_save_piece(const struct subject *subject, const struct tick *tick,
-                        struct saved **table, const char *piece, const void *data, size_t size)
+void series_set_save_piece(const struct series_set *set, const struct tick *tick,
+                           struct saved **table, const char *piece, const void *data, size_t size)
 {
-    char key[SUBJECT_KEY_SIZE + PIECE_SIZE];
+    char key[SERIES_KEY_SIZE + PIECE_SIZE];
 
-    saved_put(table, text_format(key, sizeof(key), "%s %s", subject->key, piece),
-              tick->boot_seconds, data, size);
+    saved_put(table, text_format(key, sizeof(key), "%s %s", set->key, piece), tick->boot_seconds,
+              data, size);
 }
 
-void subject_save(const struct subject *subject, const struct tick *tick, struct saved **table)
+void series_set_save(const struct series_set *set, const struct tick *tick, struct saved **table)
 {
-    for (const struct series *series = subject->series; series; series = series->next) {
+    FOR_EACH_SERIES(series, set) {
         char piece[PIECE_SIZE];
         size_t size;
         const void *state = detector_save(series->detector, &size);
 
-        subject_save_piece(subject, tick, table, piece_of(piece, series, "detector"), state, size);
-        subject_save_piece(subject, tick, table, piece_of(piece, series, "trail"), &series->samples,
-                           sizeof(series->samples));
+        series_set_save_piece(set, tick, table, piece_of(piece, series, "detector"), state, size);
+        series_set_save_piece(set, tick, table, piece_of(piece, series, SAMPLES_PIECE),
+                              &series->samples, sizeof(series->samples));
     }
 }
 
-static void restore(const struct subject *subject, const struct tick *tick, struct series *series)
+static void restore(const struct series_set *set, struct series *series)
 {
     char piece[PIECE_SIZE];
-    const struct saved *state =
-        subject_inherited(subject, tick, piece_of(piece, series, "detector"));
-    const struct saved *samples =
-        subject_inherited(subject, tick, piece_of(piece, series, "trail"));
+    const struct saved *state = find_inherited(set, piece_of(piece, series, "detector"));
 
     if (state)
         detector_restore(series->detector, state->data, state->size);
-    if (samples && samples->size == sizeof(series->samples))
-        memcpy(&series->samples, samples->data, samples->size);
+    series_set_restore_piece(set, piece_of(piece, series, SAMPLES_PIECE), &series->samples,
+                             sizeof(series->samples));
     if (series->samples.count > BUFFERED_SAMPLES || series->samples.halvings > 31)
         series->samples = (struct sample_buffer){0};
 }
@@ -80,10 +87,9 @@ static void series_free(struct series *series)
     free(series);
 }
 
-static struct series *series_for(struct subject *subject, const struct tick *tick,
-                                 enum signal signal, const char *device)
+static struct series *series_for(struct series_set *set, enum signal signal, const char *device)
 {
-    struct series **link = &subject->series;
+    struct series **link = &set->host;
 
     for (; *link; link = &(*link)->next)
         if ((*link)->view.verdict.signal == signal && strcmp((*link)->view.device, device) == 0)
@@ -96,49 +102,53 @@ static struct series *series_for(struct subject *subject, const struct tick *tic
     series->view.verdict = verdict_from_trend(signal, trend_without_growth(STATE_UNKNOWN));
     series->view.device_used_bytes = NAN;
     text_copy(series->view.device, sizeof(series->view.device), device);
-    series->detector = detector_new(&tick->options->detector);
+    series->detector = detector_new(&set->options->detector);
     if (!series->detector) {
         series_free(series);
         return NULL;
     }
-    if (subject->keeps_recent && signal <= SIGNAL_DEVICE)
+    if (set->keeps_recent && signal <= SIGNAL_DEVICE)
         series->recent = calloc(1, sizeof(*series->recent));
     /* A new run's ledgers start from nothing, so their series cannot carry on. */
-    if (tick->inherited && signal <= SIGNAL_DEVICE)
-        restore(subject, tick, series);
+    if (*set->inherited && signal <= SIGNAL_DEVICE)
+        restore(set, series);
     *link = series;
     return series;
 }
 
-struct subject *subject_new(const struct tick *tick, const char *key, double start_boot_seconds,
-                            bool keeps_recent)
+struct series_set *series_set_new(const struct monitor_options *options,
+                                  struct saved *const *inherited, const char *key,
+                                  double start_boot_seconds, bool keeps_recent)
 {
-    struct subject *subject = calloc(1, sizeof(*subject));
+    struct series_set *set = calloc(1, sizeof(*set));
 
-    if (!subject)
+    if (!set)
         return NULL;
-    text_copy(subject->key, sizeof(subject->key), key);
-    subject->start_boot_seconds = start_boot_seconds;
-    subject->keeps_recent = keeps_recent;
-    subject->lead = series_for(subject, tick, SIGNAL_HOST, "");
-    if (subject->lead)
-        return subject;
-    free(subject);
+    set->options = options;
+    set->inherited = inherited;
+    text_copy(set->key, sizeof(set->key), key);
+    set->start_boot_seconds = start_boot_seconds;
+    set->keeps_recent = keeps_recent;
+    set->lead = series_for(set, SIGNAL_HOST, "");
+    if (set->lead)
+        return set;
+    free(set);
     return NULL;
 }
 
-void subject_free(struct subject *subject)
+void series_set_free(struct series_set *set)
 {
-    while (subject && subject->series) {
-        struct series *series = subject->series;
+    while (set && set->host) {
+        struct series *series = set->host;
 
-        subject->series = series->next;
+        set->host = series->next;
         series_free(series);
     }
-    free(subject);
+    free(set);
 }
 
-static void judge(struct series *series, const struct tick *tick, double bytes)
+static void judge(const struct series_set *set, struct series *series, const struct tick *tick,
+                  double bytes)
 {
     struct series_view *view = &series->view;
 
@@ -151,7 +161,7 @@ static void judge(struct series *series, const struct tick *tick, double bytes)
     }
 
     bool stale =
-        tick->seconds - series->sampled_seconds > STALE_INTERVALS * tick->options->interval_seconds;
+        tick->seconds - series->sampled_seconds > STALE_INTERVALS * set->options->interval_seconds;
 
     series->observed_tick = tick->number;
     view->bytes = bytes;
@@ -161,20 +171,20 @@ static void judge(struct series *series, const struct tick *tick, double bytes)
                                                        : detector_trend(series->detector));
 }
 
-static struct series *observe(struct subject *subject, const struct tick *tick, enum signal signal,
+static struct series *observe(struct series_set *set, const struct tick *tick, enum signal signal,
                               const char *device, double bytes)
 {
-    struct series *series = series_for(subject, tick, signal, device);
+    struct series *series = series_for(set, signal, device);
 
     if (series)
-        judge(series, tick, bytes);
+        judge(set, series, tick, bytes);
     return series;
 }
 
-static void observe_gpu(struct subject *subject, const struct tick *tick, const struct gpu_use *gpu)
+static void observe_gpu(struct series_set *set, const struct tick *tick, const struct gpu_use *gpu)
 {
     struct series *series =
-        gpu->listed ? observe(subject, tick, SIGNAL_DEVICE, gpu->device, gpu->bytes) : NULL;
+        gpu->listed ? observe(set, tick, SIGNAL_DEVICE, gpu->device, gpu->bytes) : NULL;
 
     if (series) {
         series->view.device_used_bytes = gpu->device_used_bytes;
@@ -184,29 +194,29 @@ static void observe_gpu(struct subject *subject, const struct tick *tick, const 
             series->limit.kind = LIMIT_NONE;
     }
     if (!isnan(gpu->mapped_bytes))
-        observe(subject, tick, SIGNAL_UVM_MAPPED, gpu->device, gpu->mapped_bytes);
+        observe(set, tick, SIGNAL_UVM_MAPPED, gpu->device, gpu->mapped_bytes);
 }
 
-void subject_observe(struct subject *subject, const struct tick *tick,
-                     const struct host_memory *host, const struct gpu_usage *gpus)
+void series_set_observe(struct series_set *set, const struct tick *tick,
+                        const struct host_memory *host, const struct gpu_usage *gpus)
 {
-    subject->usage = gpus->totals;
-    subject->usage.host = *host;
-    subject->missed_release = gpus->missed_release;
-    subject->lead = subject->series;
-    judge(subject->series, tick, footprint_bytes(host));
+    set->usage = gpus->totals;
+    set->usage.host = *host;
+    set->missed_release = gpus->missed_release;
+    set->lead = set->host;
+    judge(set, set->host, tick, footprint_bytes(host));
     for (size_t i = 0; i < gpus->count; i++)
-        observe_gpu(subject, tick, &gpus->gpus[i]);
+        observe_gpu(set, tick, &gpus->gpus[i]);
     if (gpus->has_ledger)
-        observe(subject, tick, SIGNAL_UVM_MANAGED, "", gpus->totals.uvm_managed_bytes);
+        observe(set, tick, SIGNAL_UVM_MANAGED, "", gpus->totals.uvm_managed_bytes);
 
     /* A GPU that is missing from a full report has been let go. Otherwise we just don't know. */
-    for (struct series **link = &subject->series->next; *link;) {
+    for (struct series **link = &set->host->next; *link;) {
         struct series *series = *link;
 
         if (series->observed_tick != tick->number && series->view.verdict.signal == SIGNAL_DEVICE &&
             gpus->report_incomplete)
-            judge(series, tick, NAN);
+            judge(set, series, tick, NAN);
         if (series->observed_tick == tick->number) {
             link = &series->next;
         } else {
@@ -222,13 +232,13 @@ static bool is_growing(const struct series *series)
 }
 
 /* One leak shows in several signals. They all get its cause, so that it reads as one finding. */
-static void correlate(struct subject *subject)
+static void correlate(struct series_set *set)
 {
-    enum cause host_cause = subject->series->view.verdict.cause;
+    enum cause host_cause = set->host->view.verdict.cause;
     double rate[SIGNAL_COUNT] = {0};
     double fastest[SIGNAL_COUNT] = {0}; /* On any one GPU */
 
-    for (const struct series *series = subject->series; series; series = series->next) {
+    FOR_EACH_SERIES(series, set) {
         const struct verdict *verdict = &series->view.verdict;
 
         if (is_growing(series)) {
@@ -255,14 +265,14 @@ static void correlate(struct subject *subject)
         [SIGNAL_UVM_MANAGED] = CAUSE_MANAGED,
     };
 
-    for (struct series *series = subject->series; series; series = series->next) {
+    FOR_EACH_SERIES(series, set) {
         struct verdict *verdict = &series->view.verdict;
 
         if (!is_growing(series))
             continue;
         verdict->cause = causes[verdict->signal];
         if (verdict->signal == SIGNAL_UVM_MAPPED && verdict->cause == CAUSE_NONE &&
-            subject->missed_release)
+            set->missed_release)
             verdict->trend = trend_without_growth(STATE_UNKNOWN);
     }
 }
@@ -280,10 +290,10 @@ static bool leads(const struct series *series, const struct series *lead)
     return isnan(b->seconds_to_limit) || a->seconds_to_limit < b->seconds_to_limit;
 }
 
-void subject_conclude(struct subject *subject)
+void series_set_conclude(struct series_set *set)
 {
-    correlate(subject);
-    for (struct series *series = subject->series; series; series = series->next) {
+    correlate(set);
+    FOR_EACH_SERIES(series, set) {
         struct series_view *view = &series->view;
 
         view->limit_kind = series->limit.kind;
@@ -292,20 +302,19 @@ void subject_conclude(struct subject *subject)
             view->verdict.seconds_to_limit = trend_seconds_to_limit(
                 &view->verdict.trend, view->bytes + series->limit.headroom_bytes);
         }
-        if (leads(series, subject->lead))
-            subject->lead = series;
+        if (leads(series, set->lead))
+            set->lead = series;
     }
 }
 
-bool subject_is_growing(const struct subject *subject)
+bool series_set_is_growing(const struct series_set *set)
 {
-    return subject && is_growing(subject->lead);
+    return set && is_growing(set->lead);
 }
 
-bool subject_has_news(const struct subject *subject)
+bool series_set_has_news(const struct series_set *set)
 {
-    for (const struct series *series = subject ? subject->series : NULL; series;
-         series = series->next)
+    FOR_EACH_SERIES(series, set)
         if (series->view.previous_state != series->view.verdict.trend.state)
             return true;
     return false;

@@ -1,0 +1,104 @@
+#include "monitor/inspector.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define QUEUE_CAPACITY   1024
+#define MAX_REPLACEMENTS 16
+
+void inspection_answer(struct inspection *inspection)
+{
+    for (size_t i = 0; i < inspection->sharer_count && !inspection->sharing_error; i++) {
+        double before = clock_thread_cpu_seconds();
+        struct sharing sharing;
+
+        inspection->sharing_error = inspect_sharing(inspection->sharers[i], &sharing);
+
+        double seconds = clock_thread_cpu_seconds() - before;
+
+        inspection->cpu_seconds += seconds;
+        inspection->longest_seconds = fmax(inspection->longest_seconds, seconds);
+        if (!inspection->sharing_error) {
+            inspection->sharing.overlap_bytes += sharing.overlap_bytes;
+            inspection->sharing.shmem_bytes += sharing.shmem_bytes;
+        }
+    }
+    if (inspection->describe_pid)
+        inspect_describe(&inspection->job, inspection->describe_pid, &inspection->description);
+    if (inspection->shm_room_pid)
+        inspection->shm_room = inspect_shm_room(inspection->shm_room_pid);
+}
+
+static void run(void *context, void *item)
+{
+    struct inspection *inspection = item;
+
+    (void)context;
+    atomic_store(&inspection->begun, true);
+    if (!atomic_load(&inspection->let_go))
+        inspection->answer(inspection);
+    inspection_release(inspection);
+}
+
+bool inspector_start(struct inspector *inspector)
+{
+    struct worker *worker = worker_new("inspector", QUEUE_CAPACITY, run, NULL);
+
+    inspector->worker = worker ?: inspector->worker;
+    return worker;
+}
+
+void inspector_stop(struct inspector *inspector)
+{
+    worker_finish(inspector->worker, 0.5);
+}
+
+void inspector_replace_if_stuck(struct inspector *inspector, double stuck_seconds)
+{
+    struct worker *old = inspector->worker;
+
+    if (inspector->replacements == MAX_REPLACEMENTS || worker_busy_seconds(old) < stuck_seconds ||
+        !inspector_start(inspector))
+        return;
+    log_warning("a process blocks reads of its /proc files, so its job's details are not updated");
+    worker_finish(old, 0);
+    inspector->replacements++;
+}
+
+struct inspection *inspector_submit(struct inspector *inspector, struct inspection *inspection,
+                                    void (*answer)(struct inspection *inspection))
+{
+    inspection->answer = answer;
+    inspection->inspector = inspector;
+    inspection->replacements = inspector->replacements;
+    if (worker_submit(inspector->worker, inspection))
+        return inspection;
+    inspector->dropped++;
+    free(inspection);
+    return NULL;
+}
+
+struct inspection *inspection_new(size_t max_sharers)
+{
+    return calloc(1, sizeof(struct inspection) + max_sharers * sizeof(pid_t));
+}
+
+bool inspection_is_answered(struct inspection *inspection)
+{
+    return atomic_load(&inspection->let_go);
+}
+
+bool inspection_is_stranded(struct inspection *inspection)
+{
+    return !atomic_load(&inspection->begun) &&
+           inspection->replacements != inspection->inspector->replacements;
+}
+
+void inspection_release(struct inspection *inspection)
+{
+    if (inspection && atomic_exchange(&inspection->let_go, true))
+        free(inspection);
+}

@@ -1,0 +1,61 @@
+/* Slow questions about one job, answered on another thread and picked up at a later tick. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/worker.h"
+#include "host/inspect.h"
+
+struct inspector {
+    struct worker *worker;
+    unsigned int replacements; /* Of the worker */
+    double dropped;            /* Inspections that found the queue full */
+};
+
+struct inspection {
+    /* The questions. A PID or a count of 0 leaves one out. */
+    struct job_key job;
+    pid_t describe_pid;
+    pid_t shm_room_pid;
+    size_t sharer_count;
+
+    /* The answers. */
+    struct job_description description;
+    struct shm_room shm_room;
+    int sharing_error;
+    struct sharing sharing; /* Summed over the sharers */
+    double cpu_seconds;     /* That took, in all */
+    double longest_seconds; /* And for any one process */
+
+    void (*answer)(struct inspection *inspection);
+    const struct inspector *inspector;
+    unsigned int replacements; /* As they stood when it was submitted */
+    atomic_bool begun;
+    atomic_bool let_go; /* By one of the two threads; the second frees it */
+    pid_t sharers[];
+};
+
+/* `inspector` starts zeroed, and can be stopped even if this returns false. */
+bool inspector_start(struct inspector *inspector);
+void inspector_stop(struct inspector *inspector);
+
+/* One process can block the thread for good, so a stuck one is left behind, a few times over. */
+void inspector_replace_if_stuck(struct inspector *inspector, double stuck_seconds);
+
+/* Has the thread call `answer`. Returns `inspection`, or NULL after freeing it if too many wait. */
+struct inspection *inspector_submit(struct inspector *inspector, struct inspection *inspection,
+                                    void (*answer)(struct inspection *inspection));
+
+/* Zeroed, with room for that many sharers; NULL when out of memory. */
+struct inspection *inspection_new(size_t max_sharers);
+
+/* Fills in the answers from /proc. It can block. */
+void inspection_answer(struct inspection *inspection);
+
+bool inspection_is_answered(struct inspection *inspection);
+
+/* It waits behind another that is stuck, and should be asked anew. */
+bool inspection_is_stranded(struct inspection *inspection);
+
+/* Gives up a submitted inspection, answered or not. Takes NULL too. */
+void inspection_release(struct inspection *inspection);

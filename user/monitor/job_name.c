@@ -1,0 +1,26 @@
+#include "monitor/job_name.h"
+
+#include "base/text.h"
+
+void job_name_update(struct job_name *name, const struct job *job)
+{
+    const struct process *main = NULL;
+    double most = -1;
+
+    FOR_EACH_MEMBER(process, job) {
+        double weight = footprint_bytes(&process->memory) * (process->reading.forked ? 0.1 : 1) *
+                        (same_process(&process->reading.id, &name->main) ? 2 : 1);
+
+        if (weight > most) {
+            most = weight;
+            main = process;
+        }
+    }
+    if (!main)
+        return;
+    name->asked &= same_process(&main->reading.id, &name->main);
+    name->main = main->reading.id;
+    memcpy(name->main_comm, main->reading.comm, COMM_SIZE);
+    if (!name->description.name[0])
+        text_copy(name->description.name, NAME_SIZE, main->reading.comm);
+}

@@ -1,0 +1,15 @@
+/* A job's main process, and the name and owner that the job takes from it. */
+#pragma once
+
+#include "monitor/jobs.h"
+
+/* Zeroed is new. */
+struct job_name {
+    struct process_id main;
+    char main_comm[COMM_SIZE];
+    bool asked; /* An inspection has been asked to describe this main process */
+    struct job_description description;
+};
+
+/* Chooses the largest process that is not a forked worker, until another is twice as large. */
+void job_name_update(struct job_name *name, const struct job *job);

@@ -1,0 +1,64 @@
+/*
+ * The monitor's only way to the clock, the processes, the cgroups and the devices. system_sources.c
+ * reads the real ones, and the tests play a scripted node. Failures are negative errno values.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "bpf/common/uvm_event.h"
+#include "device/report.h"
+#include "host/cgroup.h"
+#include "host/node.h"
+#include "host/proc.h"
+#include "model/snapshot.h"
+#include "monitor/inspector.h"
+
+struct device_readings {
+    const struct device_report *report; /* The vendor's, with entries in order of PID; or NULL */
+    bool report_complete;
+    bool report_needs_host_pids;
+    bool uvm_followed;
+    bool uvm_layout_known;
+    uint64_t uvm_since_ticks; /* A process that started earlier may have done things unseen */
+};
+
+/* Takes the events that come during wait(), refresh() and list_processes(). */
+struct source_listener {
+    void (*on_uvm_event)(void *context, const struct process_id *id, const struct uvm_event *event);
+    void (*on_uvm_driver_change)(void *context);
+    void (*on_oom_kill)(void *context, const struct oom_kill *kill);
+    void *context;
+};
+
+struct sources {
+    struct source_listener listener; /* The monitor sets this */
+    bool sees_whole_node;
+    bool lists_beyond_tree;    /* There is a root PID, and yet every process is listed */
+    uint64_t root_start_ticks; /* Tells that root from a later process with its PID */
+
+    double (*boot_seconds)(void);
+    double (*wall_seconds)(void);
+    /* Waits for up to `seconds`, and less after an event. True if one of `fds` is ready. */
+    bool (*wait)(struct sources *sources, double seconds, struct pollfd *fds, size_t count);
+
+    /* Begins a tick, and brings the next two up to date. */
+    void (*refresh)(struct sources *sources);
+    struct node_memory node;
+    struct device_readings devices;
+
+    /* A process that is missing because the kernel killed it has had its event by the return. */
+    int (*list_processes)(struct sources *sources, process_visitor *visit, void *context);
+    int (*read_status)(pid_t tid, struct proc_status *status);
+    pid_t (*read_session)(pid_t pid);
+    /* Has it answered off the tick. Returns it, or NULL after freeing it if too many wait. */
+    struct inspection *(*inspect)(struct sources *sources, struct inspection *inspection);
+
+    int (*read_membership)(struct sources *sources, pid_t pid, struct cgroup_membership *out);
+    int (*read_cgroup_memory)(struct sources *sources, const char *path, struct host_memory *out);
+    struct limit (*read_cgroup_limit)(struct sources *sources, const char *path);
+
+    /* Adds the health of the probes and the devices, what they dropped, and the tree's counters. */
+    void (*describe)(struct sources *sources, struct snapshot *snapshot);
+    void (*free)(struct sources *sources);
+};

@@ -1,0 +1,283 @@
+#include "monitor/system_sources.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "device/uvm_driver.h"
+#include "device/vendor.h"
+#include "probe/probes.h"
+
+#define MAX_WAIT_FDS            8
+#define DEVICE_LEAD_SECONDS     0.5 /* NVML is asked this long before the tick that needs it */
+#define MIN_ASK_SECONDS         0.9 /* A query holds the driver's locks */
+#define FIRST_WAIT_SECONDS      0.1
+#define STUCK_INSPECTOR_SECONDS 120
+
+struct system {
+    struct sources sources; /* First, so that SYSTEM() can cast */
+    struct monitor_options options;
+    struct cgroup_mount cgroups;
+    struct inspector inspector;
+    struct probes *probes; /* NULL without BPF */
+    struct source bpf;
+    struct vendor *vendor;
+    double asked_boot_seconds;
+    bool asked_for_next_tick;
+    bool has_ticked;
+    uint64_t uvm_generation;
+    struct uvm_installation uvm;
+    const char *uvm_hook; /* NULL while not attached */
+};
+
+#define SYSTEM(sources) ((struct system *)(sources))
+
+static void pass_uvm_event(void *context, const struct process_id *id,
+                           const struct uvm_event *event)
+{
+    const struct source_listener *listener = context;
+
+    listener->on_uvm_event(listener->context, id, event);
+}
+
+static void pass_oom_kill(void *context, const struct oom_kill *kill)
+{
+    const struct source_listener *listener = context;
+
+    listener->on_oom_kill(listener->context, kill);
+}
+
+/* Attaches when the UVM driver appears or is reloaded, and detaches when it goes. */
+static void follow_uvm_driver(struct system *system)
+{
+    const struct source_listener *listener = &system->sources.listener;
+    struct device_readings *devices = &system->sources.devices;
+    uint64_t generation = uvm_driver_generation();
+
+    /* The module shows in sysfs a moment before it has its device number. */
+    if (generation == system->uvm_generation && (!generation || system->uvm.driver.major))
+        return;
+    system->uvm_generation = generation;
+    system->uvm = generation ? uvm_driver_find() : (struct uvm_installation){0};
+    if (!system->probes)
+        return;
+    if (system->has_ticked) {
+        probes_drain(system->probes);
+        listener->on_uvm_driver_change(listener->context);
+    }
+    probes_follow_uvm(system->probes, &system->uvm.driver);
+    system->uvm_hook = probes_status(system->probes).uvm_hook;
+    devices->uvm_followed = system->uvm_hook;
+    devices->uvm_layout_known = system->uvm.driver.map_status_offset;
+    if (system->has_ticked || !system->options.root_is_new)
+        devices->uvm_since_ticks = (uint64_t)(clock_boot_seconds() * 100) + 1;
+}
+
+static void ask_vendor(struct system *system)
+{
+    double now = clock_boot_seconds();
+
+    system->asked_for_next_tick = true;
+    if (now - system->asked_boot_seconds < MIN_ASK_SECONDS)
+        return;
+    system->asked_boot_seconds = now;
+    vendor_ask(system->vendor, now,
+               !system->uvm_generation ? DEMAND_UNKNOWN
+               : uvm_driver_in_use()   ? DEMAND_SOME
+                                       : DEMAND_NONE);
+}
+
+static bool wait_for_events(struct sources *sources, double seconds, struct pollfd *fds,
+                            size_t count)
+{
+    struct system *system = SYSTEM(sources);
+    double lead = fmin(DEVICE_LEAD_SECONDS, system->options.interval_seconds / 2);
+    struct pollfd all[MAX_WAIT_FDS] = {
+        {system->probes ? probes_event_fd(system->probes) : -1, POLLIN, 0}};
+
+    count = MIN(count, MAX_WAIT_FDS - 1);
+    memcpy(all + 1, fds, count * sizeof(*fds));
+    if (seconds <= lead && !system->asked_for_next_tick)
+        ask_vendor(system);
+
+    struct timespec timeout =
+        timespec_from_seconds(seconds - (system->asked_for_next_tick ? 0 : lead));
+    int ready = ppoll(all, count + 1, &timeout, NULL);
+
+    if (ready > 0 && all[0].revents) {
+        probes_drain(system->probes);
+        ready--;
+    }
+    if (ready > 0)
+        memcpy(fds, all + 1, count * sizeof(*fds));
+    /* poll() fails when the limit on descriptors is lower than its count. */
+    if (ready < 0 && seconds > 0)
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return ready > 0;
+}
+
+static void refresh(struct sources *sources)
+{
+    struct system *system = SYSTEM(sources);
+    struct device_readings *devices = &sources->devices;
+    double wait_seconds = system->has_ticked ? 0 : FIRST_WAIT_SECONDS;
+
+    system->has_ticked = true;
+    system->asked_for_next_tick = false;
+    inspector_replace_if_stuck(&system->inspector, STUCK_INSPECTOR_SECONDS);
+    follow_uvm_driver(system);
+    vendor_collect(system->vendor, clock_boot_seconds(), wait_seconds);
+    devices->report = vendor_report(system->vendor);
+    devices->report_complete = vendor_state(system->vendor) == VENDOR_UP;
+    devices->report_needs_host_pids =
+        devices->report && devices->report->host_pids && !sources->sees_whole_node;
+    sources->node = node_read_memory();
+}
+
+static int list_processes(struct sources *sources, process_visitor *visit, void *context)
+{
+    struct probes *probes = SYSTEM(sources)->probes;
+    int err = probes ? probes_list(probes, visit, context) : proc_list(visit, context);
+
+    if (probes)
+        probes_drain(probes);
+    return err;
+}
+
+static struct inspection *inspect(struct sources *sources, struct inspection *inspection)
+{
+    return inspector_submit(&SYSTEM(sources)->inspector, inspection, inspection_answer);
+}
+
+static int read_membership(struct sources *sources, pid_t pid, struct cgroup_membership *out)
+{
+    return cgroup_read_membership(&SYSTEM(sources)->cgroups, pid, out);
+}
+
+static int read_cgroup_memory(struct sources *sources, const char *path, struct host_memory *out)
+{
+    return cgroup_read_memory(&SYSTEM(sources)->cgroups, path, out);
+}
+
+static struct limit read_cgroup_limit(struct sources *sources, const char *path)
+{
+    return cgroup_tightest_limit(&SYSTEM(sources)->cgroups, path, sources->node.swap_free_bytes);
+}
+
+static void describe_devices(const struct system *system, struct source *uvm, struct source *nvml)
+{
+    static const enum source_state states[] = {[VENDOR_STARTING] = SOURCE_STARTING,
+                                               [VENDOR_UP] = SOURCE_UP,
+                                               [VENDOR_ABSENT] = SOURCE_ABSENT,
+                                               [VENDOR_DOWN] = SOURCE_DOWN};
+
+    nvml->state = states[vendor_state(system->vendor)];
+    text_copy(nvml->detail, sizeof(nvml->detail), vendor_detail(system->vendor));
+    if (!system->uvm.driver.major) {
+        *uvm = (struct source){SOURCE_ABSENT, "the nvidia_uvm module is not loaded"};
+    } else if (!system->uvm_hook) {
+        *uvm = (struct source){SOURCE_DOWN, "no probe could be attached to the driver"};
+    } else {
+        uvm->state = SOURCE_UP;
+        text_format(uvm->detail, sizeof(uvm->detail), "driver %s, through %s",
+                    system->uvm.driver.map_status_offset ? system->uvm.version
+                                                         : "of unknown layout",
+                    system->uvm_hook);
+    }
+}
+
+static void describe(struct sources *sources, struct snapshot *snapshot)
+{
+    const struct system *system = SYSTEM(sources);
+
+    snapshot->sources[SOURCE_BPF] = system->bpf;
+    describe_devices(system, &snapshot->sources[SOURCE_UVM], &snapshot->sources[SOURCE_NVML]);
+    snapshot->dropped[DROP_QUEUE_FULL] += system->inspector.dropped;
+    if (!system->probes)
+        return;
+
+    struct probes_status status = probes_status(system->probes);
+
+    snapshot->dropped[DROP_PROCESS_MAP_FULL] += status.processes_dropped;
+    snapshot->dropped[DROP_EVENT_RING_FULL] += status.events_dropped;
+    snapshot->dropped[DROP_PROBE_MISSED] += status.runs_missed;
+    if (system->options.root_pid)
+        snapshot->tree_counters = probes_totals(system->probes);
+    if (snapshot->sources[SOURCE_UVM].state == SOURCE_DOWN)
+        snapshot->tree_counters.of[COUNTER_UVM_IOCTLS] = NAN;
+}
+
+static void free_system(struct sources *sources)
+{
+    probes_free(SYSTEM(sources)->probes);
+    vendor_free(SYSTEM(sources)->vendor);
+    inspector_stop(&SYSTEM(sources)->inspector);
+    free(sources);
+}
+
+static void start_probes(struct system *system)
+{
+    const struct probes_options options = {
+        .root_pid = system->options.root_pid,
+        .max_processes = system->options.max_processes,
+        .on_uvm_event = pass_uvm_event,
+        .on_oom_kill = pass_oom_kill,
+        .context = &system->sources.listener,
+    };
+    struct source *bpf = &system->bpf;
+
+    system->probes = probes_new(&options, bpf->detail, sizeof(bpf->detail));
+    bpf->state = system->probes ? SOURCE_UP : SOURCE_DOWN;
+    system->sources.lists_beyond_tree = options.root_pid && !system->probes;
+    if (system->probes) {
+        struct probes_status status = probes_status(system->probes);
+
+        text_format(bpf->detail, sizeof(bpf->detail),
+                    "mapping calls: %s; faults: %s; OOM kills: %s", status.mapping_hook,
+                    status.fault_hook ?: "none", status.oom_hook ?: "none");
+    }
+}
+
+struct sources *system_sources_new(const struct monitor_options *options)
+{
+    struct system *system = proc_is_ours() ? calloc(1, sizeof(*system)) : NULL;
+    struct proc_stat root = {0};
+
+    if (system)
+        system->vendor = vendor_new("nvml-helper", fmax(options->interval_seconds, 1));
+    if (!system || !system->vendor || !inspector_start(&system->inspector)) {
+        log_error(proc_is_ours() ? "out of memory" : PROC_NOT_OURS);
+        if (system)
+            free_system(&system->sources);
+        return NULL;
+    }
+    if (options->root_pid)
+        proc_read_stat(options->root_pid, &root);
+    system->options = *options;
+    system->sources = (struct sources){
+        .sees_whole_node = proc_in_host_namespace(),
+        .root_start_ticks = root.start_ticks,
+        .boot_seconds = clock_boot_seconds,
+        .wall_seconds = clock_wall_seconds,
+        .wait = wait_for_events,
+        .refresh = refresh,
+        .list_processes = list_processes,
+        .read_status = proc_read_status,
+        .read_session = getsid,
+        .inspect = inspect,
+        .read_membership = read_membership,
+        .read_cgroup_memory = read_cgroup_memory,
+        .read_cgroup_limit = read_cgroup_limit,
+        .describe = describe,
+        .free = free_system,
+    };
+    cgroup_find_mount(&system->cgroups);
+    ask_vendor(system);
+    start_probes(system);
+    follow_uvm_driver(system);
+    return &system->sources;
+}
