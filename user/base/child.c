@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -14,7 +13,6 @@
 #include "base/macros.h"
 
 #define CHILD_NAME "memcreep-helper"
-#define POLL_MS    100
 #define REAP_MS    2000
 
 int child_start(struct child *child, const char *const args[])
@@ -51,36 +49,16 @@ int child_start(struct child *child, const char *const args[])
     close(ends[1]);
     if (err)
         close(ends[0]);
-    child->socket = err ? -1 : ends[0];
+    *child = (struct child){err ? 0 : child->pid, err ? -1 : ends[0]};
     return -err;
-}
-
-int child_read_all(const struct child *child, size_t max_bytes, bool (*keep_waiting)(void *context),
-                   void *context, char **text)
-{
-    size_t size = 0;
-    FILE *all = open_memstream(text, &size);
-    char chunk[16384];
-    int err = 0;
-
-    if (!all)
-        return -ENOMEM;
-    for (ssize_t length = 1; length > 0 && !err;) {
-        if (!keep_waiting(context))
-            err = -ECANCELED;
-        else if (poll(&(struct pollfd){child->socket, POLLIN, 0}, 1, POLL_MS) > 0 &&
-                 (length = read(child->socket, chunk, sizeof(chunk))) > 0)
-            err = !fwrite(chunk, (size_t)length, 1, all) ? -ENOMEM
-                  : (size_t)ftell(all) > max_bytes       ? -EFBIG
-                                                         : 0;
-    }
-    return fclose(all) && !err ? -ENOMEM : err;
 }
 
 int child_end(struct child *child)
 {
     int status = 0;
 
+    if (!child->pid)
+        return 0;
     if (child->socket >= 0)
         close(child->socket);
     /* One that has begun to exit keeps its own status. */

@@ -1,7 +1,6 @@
 /* Runs this binary anew as a helper, so that a hang or a crash there stays there. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct child {
@@ -17,16 +16,8 @@ struct child {
 int child_start(struct child *child, const char *const args[]);
 
 /*
- * All that the child writes until it closes its end, as a string that the caller frees.
- * `keep_waiting` is called at least ten times a second. Returns 0, -ECANCELED if that said no,
- * -EFBIG beyond `max_bytes`, or -ENOMEM.
- */
-int child_read_all(const struct child *child, size_t max_bytes, bool (*keep_waiting)(void *context),
-                   void *context, char **text);
-
-/*
  * Closes the socket, kills the child if it is still there, and reaps it. Returns its wait status,
- * or 0 if it is stuck in the kernel, as on a dead file server, and has to be left.
+ * or 0 if there is none, or if it is stuck in the kernel, as on a dead file server, and is left.
  */
 int child_end(struct child *child);
 

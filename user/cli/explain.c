@@ -1,19 +1,14 @@
 /* memcreep explain: runs the helper, shows progress, and writes the answer out. */
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "host/proc.h"
+#include "explain/launcher.h"
 #include "output/explanation.h"
 #include "output/folded.h"
 #include "output/html.h"
@@ -21,14 +16,12 @@
 #include "output/pprof.h"
 #include "output/terminal.h"
 
-#define GRACE_SECONDS    120 /* For the helper to name stacks, after the run */
 #define MAX_ANSWER_BYTES (256 * MIB)
-#define BAR_CELLS        24
+#define PROGRESS_CELLS   24
 
 struct explain_settings {
-    pid_t pid;
-    double seconds;
-    bool passive, json;
+    struct launcher launcher;
+    bool json;
     const char *html;
 };
 
@@ -48,70 +41,35 @@ static void on_interrupt(int signal_number)
     interrupted = true;
 }
 
-static void show_progress(const struct explain_settings *settings, double elapsed)
+static void show_progress(const struct launcher *launcher)
 {
-    int done = (int)(BAR_CELLS * MIN(elapsed / settings->seconds, 1));
+    double elapsed = clock_boot_seconds() - launcher->start_boot_seconds;
+    int done = (int)(PROGRESS_CELLS * MIN(elapsed / launcher->seconds, 1));
 
-    if (interrupted || elapsed >= settings->seconds)
+    if (interrupted || elapsed >= launcher->seconds)
         fputs("\rNaming the stacks and the holders\033[K", stderr);
     else
         fprintf(stderr, "\rWatching pid %d [%.*s%*s] %.0f of %.0f s; Ctrl-C ends early\033[K",
-                settings->pid, done, "########################", BAR_CELLS - done, "", elapsed,
-                settings->seconds);
-}
-
-struct wait {
-    const struct explain_settings *settings;
-    struct child helper;
-    double start_seconds;
-    bool shows_progress;
-};
-
-static bool keep_waiting(void *context)
-{
-    const struct wait *wait = context;
-    double elapsed = clock_boot_seconds() - wait->start_seconds;
-
-    if (wait->shows_progress)
-        show_progress(wait->settings, elapsed);
-    if (interrupted)
-        shutdown(wait->helper.socket, SHUT_WR);
-    return elapsed < wait->settings->seconds + GRACE_SECONDS;
+                launcher->pid, done, "########################", PROGRESS_CELLS - done, "", elapsed,
+                launcher->seconds);
 }
 
 /* The helper's answer, or NULL after saying what went wrong. */
-static json_t *ask_helper(const struct explain_settings *settings)
+static json_t *ask_helper(struct launcher *launcher)
 {
-    char pid[16], seconds[32], *text = NULL;
-    const char *const args[] = {"explain-helper",
-                                "--pid",
-                                text_format(pid, sizeof(pid), "%d", settings->pid),
-                                "--duration",
-                                text_format(seconds, sizeof(seconds), "%.3f", settings->seconds),
-                                settings->passive ? "--passive" : NULL,
-                                NULL};
-    struct wait wait = {settings, .start_seconds = clock_boot_seconds(),
-                        .shows_progress = terminal_of(stderr).interactive};
-    int status = 0, err = child_start(&wait.helper, args);
+    bool shows_progress = terminal_of(stderr).interactive;
 
-    if (!err) {
-        err = child_read_all(&wait.helper, MAX_ANSWER_BYTES, keep_waiting, &wait, &text);
-        status = child_end(&wait.helper);
-    }
-    if (wait.shows_progress)
+    if (!launcher_start(launcher))
+        return NULL;
+    do {
+        if (shows_progress)
+            show_progress(launcher);
+        if (interrupted)
+            launcher_stop_early(launcher);
+    } while (launcher_wait(launcher, 100));
+    if (shows_progress)
         fputs("\r\033[K", stderr);
-
-    json_t *json = err ? NULL : json_loads(text, 0, NULL);
-
-    if (!json)
-        log_error("the helper that reads process %d failed (%s); the process itself is unharmed",
-                  settings->pid,
-                  err == -ECANCELED     ? "it took too long"
-                  : err                 ? strerror(-err)
-                  : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                                        : "no answer");
-    free(text);
-    return json;
+    return launcher_answer(launcher);
 }
 
 static bool succeeded(int err, const char *path)
@@ -152,16 +110,14 @@ static bool write_extra(struct extra_output *extra, const struct explanation *ex
     return succeeded(extra->write(extra->file, explanation), extra->path);
 }
 
-static bool explain_and_write(const struct explain_settings *settings, struct extra_output *extras,
+static bool explain_and_write(struct explain_settings *settings, struct extra_output *extras,
                               size_t count)
 {
-    json_t *json = ask_helper(settings);
-    const char *problem = json_string_value(json_object_get(json, "problem"));
+    json_t *json = ask_helper(&settings->launcher);
     struct explanation *explanation = explanation_from_json(json);
     bool written = explanation != NULL;
 
-    if (problem)
-        log_error("%s", problem);
+    launcher_end(&settings->launcher);
     if (explanation && settings->json) {
         written = succeeded(json_print_line(stdout, json_incref(json)), "the answer");
     } else if (explanation) {
@@ -179,12 +135,13 @@ static bool explain_and_write(const struct explain_settings *settings, struct ex
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct explain_settings settings = {.seconds = 30};
+    struct explain_settings settings = {
+        .launcher = {.seconds = 30, .max_answer_bytes = MAX_ANSWER_BYTES}};
     struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
     const struct command_option options[] = {
-        {"duration", OPTION_CAPTURE, &settings.seconds, "D",
+        {"duration", OPTION_CAPTURE, &settings.launcher.seconds, "D",
          "Watch for this long: 15 steps or more (default 30s)"},
-        {"passive", OPTION_FLAG, &settings.passive, NULL,
+        {"passive", OPTION_FLAG, &settings.launcher.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
         {"folded", OPTION_TEXT, &extras[0].path, "FILE", "Also write stacks for a flame graph"},
@@ -193,17 +150,12 @@ static int run(const struct command *command, int argc, char **argv)
     };
     struct operands operands;
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
-    char problem[256];
     bool ok = true;
 
     if (status != OPTIONS_PARSED)
         return status;
-    if (operands.count != 1 || parse_pid(operands.words[0], &settings.pid))
+    if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.pid))
         return command_misused(command, "give the ID of one process");
-    if (proc_check_target(settings.pid, problem, sizeof(problem))) {
-        log_error("%s", problem);
-        return STATUS_FAILED;
-    }
     for (size_t i = 0; i < ARRAY_SIZE(extras) && ok; i++)
         ok = open_extra(&extras[i]);
     /* A second Ctrl-C ends us, and the helper with us. */

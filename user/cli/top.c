@@ -4,14 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/monitor_options.h"
+#include "explain/launcher.h"
 #include "monitor/system_sources.h"
+#include "output/explanation.h"
 #include "output/top.h"
 #include "store/reader.h"
+
+#define MAX_ANSWER_BYTES (256 * MIB)
 
 enum { KEYS_FD, SIGNAL_FD, LOG_FD, EXPLAIN_FD, FD_COUNT };
 
@@ -19,50 +22,47 @@ struct session {
     struct monitor *monitor;
     struct top *top;
     struct pollfd fds[FD_COUNT];
-    const char *explain_duration;
-    struct child explainer;
-    char answer[32 * KIB];
-    size_t answer_size;
+    double explain_seconds;
+    struct launcher launcher;
 };
+
+static void stop_explaining(struct session *session)
+{
+    launcher_end(&session->launcher);
+    session->fds[EXPLAIN_FD].fd = -1;
+}
 
 static void start_explaining(struct session *session, pid_t pid)
 {
     char text[64];
-    const char *args[] = {"explain", "--duration", session->explain_duration,
-                          text_format(text, sizeof(text), "%d", pid), NULL};
-    bool busy = session->fds[EXPLAIN_FD].fd >= 0;
-    int err = busy ? 0 : child_start(&session->explainer, args);
 
-    if (busy || err) {
-        top_say(session->top, busy ? "One explanation at a time." : strerror(-err));
+    if (session->launcher.pid) {
+        top_say(session->top, "One explanation at a time.");
         return;
     }
-    session->fds[EXPLAIN_FD].fd = session->explainer.socket;
-    session->answer_size = 0;
-    top_say(session->top, text_format(text, sizeof(text), "Explaining pid %d for %s...", pid,
-                                      session->explain_duration));
-}
-
-static void stop_explaining(struct session *session)
-{
-    if (session->fds[EXPLAIN_FD].fd < 0)
-        return;
-    child_end(&session->explainer);
-    session->fds[EXPLAIN_FD].fd = -1;
+    session->launcher = (struct launcher){
+        .pid = pid, .seconds = session->explain_seconds, .max_answer_bytes = MAX_ANSWER_BYTES};
+    top_say(session->top, text_format(text, sizeof(text), "Explaining pid %d for %gs...", pid,
+                                      session->explain_seconds));
+    if (launcher_start(&session->launcher))
+        session->fds[EXPLAIN_FD].fd = session->launcher.helper.socket;
+    else
+        stop_explaining(session);
 }
 
 static void read_answer(struct session *session)
 {
-    ssize_t got = read(session->explainer.socket, session->answer + session->answer_size,
-                       sizeof(session->answer) - 1 - session->answer_size);
-
-    session->answer_size += (size_t)MAX(got, 0);
-    session->answer[session->answer_size] = '\0';
-    if (got > 0)
+    if (!session->launcher.pid || launcher_wait(&session->launcher, 0))
         return;
+
+    json_t *json = launcher_answer(&session->launcher);
+    struct explanation *explanation = explanation_from_json(json);
+
+    if (explanation)
+        top_show_explanation(session->top, explanation);
+    explanation_free(explanation);
+    json_decref(json);
     stop_explaining(session);
-    if (session->answer_size)
-        top_show_text(session->top, session->answer);
 }
 
 static void show_log(struct session *session)
@@ -87,8 +87,6 @@ static bool handle_events(struct session *session)
         return false;
     if (session->fds[LOG_FD].revents)
         show_log(session);
-    if (session->fds[EXPLAIN_FD].revents)
-        read_answer(session);
     if (session->fds[KEYS_FD].revents)
         wish = top_read_keys(session->top);
     if (wish.explain)
@@ -112,6 +110,7 @@ static void interact(struct session *session)
         if (snapshot)
             top_show(session->top, snapshot);
         snapshot_unref(snapshot);
+        read_answer(session);
     }
     stop_explaining(session);
     dup2(real_stderr, STDERR_FILENO);
@@ -152,13 +151,12 @@ static int run(const struct command *command, int argc, char **argv)
 
     struct inheritance inheritance = {0};
     const char *origin = choose_thresholds(&monitor.detector, state_dir, &inheritance.saved);
-    char duration[32];
     struct session session = {
         .fds = {{STDIN_FILENO, POLLIN, 0},
                 {signals_open(SIGWINCH), POLLIN, 0},
                 {-1, POLLIN, 0},
                 {-1, POLLIN, 0}},
-        .explain_duration = text_format(duration, sizeof(duration), "%gs", explain_seconds),
+        .explain_seconds = explain_seconds,
     };
 
     monitor.with_samples = true;

@@ -65,8 +65,7 @@ void vendor_free(struct vendor *vendor)
 {
     if (!vendor)
         return;
-    if (vendor->child.pid)
-        child_end(&vendor->child);
+    child_end(&vendor->child);
     free(vendor->incoming);
     free(vendor->latest);
     free(vendor);
@@ -116,10 +115,8 @@ static void start(struct vendor *vendor, double now)
     vendor->received = 0;
     vendor->idle_reports = 0;
     vendor->answered = false;
-    if (err) {
-        vendor->child.pid = 0;
+    if (err)
         give_up(vendor, now, VENDOR_DOWN, strerror(-err));
-    }
 }
 
 void vendor_ask(struct vendor *vendor, double now_seconds, enum demand demand)

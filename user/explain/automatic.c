@@ -1,18 +1,15 @@
 #include "explain/automatic.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/child.h"
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/macros.h"
 #include "base/worker.h"
+#include "explain/launcher.h"
 
 #define REMEMBERED_JOBS  1024
-#define DURATIONS_APART  10  /* So captures run for at most a tenth of the node's time */
-#define OVERTIME_SECONDS 120 /* For reading symbols and walking heaps */
+#define DURATIONS_APART  10 /* So captures run for at most a tenth of the node's time */
 #define MAX_ANSWER_BYTES (8 * MIB)
 
 struct explainer {
@@ -20,55 +17,34 @@ struct explainer {
     struct worker *worker;
     atomic_bool busy;
     atomic_bool stopping;
-    struct episode episode;       /* The worker's while it is busy */
-    double deadline_boot_seconds; /* Likewise */
+    struct episode episode; /* The worker's while it is busy */
     double next_boot_seconds;
     struct job_key explained[REMEMBERED_JOBS];
     size_t explained_count;
 };
 
-static bool keep_waiting(void *context)
-{
-    struct explainer *explainer = context;
-
-    return !atomic_load(&explainer->stopping) &&
-           clock_boot_seconds() < explainer->deadline_boot_seconds;
-}
-
 static void explain(void *context, void *item)
 {
     struct explainer *explainer = context;
     const struct episode *episode = item;
-    char duration[32];
-    char pid[16];
-    const char *args[] = {
-        "explain",
-        "--json",
-        "--duration",
-        text_format(duration, sizeof(duration), "%.3f", explainer->options.duration_seconds),
-        text_format(pid, sizeof(pid), "%d", episode->pid),
-        explainer->options.passive ? "--passive" : NULL,
-        NULL,
-    };
-    struct child child;
-    char *text = NULL;
-    int err = child_start(&child, args);
+    struct launcher launcher = {.pid = episode->pid,
+                                .seconds = explainer->options.duration_seconds,
+                                .passive = explainer->options.passive,
+                                .max_answer_bytes = MAX_ANSWER_BYTES};
+    bool started = launcher_start(&launcher);
 
-    explainer->deadline_boot_seconds =
-        clock_boot_seconds() + explainer->options.duration_seconds + OVERTIME_SECONDS;
-    if (!err) {
-        err = child_read_all(&child, MAX_ANSWER_BYTES, keep_waiting, explainer, &text);
-        child_end(&child);
-    }
+    while (started && !atomic_load(&explainer->stopping) && launcher_wait(&launcher, 100))
+        continue;
 
-    json_t *json = err ? NULL : json_loads(text, 0, NULL);
+    json_t *json =
+        started && !atomic_load(&explainer->stopping) ? launcher_answer(&launcher) : NULL;
 
     if (json)
-        explainer->options.on_answer(explainer->options.context, episode, text);
+        explainer->options.on_answer(explainer->options.context, episode, launcher.text);
     else if (!atomic_load(&explainer->stopping))
         log_warning("pid %d could not be explained", episode->pid);
     json_decref(json);
-    free(text);
+    launcher_end(&launcher);
     atomic_store(&explainer->busy, false);
 }
 

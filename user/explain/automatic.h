@@ -1,4 +1,4 @@
-/* For the daemon: runs `memcreep explain` once on each job that grows, one at a time. */
+/* For the daemon: explains each job that grows, once, one at a time. */
 #pragma once
 
 #include "model/snapshot.h"

@@ -1,6 +1,7 @@
 /* The full-screen view. It owns the terminal from top_new() to top_free(). */
 #pragma once
 
+#include "model/explanation.h"
 #include "model/snapshot.h"
 
 struct top;
@@ -15,8 +16,8 @@ void top_show(struct top *top, struct snapshot *snapshot);
 /* One line at the foot, until the next key. */
 void top_say(struct top *top, const char *message);
 
-/* Many lines in place of the rows, until the user goes back. */
-void top_show_text(struct top *top, const char *text);
+/* Shown in place of the rows, until the user goes back. */
+void top_show_explanation(struct top *top, const struct explanation *explanation);
 
 void top_resize(struct top *top);
 

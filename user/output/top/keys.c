@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "output/explanation.h"
 #include "output/top/view.h"
 
 #define ESCAPE 27
@@ -80,10 +81,19 @@ void top_say(struct top *top, const char *message)
     top_draw(top);
 }
 
-void top_show_text(struct top *top, const char *text)
+void top_show_explanation(struct top *top, const struct explanation *explanation)
 {
+    size_t size;
+
     free(top->text);
-    top->text = strdup(text);
+    top->text = NULL;
+
+    FILE *out = open_memstream(&top->text, &size);
+
+    if (out) {
+        explanation_print(out, explanation);
+        fclose(out);
+    }
     top->first_line = 0;
     top_say(top, "");
 }
