@@ -12,15 +12,15 @@
 
 static void report(const struct recording *recording)
 {
-    struct analysis analysis;
+    struct analysis analysis = replay_begin(recording->by_step, 3, MIB);
     FILE *out = fopen("/dev/null", "we");
 
-    if (!out || replay_begin(&analysis, recording->series_count, recording->by_step, 3, MIB))
+    if (!out)
         abort();
-    for (size_t i = 0; i < recording->series_count; i++) {
-        struct sample *samples = import_ordered_samples(recording->series[i]);
+    ARRAY_EACH(series, &recording->series) {
+        struct sample *samples = import_ordered_samples(*series);
 
-        if (!samples || replay_series(&analysis, recording->series[i], samples, GIB))
+        if (!samples || replay_series(&analysis, *series, samples, GIB))
             abort();
         free(samples);
     }

@@ -52,8 +52,8 @@ TEST(causes)
 
     for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
         for (int seconds = 600; seconds < 100000; seconds *= 7)
-            assert_string_equal(cause_name(find(examples[i].step, seconds).cause),
-                                cause_name(examples[i].cause));
+            assert_string_equal(cause_names[find(examples[i].step, seconds).cause],
+                                cause_names[examples[i].cause]);
     assert_true(find((struct parts){.shmem_bytes = MIB}, 600).unmapped);
     assert_false(find((struct parts){.shmem_bytes = MIB, .mapped_shmem_bytes = MIB}, 600).unmapped);
     assert_int_equal(find((struct parts){.summed_anon_bytes = MIB, .brk_bytes = NAN}, 600).channel,

@@ -78,7 +78,7 @@ TEST(every_path_form)
 
         if (key.kind != forms[i].kind || strcmp(key.id, forms[i].id) != 0 ||
             length != strlen(forms[i].job))
-            fail_msg("%s gave %s '%s' at %zu", path, job_kind_name(key.kind), key.id, length);
+            fail_msg("%s gave %s '%s' at %zu", path, job_kind_names[key.kind], key.id, length);
     }
 }
 

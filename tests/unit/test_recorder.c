@@ -15,14 +15,14 @@ static void record(struct recorder *recorder, size_t processes, double bytes)
     snapshot->seconds = recorder->last ? recorder->last->seconds + 1 : 0;
     if (processes) {
         snapshot->series = malloc(sizeof(*snapshot->series));
-        snapshot->jobs = malloc(sizeof(*snapshot->jobs));
-        assert_true(snapshot->series && snapshot->jobs);
+        snapshot->jobs.items = malloc(sizeof(*snapshot->jobs.items));
+        assert_true(snapshot->series && snapshot->jobs.items);
         *snapshot->series = (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
-        *snapshot->jobs = (struct job_view){
-            .memory = {.series = snapshot->series, .series_count = 1, .lead = snapshot->series},
+        *snapshot->jobs.items = (struct job_view){
+            .memory = {.series = {.items = snapshot->series, .count = 1}, .lead = snapshot->series},
             .process_count = processes,
         };
-        snapshot->job_count = 1;
+        snapshot->jobs.count = 1;
     }
     recorder_add(recorder, snapshot);
     snapshot_unref(snapshot);

@@ -1,30 +1,18 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
 
-__attribute__((format(printf, 2, 0))) static void write_line(const char *prefix, const char *format,
-                                                             va_list args)
-{
-    char raw[1024];
-    char safe[2048];
-    int saved_errno = errno;
-
-    vsnprintf(raw, sizeof(raw), format, args);
-    fprintf(stderr, "memcreep: %s%s\n", prefix, text_escape(safe, sizeof(safe), raw));
-    errno = saved_errno;
-}
-
 #define DEFINE_LOG(name, prefix)                                                                   \
     void name(const char *format, ...)                                                             \
     {                                                                                              \
-        va_list args;                                                                              \
-        va_start(args, format);                                                                    \
-        write_line(prefix, format, args);                                                          \
-        va_end(args);                                                                              \
+        char raw[1024], safe[2048];                                                                \
+        int saved_errno = errno;                                                                   \
+        TEXT_FORMAT_ARGUMENTS(raw, sizeof(raw), format);                                           \
+        fprintf(stderr, "memcreep: " prefix "%s\n", text_escape(safe, sizeof(safe), raw));         \
+        errno = saved_errno;                                                                       \
     }
 
 DEFINE_LOG(log_error, "error: ")

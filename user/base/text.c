@@ -116,6 +116,15 @@ bool text_matches_any(const char *text, const char *const patterns[])
     return false;
 }
 
+unsigned int text_index(const char *text, const char *const names[], unsigned int count)
+{
+    unsigned int index = 0;
+
+    while (index < count && !(names[index] && strcmp(text, names[index]) == 0))
+        index++;
+    return index;
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

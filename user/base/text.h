@@ -45,5 +45,8 @@ bool text_ends_with(const char *text, const char *suffix);
 /* `patterns` are the shell's, except that * also matches a slash. They end with NULL. */
 bool text_matches_any(const char *text, const char *const patterns[]);
 
+/* Where `text` is among `names`, some of which may be NULL; `count` if it is not there. */
+unsigned int text_index(const char *text, const char *const names[], unsigned int count);
+
 /* What follows the last slash. */
 const char *text_base_name(const char *path);

@@ -137,12 +137,13 @@ static int judge(const struct request *request, const struct recording *recordin
 {
     double usual_span =
         recording->by_step ? DEFAULT_SPAN_ROWS : detector_unattended_defaults.min_span_seconds;
-    int err = replay_begin(analysis, recording->series_count, recording->by_step,
-                           request->min_span_text ? request->min_span : usual_span,
-                           request->min_growth_bytes);
+    int err = 0;
 
-    for (size_t i = 0; !err && i < recording->series_count; i++) {
-        const struct recorded_series *series = recording->series[i];
+    *analysis =
+        replay_begin(recording->by_step, request->min_span_text ? request->min_span : usual_span,
+                     request->min_growth_bytes);
+    for (size_t i = 0; !err && i < recording->series.count; i++) {
+        const struct recorded_series *series = recording->series.items[i];
         struct sample *samples = import_ordered_samples(series);
         double limit = isnan(request->limit_bytes) ? series->limit_bytes : request->limit_bytes;
 
@@ -160,8 +161,8 @@ static int report(const struct request *request, const struct recording *recordi
 
     if (!err)
         err = (request->json ? analysis_print_json : analysis_print_text)(stdout, &analysis);
-    for (size_t i = 0; request->fail_on_growth && i < analysis.series_count; i++)
-        if (analysis.series[i].verdict.trend.state == STATE_GROWING)
+    for (size_t i = 0; request->fail_on_growth && i < analysis.series.count; i++)
+        if (analysis.series.items[i].verdict.trend.state == STATE_GROWING)
             status = STATUS_GROWING;
     if (!err && request->html && html_save_analysis(request->html, request->path, &analysis))
         status = STATUS_FAILED;

@@ -97,9 +97,9 @@ static double sample(struct watch *watch)
 
     recorder_add(&watch->recorder, snapshot);
     journal_note_health(&watch->journal, snapshot);
-    if (snapshot->job_count && watch->settings->json)
+    if (snapshot->jobs.count && watch->settings->json)
         json_print_line(stdout, watch_json_sample(snapshot, watch->pid));
-    else if (snapshot->job_count)
+    else if (snapshot->jobs.count)
         watch_text_sample(&watch->text, snapshot);
     snapshot_unref(snapshot);
     flush(watch);

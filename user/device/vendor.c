@@ -1,6 +1,5 @@
 #include "device/vendor.h"
 
-#include <errno.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -38,36 +37,29 @@ struct vendor {
     struct device_report *incoming;
     struct device_report *latest;
     bool latest_holds;
+    struct device_report reports[2]; /* Those two take turns */
 };
 
 struct vendor *vendor_new(const char *helper, double interval_seconds)
 {
-    struct vendor *vendor = malloc(sizeof(*vendor));
+    struct vendor *vendor = calloc(1, sizeof(*vendor));
 
     if (!vendor)
         return NULL;
-    *vendor = (struct vendor){
-        .helper = helper,
-        .interval_seconds = interval_seconds,
-        .child.socket = -1,
-        .deadline = NAN,
-        .detail = "no answer yet",
-        .incoming = calloc(1, sizeof(struct device_report)),
-        .latest = calloc(1, sizeof(struct device_report)),
-    };
-    if (vendor->incoming && vendor->latest)
-        return vendor;
-    vendor_free(vendor);
-    return NULL;
+    vendor->helper = helper;
+    vendor->interval_seconds = interval_seconds;
+    vendor->child.socket = -1;
+    vendor->deadline = NAN;
+    vendor->incoming = &vendor->reports[0];
+    vendor->latest = &vendor->reports[1];
+    text_copy(vendor->detail, sizeof(vendor->detail), "no answer yet");
+    return vendor;
 }
 
 void vendor_free(struct vendor *vendor)
 {
-    if (!vendor)
-        return;
-    child_end(&vendor->child);
-    free(vendor->incoming);
-    free(vendor->latest);
+    if (vendor)
+        child_end(&vendor->child);
     free(vendor);
 }
 

@@ -61,7 +61,7 @@ static void check_sources(struct checkup *checkup, const struct snapshot *snapsh
 
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
         const struct source *source = &snapshot->sources[sources[i].id];
-        const char *name = source_name(sources[i].id);
+        const char *name = source_names[sources[i].id];
 
         if (source->state == SOURCE_ABSENT)
             add(checkup, name, CHECK_ABSENT, NULL, "%s", source->detail);

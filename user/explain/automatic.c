@@ -90,8 +90,8 @@ void explainer_consider(struct explainer *explainer, const struct snapshot *snap
 
     if (atomic_load(&explainer->busy) || snapshot->boot_seconds < explainer->next_boot_seconds)
         return;
-    for (size_t i = 0; i < snapshot->episode_count; i++) {
-        const struct episode *episode = &snapshot->episodes[i].episode;
+    ARRAY_EACH(view, &snapshot->episodes) {
+        const struct episode *episode = &view->episode;
 
         if (needs_explaining(explainer, episode, snapshot) &&
             (!chosen ||

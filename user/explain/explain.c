@@ -41,7 +41,7 @@ static void add_sites(struct explanation *explanation, struct capture *capture,
         if (process->slot < 0 || (process->ended && !capture->cut_short))
             continue;
 
-        struct evidence_context context = {explain_probes_status(capture->probes).fault_shift,
+        struct evidence_context context = {tracer_status(capture->tracer).fault_shift,
                                            shares_pages(capture, process)};
         struct process_evidence evidence = evidence_weigh(process, &context);
 
@@ -119,7 +119,7 @@ static size_t count_new_processes(const struct capture *capture)
 
 static void note_gaps(struct capture *capture)
 {
-    struct explain_probes_status status = explain_probes_status(capture->probes);
+    struct tracer_status status = tracer_status(capture->tracer);
     uint64_t dropped = status.events_dropped + status.stacks_dropped + status.blocks_dropped;
     char balancing[8];
 

@@ -13,21 +13,18 @@
 /* Steps are stretched so that the minimum span takes this long, which allows no extra warm-up. */
 #define STEP_SPAN_SECONDS 60
 
-int replay_begin(struct analysis *analysis, size_t series_count, bool by_step, double min_span,
-                 double min_growth_bytes)
+struct analysis replay_begin(bool by_step, double min_span, double min_growth_bytes)
 {
     struct detector_options options = {min_span, min_growth_bytes};
 
-    *analysis = (struct analysis){
+    return (struct analysis){
         .by_step = by_step,
         .min_span = min_span,
         .min_growth_bytes = min_growth_bytes,
         .warm_up_seconds = by_step ? NAN : warm_up_seconds(&options),
         .min_samples =
             by_step ? (size_t)fmax(ceil(min_span) + 1, LINE_MIN_POINTS) : LINE_MIN_POINTS,
-        .series = calloc(MAX(series_count, 1), sizeof(struct series_analysis)),
     };
-    return analysis->series ? 0 : -ENOMEM;
 }
 
 static int thin(struct series_analysis *result, const struct sample *samples)
@@ -35,9 +32,6 @@ static int thin(struct series_analysis *result, const struct sample *samples)
     size_t count = result->sample_count;
     double width = result->duration_seconds / CHART_POINTS;
 
-    result->points = calloc(MIN(count, CHART_POINTS), sizeof(*result->points));
-    if (!result->points)
-        return -ENOMEM;
     for (size_t stretch = 1, i = 0; stretch <= CHART_POINTS && i < count; stretch++) {
         double end = stretch < CHART_POINTS ? (double)stretch * width : INFINITY;
         struct chart_point point = {.low_bytes = INFINITY};
@@ -53,7 +47,8 @@ static int thin(struct series_analysis *result, const struct sample *samples)
             continue;
         point.seconds /= (double)(i - first);
         point.mean_bytes /= (double)(i - first);
-        result->points[result->point_count++] = point;
+        if (!ARRAY_ADD(&result->points, CHART_POINTS, point))
+            return -ENOMEM;
     }
     return 0;
 }
@@ -109,11 +104,14 @@ static double seconds_in(const struct sample *samples, size_t index)
 int replay_series(struct analysis *analysis, const struct recorded_series *series,
                   const struct sample *samples, double limit_bytes)
 {
-    struct series_analysis *result = &analysis->series[analysis->series_count++];
+    struct series_analysis *result =
+        ARRAY_ADD(&analysis->series, RECORDING_MAX_SERIES, (struct series_analysis){0});
     struct detector_options options = {analysis->min_span, analysis->min_growth_bytes};
     struct tracker tracker = {.max_pause = 0};
     double stretch = 1;
 
+    if (!result)
+        return -ENOMEM;
     if (analysis->by_step) {
         stretch = STEP_SPAN_SECONDS / (analysis->min_span * steps_per_row(samples, series->count));
         options.min_span_seconds = STEP_SPAN_SECONDS;

@@ -4,9 +4,8 @@
 #include "model/analysis.h"
 #include "model/recording.h"
 
-/* Makes room for `series_count` series. `min_span` is in rows for a log by step. 0 or -ENOMEM. */
-int replay_begin(struct analysis *analysis, size_t series_count, bool by_step, double min_span,
-                 double min_growth_bytes);
+/* An analysis with no series yet. `min_span` is in rows for a log by step. */
+struct analysis replay_begin(bool by_step, double min_span, double min_growth_bytes);
 
 /*
  * Appends the analysis of one series, whose samples are in order of time; there is at least one.

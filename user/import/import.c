@@ -66,7 +66,7 @@ static int check_result(const struct reader *reader)
     if (reader->wrong_rows > 1)
         reader_note(reader, "skipped %zu wrong rows of %zu", reader->wrong_rows, rows);
     recording_drop_empty_series(reader->recording);
-    return reader->recording->series_count ? 0 : reader_fail(reader, "it holds no samples");
+    return reader->recording->series.count ? 0 : reader_fail(reader, "it holds no samples");
 }
 
 int import_log(int fd, const char *name, const struct import_options *options,

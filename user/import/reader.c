@@ -38,9 +38,9 @@ int reader_wrong_row(struct reader *reader, size_t line, const char *format, ...
 
 static struct recorded_series *find(const struct recording *recording, const char *name)
 {
-    for (size_t i = 0; i < recording->series_count; i++)
-        if (strncmp(recording->series[i]->name, name, SERIES_NAME_SIZE - 1) == 0)
-            return recording->series[i];
+    ARRAY_EACH(series, &recording->series)
+        if (strncmp((*series)->name, name, SERIES_NAME_SIZE - 1) == 0)
+            return *series;
     return NULL;
 }
 
@@ -64,7 +64,7 @@ int reader_new_series(struct reader *reader, const char *name, enum signal signa
     char unique[SERIES_NAME_SIZE];
 
     text_copy(unique, sizeof(unique), name);
-    for (size_t number = reader->recording->series_count + 1; find(reader->recording, unique);
+    for (size_t number = reader->recording->series.count + 1; find(reader->recording, unique);
          number++)
         text_format(unique, sizeof(unique), "%.240s #%zu", name, number);
     return reader_series(reader, unique, signal, series);

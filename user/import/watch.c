@@ -32,11 +32,7 @@ static void read_verdict(struct scanner *scanner, struct event *event)
 
     while (scanner_next_member(scanner)) {
         if (scanner_key_is(scanner, "series")) {
-            const char *name = scanner_value(scanner);
-
-            reading.signal = SIGNAL_HOST;
-            while (reading.signal < SIGNAL_COUNT && strcmp(name, signal_name(reading.signal)) != 0)
-                reading.signal++;
+            reading.signal = text_index(scanner_value(scanner), signal_names, SIGNAL_COUNT);
         } else if (scanner_key_is(scanner, "device")) {
             text_copy(reading.device, sizeof(reading.device), scanner_value(scanner));
         } else if (scanner_key_is(scanner, "bytes")) {
@@ -61,10 +57,8 @@ static void read_memory(struct scanner *scanner, struct event *event)
                                                    "uvm_mapped_bytes", "uvm_managed_bytes"};
 
     while (scanner_next_member(scanner)) {
-        size_t signal = 0;
+        unsigned int signal = text_index(scanner->text, keys, SIGNAL_COUNT);
 
-        while (signal < SIGNAL_COUNT && !scanner_key_is(scanner, keys[signal]))
-            signal++;
         if (signal < SIGNAL_COUNT)
             event->memory_bytes[signal] = scanner_number(scanner);
         else
@@ -128,7 +122,7 @@ static int add_event(struct reader *reader, size_t line, const struct event *eve
 
         if (isnan(reading->bytes))
             continue;
-        text_copy(name, sizeof(name), signal_name(reading->signal));
+        text_copy(name, sizeof(name), signal_names[reading->signal]);
         if (*reading->device)
             text_append(name, sizeof(name), " %s", reading->device);
         if (is_later)
@@ -146,7 +140,7 @@ int read_watch(struct reader *reader)
     struct recorded_series *host;
     struct event event;
     double first_pid = 0;
-    int err = reader_series(reader, signal_name(SIGNAL_HOST), SIGNAL_HOST, &host);
+    int err = reader_series(reader, signal_names[SIGNAL_HOST], SIGNAL_HOST, &host);
 
     for (char next; !err && (next = scanner_peek(&scanner));) {
         size_t line = reader->source->line + 1;

@@ -4,10 +4,10 @@
 
 void analysis_clear(struct analysis *analysis)
 {
-    for (size_t i = 0; i < analysis->series_count; i++) {
-        free(analysis->series[i].points);
-        free(analysis->series[i].episodes.items);
+    ARRAY_EACH(series, &analysis->series) {
+        free(series->points.items);
+        free(series->episodes.items);
     }
-    free(analysis->series);
+    free(analysis->series.items);
     *analysis = (struct analysis){0};
 }

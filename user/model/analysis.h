@@ -36,8 +36,7 @@ struct series_analysis {
     double last_bytes;
     struct verdict verdict; /* At the last sample */
 
-    struct chart_point *points;
-    size_t point_count;
+    ARRAY_OF(struct chart_point) points;
     ARRAY_OF(struct growth_episode) episodes;
     size_t episodes_dropped; /* The oldest, past MAX_EPISODES */
 };
@@ -48,8 +47,7 @@ struct analysis {
     double min_growth_bytes;
     double warm_up_seconds; /* No verdict comes sooner. NAN where `by_step` is set */
     size_t min_samples;     /* Or from fewer */
-    struct series_analysis *series;
-    size_t series_count;
+    ARRAY_OF(struct series_analysis) series;
 };
 
 /* Frees what the analysis points to, and zeroes it. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "model/finding.h"
-#include "model/sample_buffer.h"
 
 enum outcome {
     OUTCOME_ONGOING,
@@ -31,4 +30,4 @@ struct episode {
     bool explained; /* The history has an explanation of it */
 };
 
-const char *outcome_name(enum outcome outcome);
+extern const char *const outcome_names[OUTCOME_COUNT];

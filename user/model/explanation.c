@@ -1,6 +1,5 @@
 #include "model/explanation.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,9 +51,9 @@ void stack_release(struct stack *stack)
 
 void site_release(struct site *site)
 {
-    for (size_t i = 0; i < site->stack_count; i++)
-        stack_release(&site->stacks[i]);
-    free(site->stacks);
+    ARRAY_EACH(stack, &site->stacks)
+        stack_release(stack);
+    free(site->stacks.items);
     frame_release(&site->where);
     free(site->source);
 }

@@ -41,10 +41,9 @@ struct site {
     double share; /* Of all sites, 0 to 1 */
     enum evidence evidence;
     enum site_memory memory;
-    struct frame where;   /* The innermost frame in the user's own code */
-    char *source;         /* The text of that line */
-    struct stack *stacks; /* Largest first; their rates add up to the site's */
-    size_t stack_count;
+    struct frame where;            /* The innermost frame in the user's own code */
+    char *source;                  /* The text of that line */
+    ARRAY_OF(struct stack) stacks; /* Largest first; their rates add up to the site's */
 };
 
 /* A Python container that grew. */

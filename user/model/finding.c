@@ -26,7 +26,7 @@ static void write_evidence(char *out, const struct finding *finding)
     case CAUSE_PROCESSES:
     case CAUSE_THREADS:
         text_format(out, SENTENCE_SIZE, "The job went from %.0f to %.0f %s in %s, which took %s.",
-                    finding->count_from, finding->count_to, cause_name(finding->cause), span.text,
+                    finding->count_from, finding->count_to, cause_names[finding->cause], span.text,
                     bytes.text);
         break;
     case CAUSE_KERNEL:

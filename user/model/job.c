@@ -9,21 +9,9 @@ bool same_job(const struct job_key *a, const struct job_key *b)
     return a->kind == b->kind && strcmp(a->id, b->id) == 0;
 }
 
-const char *job_kind_name(enum job_kind kind)
-{
-    static const char *const names[JOB_KIND_COUNT] = {"tree",      "slurm", "pod",
-                                                      "container", "unit",  "node"};
-
-    return names[kind];
-}
-
-const char *limit_kind_name(enum limit_kind kind)
-{
-    static const char *const names[LIMIT_KIND_COUNT] = {NULL,     "given",   "cgroup",     "node",
-                                                        "device", "dev_shm", "descriptors"};
-
-    return names[kind];
-}
+const char *const job_kind_names[] = {"tree", "slurm", "pod", "container", "unit", "node"};
+const char *const limit_kind_names[] = {NULL,     "given",   "cgroup",     "node",
+                                        "device", "dev_shm", "descriptors"};
 
 char *job_in_words(char *out, size_t size, const struct job_key *key)
 {
@@ -37,7 +25,7 @@ char *job_in_words(char *out, size_t size, const struct job_key *key)
     case JOB_POD:
         return text_format(out, size, "pod %.8s", key->id);
     default:
-        return text_format(out, size, "%s %s", job_kind_name(key->kind), key->id);
+        return text_format(out, size, "%s %s", job_kind_names[key->kind], key->id);
     }
 }
 

@@ -43,8 +43,8 @@ struct limit {
 bool same_job(const struct job_key *a, const struct job_key *b);
 
 /* The names in JSON, metrics and history. That of LIMIT_NONE is NULL. */
-const char *job_kind_name(enum job_kind kind);
-const char *limit_kind_name(enum limit_kind kind);
+extern const char *const job_kind_names[JOB_KIND_COUNT];
+extern const char *const limit_kind_names[LIMIT_KIND_COUNT];
 
 /* "slurm job 77314", with long IDs shortened. Returns `out`. */
 char *job_in_words(char *out, size_t size, const struct job_key *key);

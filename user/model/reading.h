@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "bpf/common/uvm_event.h"
+
 #define COMM_SIZE   16
 #define DEVICE_SIZE 48 /* "GPU-" or "MIG-", and a UUID */
 
@@ -75,4 +77,12 @@ struct oom_kill {
     struct process_id id;
     pid_t parent_pid;
     char comm[COMM_SIZE];
+};
+
+/* Takes the kernel's events. */
+struct event_listener {
+    void (*on_uvm_event)(void *context, const struct process_id *id, const struct uvm_event *event);
+    void (*on_uvm_driver_change)(void *context);
+    void (*on_oom_kill)(void *context, const struct oom_kill *kill);
+    void *context;
 };

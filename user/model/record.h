@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/episode.h"
+#include "model/sample_buffer.h"
 
 #define RECORD_MAX_SERIES 9 /* The host and eight GPUs */
 

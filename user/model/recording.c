@@ -13,17 +13,16 @@
 int recording_add_series(struct recording *recording, const char *name, enum signal signal,
                          struct recorded_series **series)
 {
-    if (recording->series_count == RECORDING_MAX_SERIES)
+    if (recording->series.count == RECORDING_MAX_SERIES)
         return -E2BIG;
-    if (!recording->series)
-        recording->series = calloc(RECORDING_MAX_SERIES, sizeof(struct recorded_series *));
-    *series = recording->series ? calloc(1, sizeof(**series)) : NULL;
-    if (!*series)
+    *series = calloc(1, sizeof(**series));
+    if (!*series || !ARRAY_ADD(&recording->series, RECORDING_MAX_SERIES, *series)) {
+        free(*series);
         return -ENOMEM;
+    }
     text_copy((*series)->name, sizeof((*series)->name), name);
     (*series)->signal = signal;
     (*series)->limit_bytes = NAN;
-    recording->series[recording->series_count++] = *series;
     return 0;
 }
 
@@ -97,19 +96,19 @@ void recording_drop_empty_series(struct recording *recording)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < recording->series_count; i++) {
-        if (recording->series[i]->count)
-            recording->series[kept++] = recording->series[i];
+    ARRAY_EACH(series, &recording->series) {
+        if ((*series)->count)
+            recording->series.items[kept++] = *series;
         else
-            free_series(recording->series[i]);
+            free_series(*series);
     }
-    recording->series_count = kept;
+    recording->series.count = kept;
 }
 
 void recording_clear(struct recording *recording)
 {
-    for (size_t i = 0; i < recording->series_count; i++)
-        free_series(recording->series[i]);
-    free(recording->series);
+    ARRAY_EACH(series, &recording->series)
+        free_series(*series);
+    free(recording->series.items);
     *recording = (struct recording){0};
 }

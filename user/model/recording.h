@@ -29,8 +29,7 @@ struct recorded_series {
 
 /* Starts as all zeros. */
 struct recording {
-    struct recorded_series **series;
-    size_t series_count;
+    ARRAY_OF(struct recorded_series *) series;
     size_t sample_count;
     bool by_step; /* The samples' `seconds` are steps */
 };

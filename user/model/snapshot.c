@@ -23,28 +23,15 @@ void snapshot_unref(struct snapshot *snapshot)
     if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
         return;
     saved_clear(&snapshot->saved);
-    free(snapshot->jobs);
-    free(snapshot->processes);
-    free(snapshot->episodes);
-    free(snapshot->oom_counts);
+    free(snapshot->jobs.items);
+    free(snapshot->processes.items);
+    free(snapshot->episodes.items);
+    free(snapshot->oom_counts.items);
     free(snapshot->series);
     free(snapshot->sample_buffers);
     free(snapshot);
 }
 
-const char *source_name(enum source_id source)
-{
-    static const char *const names[SOURCE_COUNT] = {"proc", "bpf",     "uvm",
-                                                    "nvml", "history", "textfile"};
-
-    return names[source];
-}
-
-const char *drop_name(enum drop drop)
-{
-    static const char *const names[DROP_COUNT] = {"process_map_full", "event_ring_full",
-                                                  "probe_missed",     "ledger_full",
-                                                  "series_cap",       "queue_full"};
-
-    return names[drop];
-}
+const char *const source_names[] = {"proc", "bpf", "uvm", "nvml", "history", "textfile"};
+const char *const drop_names[] = {"process_map_full", "event_ring_full", "probe_missed",
+                                  "ledger_full",      "series_cap",      "queue_full"};

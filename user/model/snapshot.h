@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "model/episode.h"
+#include "model/sample_buffer.h"
 #include "model/saved.h"
 
 struct usage {
@@ -33,9 +34,8 @@ struct series_view {
 /* The memory of a process, a job or the node. Its first series is that of the host. */
 struct memory_view {
     struct usage usage;
-    const struct series_view *series;
-    size_t series_count;
-    const struct series_view *lead; /* The one whose verdict stands for the whole */
+    ARRAY_OF(const struct series_view) series; /* The snapshot owns them */
+    const struct series_view *lead;            /* The one whose verdict stands for the whole */
 };
 
 struct job_view {
@@ -112,14 +112,10 @@ struct snapshot {
     struct source sources[SOURCE_COUNT];
     double dropped[DROP_COUNT];
 
-    struct job_view *jobs; /* The node is one of them */
-    size_t job_count;
-    struct process_view *processes;
-    size_t process_count;
-    struct episode_view *episodes; /* Those that go on, and those that just ended */
-    size_t episode_count;
-    struct oom_count *oom_counts;
-    size_t oom_job_count;
+    ARRAY_OF(struct job_view) jobs; /* The node is one of them */
+    ARRAY_OF(struct process_view) processes;
+    ARRAY_OF(struct episode_view) episodes; /* Those that go on, and those that just ended */
+    ARRAY_OF(struct oom_count) oom_counts;
     struct saved *saved;
     double saved_stale_boot_seconds; /* State that was saved before then can go */
 
@@ -133,5 +129,5 @@ struct snapshot *snapshot_ref(struct snapshot *snapshot);
 void snapshot_unref(struct snapshot *snapshot);
 
 /* The names in JSON and metrics. */
-const char *source_name(enum source_id source);
-const char *drop_name(enum drop drop);
+extern const char *const source_names[SOURCE_COUNT];
+extern const char *const drop_names[DROP_COUNT];

@@ -12,10 +12,9 @@ const struct job_view *watched_job(const struct snapshot *snapshot)
     };
     static const struct job_view gone = {
         .memory = {.usage = {{NAN, NAN, NAN, NAN, NAN}, NAN, NAN, NAN, NAN, false, false, false},
-                   .series = &host,
-                   .series_count = 1,
+                   .series = {.items = &host, .count = 1},
                    .lead = &host},
     };
 
-    return snapshot && snapshot->job_count ? snapshot->jobs : &gone;
+    return snapshot && snapshot->jobs.count ? snapshot->jobs.items : &gone;
 }

@@ -1,7 +1,6 @@
 #include "model/verdict.h"
 
 #include <math.h>
-#include <stddef.h>
 
 struct trend trend_without_growth(enum state state)
 {
@@ -14,33 +13,16 @@ struct verdict verdict_from_trend(enum signal signal, struct trend trend)
         .trend = trend, .signal = signal, .limit_bytes = NAN, .seconds_to_limit = NAN};
 }
 
-const char *state_name(enum state state)
-{
-    static const char *const names[] = {"unknown", "steady", "growing"};
-
-    return names[state];
-}
-
-const char *signal_name(enum signal signal)
-{
-    static const char *const names[SIGNAL_COUNT] = {"host", "device", "uvm_mapped", "uvm_managed"};
-
-    return names[signal];
-}
-
-const char *cause_name(enum cause cause)
-{
-    static const char *const names[CAUSE_COUNT] = {
-        [CAUSE_ANONYMOUS] = "anonymous",
-        [CAUSE_SHARED_MEMORY] = "shared_memory",
-        [CAUSE_COPY_ON_WRITE] = "copy_on_write",
-        [CAUSE_PROCESSES] = "processes",
-        [CAUSE_THREADS] = "threads",
-        [CAUSE_DEVICE] = "device",
-        [CAUSE_PINNED] = "pinned",
-        [CAUSE_MANAGED] = "managed",
-        [CAUSE_KERNEL] = "kernel",
-    };
-
-    return names[cause];
-}
+const char *const state_names[] = {"unknown", "steady", "growing"};
+const char *const signal_names[] = {"host", "device", "uvm_mapped", "uvm_managed"};
+const char *const cause_names[] = {
+    [CAUSE_ANONYMOUS] = "anonymous",
+    [CAUSE_SHARED_MEMORY] = "shared_memory",
+    [CAUSE_COPY_ON_WRITE] = "copy_on_write",
+    [CAUSE_PROCESSES] = "processes",
+    [CAUSE_THREADS] = "threads",
+    [CAUSE_DEVICE] = "device",
+    [CAUSE_PINNED] = "pinned",
+    [CAUSE_MANAGED] = "managed",
+    [CAUSE_KERNEL] = "kernel",
+};

@@ -1,7 +1,7 @@
 /* What is said about one series. Bytes and seconds throughout; NAN stands for unknown. */
 #pragma once
 
-enum state { STATE_UNKNOWN, STATE_STEADY, STATE_GROWING };
+enum state { STATE_UNKNOWN, STATE_STEADY, STATE_GROWING, STATE_COUNT };
 
 enum signal { SIGNAL_HOST, SIGNAL_DEVICE, SIGNAL_UVM_MAPPED, SIGNAL_UVM_MANAGED, SIGNAL_COUNT };
 
@@ -44,6 +44,6 @@ struct trend trend_without_growth(enum state state);
 struct verdict verdict_from_trend(enum signal signal, struct trend trend);
 
 /* The names in JSON, metrics and history. That of CAUSE_NONE is NULL. */
-const char *state_name(enum state state);
-const char *signal_name(enum signal signal);
-const char *cause_name(enum cause cause);
+extern const char *const state_names[STATE_COUNT];
+extern const char *const signal_names[SIGNAL_COUNT];
+extern const char *const cause_names[CAUSE_COUNT];

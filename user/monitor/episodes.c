@@ -285,15 +285,14 @@ int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
     size_t count;
 
     LL_COUNT(episodes->entries, entry, count);
-    snapshot->episodes = calloc(count + 1, sizeof(*snapshot->episodes));
-    snapshot->oom_counts = calloc(episodes->killed_count + 1, sizeof(*snapshot->oom_counts));
-    if (!snapshot->episodes || !snapshot->oom_counts)
+    if (!ARRAY_RESERVE(&snapshot->episodes, count, SIZE_MAX) ||
+        !ARRAY_RESERVE(&snapshot->oom_counts, episodes->killed_count, SIZE_MAX))
         return -ENOMEM;
     snapshot->dropped[DROP_QUEUE_FULL] += episodes->kills_dropped;
     for (size_t i = 0; i < episodes->killed_count; i++)
-        snapshot->oom_counts[snapshot->oom_job_count++] = episodes->killed[i].count;
+        ARRAY_ADD(&snapshot->oom_counts, SIZE_MAX, episodes->killed[i].count);
     LL_FOREACH_SAFE(episodes->entries, entry, next) {
-        snapshot->episodes[snapshot->episode_count++] = entry->view;
+        ARRAY_ADD(&snapshot->episodes, SIZE_MAX, entry->view);
         entry->view.news = false;
         if (entry->view.episode.outcome != OUTCOME_ONGOING) {
             LL_DELETE(episodes->entries, entry);

@@ -7,7 +7,7 @@
 
 static char *key_of(char key[SERIES_KEY_SIZE], const struct job *job)
 {
-    return text_format(key, SERIES_KEY_SIZE, "%s %s", job_kind_name(job->key.kind), job->key.id);
+    return text_format(key, SERIES_KEY_SIZE, "%s %s", job_kind_names[job->key.kind], job->key.id);
 }
 
 bool judged_job_is_inherited(const struct jobs *jobs, const struct job *job)

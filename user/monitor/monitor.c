@@ -78,7 +78,7 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
     };
     inheritance->saved = NULL;
     sources->listener =
-        (struct source_listener){on_uvm_event, on_uvm_driver_change, on_oom_kill, monitor};
+        (struct event_listener){on_uvm_event, on_uvm_driver_change, on_oom_kill, monitor};
     /* What no job accounts for is known only to one who sees every job. */
     if (!options->root_pid && sources->sees_whole_node &&
         !jobs_get(&monitor->jobs, &(struct job_key){JOB_NODE, "node"}))

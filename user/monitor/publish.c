@@ -32,12 +32,11 @@ static size_t count_series(const struct series_set *set)
     return count;
 }
 
-static int allocate(struct snapshot *snapshot, const struct jobs *jobs)
+/* All at once, since the views point to the series. */
+static bool allocate(struct snapshot *snapshot, const struct jobs *jobs)
 {
-    /* One more of each, so that none is of size zero. */
-    size_t job_count = 1;
-    size_t process_count = 1;
-    size_t series_count = 1;
+    size_t job_count = 0, process_count = 0;
+    size_t series_count = 1; /* One more, so that it is not of size zero */
 
     FOR_EACH_JOB(job, jobs) {
         job_count += exported_job(job) != NULL;
@@ -47,22 +46,20 @@ static int allocate(struct snapshot *snapshot, const struct jobs *jobs)
         process_count += exported_process(process) != NULL;
         series_count += count_series(exported_process(process));
     }
-    snapshot->jobs = reallocarray(NULL, job_count, sizeof(*snapshot->jobs));
-    snapshot->processes = reallocarray(NULL, process_count, sizeof(*snapshot->processes));
     snapshot->series = reallocarray(NULL, series_count, sizeof(*snapshot->series));
     if (jobs->options->with_samples)
         snapshot->sample_buffers =
             reallocarray(NULL, series_count, sizeof(*snapshot->sample_buffers));
-    return snapshot->jobs && snapshot->processes && snapshot->series &&
-                   (snapshot->sample_buffers || !jobs->options->with_samples)
-               ? 0
-               : -ENOMEM;
+    return ARRAY_RESERVE(&snapshot->jobs, job_count, SIZE_MAX) &&
+           ARRAY_RESERVE(&snapshot->processes, process_count, SIZE_MAX) && snapshot->series &&
+           (snapshot->sample_buffers || !jobs->options->with_samples);
 }
 
 static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot,
                                   size_t *series_used)
 {
-    struct memory_view view = {.usage = set->usage, .series = snapshot->series + *series_used};
+    struct memory_view view = {.usage = set->usage,
+                               .series.items = snapshot->series + *series_used};
 
     FOR_EACH_SERIES(series, set) {
         size_t index = (*series_used)++;
@@ -74,7 +71,7 @@ static struct memory_view view_of(const struct series_set *set, struct snapshot 
         }
         if (series == set->lead)
             view.lead = &snapshot->series[index];
-        view.series_count++;
+        view.series.count++;
     }
     return view;
 }
@@ -82,14 +79,13 @@ static struct memory_view view_of(const struct series_set *set, struct snapshot 
 int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 {
     size_t series_used = 0;
-    int err = allocate(snapshot, jobs);
 
-    if (err)
-        return err;
+    if (!allocate(snapshot, jobs))
+        return -ENOMEM;
     FOR_EACH_JOB(job, jobs) {
         if (!exported_job(job))
             continue;
-        snapshot->jobs[snapshot->job_count++] = (struct job_view){
+        snapshot->jobs.items[snapshot->jobs.count++] = (struct job_view){
             .memory = view_of(job->judged->series, snapshot, &series_used),
             .key = job->key,
             .description = job->judged->name.description,
@@ -103,7 +99,7 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
         if (!exported_process(process))
             continue;
 
-        struct process_view *view = &snapshot->processes[snapshot->process_count++];
+        struct process_view *view = &snapshot->processes.items[snapshot->processes.count++];
 
         view->memory = view_of(process->series, snapshot, &series_used);
         view->id = process->reading.id;

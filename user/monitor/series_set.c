@@ -16,7 +16,7 @@
 
 static char *piece_of(char out[PIECE_SIZE], const struct series *series, const char *part)
 {
-    return text_format(out, PIECE_SIZE, "%s %s %s", part, signal_name(series->view.verdict.signal),
+    return text_format(out, PIECE_SIZE, "%s %s %s", part, signal_names[series->view.verdict.signal],
                        series->view.device);
 }
 

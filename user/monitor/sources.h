@@ -6,7 +6,6 @@
 
 #include <poll.h>
 
-#include "bpf/common/uvm_event.h"
 #include "device/report.h"
 #include "host/cgroup.h"
 #include "host/node.h"
@@ -23,16 +22,8 @@ struct device_readings {
     uint64_t uvm_since_ticks; /* A process that started earlier may have done things unseen */
 };
 
-/* Takes the events that come during wait(), refresh() and list_processes(). */
-struct source_listener {
-    void (*on_uvm_event)(void *context, const struct process_id *id, const struct uvm_event *event);
-    void (*on_uvm_driver_change)(void *context);
-    void (*on_oom_kill)(void *context, const struct oom_kill *kill);
-    void *context;
-};
-
 struct sources {
-    struct source_listener listener; /* The monitor sets this */
+    struct event_listener listener; /* The monitor sets it. wait, refresh and listing call it */
     bool sees_whole_node;
     bool lists_beyond_tree;    /* There is a root PID, and yet every process is listed */
     uint64_t root_start_ticks; /* Tells that root from a later process with its PID */

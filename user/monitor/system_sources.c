@@ -36,25 +36,10 @@ struct system {
 
 #define SYSTEM(sources) ((struct system *)(sources))
 
-static void pass_uvm_event(void *context, const struct process_id *id,
-                           const struct uvm_event *event)
-{
-    const struct source_listener *listener = context;
-
-    listener->on_uvm_event(listener->context, id, event);
-}
-
-static void pass_oom_kill(void *context, const struct oom_kill *kill)
-{
-    const struct source_listener *listener = context;
-
-    listener->on_oom_kill(listener->context, kill);
-}
-
 /* Attaches when the UVM driver appears or is reloaded, and detaches when it goes. */
 static void follow_uvm_driver(struct system *system)
 {
-    const struct source_listener *listener = &system->sources.listener;
+    const struct event_listener *listener = &system->sources.listener;
     struct device_readings *devices = &system->sources.devices;
     uint64_t generation = uvm_driver_generation();
 
@@ -221,13 +206,8 @@ static void free_system(struct sources *sources)
 
 static void start_probes(struct system *system)
 {
-    const struct probes_options options = {
-        .root_pid = system->options.root_pid,
-        .max_processes = system->options.max_processes,
-        .on_uvm_event = pass_uvm_event,
-        .on_oom_kill = pass_oom_kill,
-        .context = &system->sources.listener,
-    };
+    const struct probes_options options = {system->options.root_pid, system->options.max_processes,
+                                           &system->sources.listener};
     struct source *bpf = &system->bpf;
 
     system->probes = probes_new(&options, bpf->detail, sizeof(bpf->detail));

@@ -14,20 +14,19 @@ static json_t *series_json(const struct analysis *analysis, const struct series_
     json_t *object = json_object();
     json_t *episodes = json_array();
 
-    json_object_set_new(object, "name", json_text(series->name));
-    json_object_set_new(object, "samples", json_quantity((double)series->sample_count));
+    json_set_text(object, "name", series->name);
+    json_set_quantity(object, "samples", (double)series->sample_count);
     if (analysis->by_step)
-        json_object_set_new(object, "axis", json_text("steps"));
-    json_object_set_new(object, "duration_seconds", json_quantity(series->duration_seconds));
-    json_object_set_new(object, "last_bytes", json_quantity(series->last_bytes));
-    json_object_set_new(object, "limit_bytes", json_quantity(series->verdict.limit_bytes));
+        json_set_text(object, "axis", "steps");
+    json_set_quantity(object, "duration_seconds", series->duration_seconds);
+    json_set_quantity(object, "last_bytes", series->last_bytes);
+    json_set_quantity(object, "limit_bytes", series->verdict.limit_bytes);
     json_set_verdict(object, &series->verdict);
-    for (size_t i = 0; i < series->episodes.count; i++)
-        json_array_append_new(episodes, episode_json(&series->episodes.items[i]));
+    ARRAY_EACH(episode, &series->episodes)
+        json_array_append_new(episodes, episode_json(episode));
     json_object_set_new(object, "episodes", episodes);
     if (series->episodes_dropped)
-        json_object_set_new(object, "episodes_dropped",
-                            json_quantity((double)series->episodes_dropped));
+        json_set_quantity(object, "episodes_dropped", (double)series->episodes_dropped);
     return object;
 }
 
@@ -35,8 +34,8 @@ int analysis_print_json(FILE *out, const struct analysis *analysis)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < analysis->series_count; i++)
-        json_array_append_new(list, series_json(analysis, &analysis->series[i]));
+    ARRAY_EACH(series, &analysis->series)
+        json_array_append_new(list, series_json(analysis, series));
     return json_print_line(
         out, json_pack(analysis->by_step ? "{so ss}" : "{so}", "series", list, "axis", "steps"));
 }

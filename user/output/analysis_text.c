@@ -38,7 +38,7 @@ static struct quantity length_of(const struct text_page *page, double seconds)
 static void print_state(const struct text_page *page, enum state state)
 {
     fprintf(page->out, "%s%-7s%s  ", terminal_state_colour(&page->terminal, state),
-            state_name(state), terminal_reset(&page->terminal));
+            state_names[state], terminal_reset(&page->terminal));
 }
 
 static void print_rate(const struct text_page *page, const struct series_analysis *series)
@@ -109,25 +109,25 @@ static void print_in_brief(const struct text_page *page, const struct series_ana
     char spark[3 * SPARK_COLUMNS + 1];
     double values[CHART_POINTS];
 
-    for (size_t i = 0; i < series->point_count; i++)
-        values[i] = series->points[i].mean_bytes;
+    for (size_t i = 0; i < series->points.count; i++)
+        values[i] = series->points.items[i].mean_bytes;
     print_state(page, series->verdict.trend.state);
     fprintf(page->out, "%s %9s  %s\n",
             terminal_sparkline(&page->terminal, spark, sizeof(spark), SPARK_COLUMNS, values,
-                               series->point_count, page->analysis->min_growth_bytes),
+                               series->points.count, page->analysis->min_growth_bytes),
             format_bytes(series->last_bytes).text, text_escape(name, sizeof(name), series->name));
 }
 
 static void print_closing(const struct text_page *page)
 {
     const struct analysis *analysis = page->analysis;
-    size_t counts[STATE_GROWING + 1] = {0};
+    size_t counts[STATE_COUNT] = {0};
 
-    for (size_t i = 0; i < analysis->series_count; i++)
-        counts[analysis->series[i].verdict.trend.state]++;
-    if (analysis->series_count > 1)
+    ARRAY_EACH(series, &analysis->series)
+        counts[series->verdict.trend.state]++;
+    if (analysis->series.count > 1)
         fprintf(page->out, "\n%zu series: %zu growing, %zu steady, %zu unknown.\n",
-                analysis->series_count, counts[STATE_GROWING], counts[STATE_STEADY],
+                analysis->series.count, counts[STATE_GROWING], counts[STATE_STEADY],
                 counts[STATE_UNKNOWN]);
     if (counts[STATE_UNKNOWN] && analysis->by_step)
         fprintf(page->out, "A verdict takes %zu rows. For a shorter log, lower --min-span.\n",
@@ -144,19 +144,19 @@ static void print_closing(const struct text_page *page)
 int analysis_print_text(FILE *out, const struct analysis *analysis)
 {
     struct text_page page = {out, terminal_of(out), analysis};
-    bool crowded = analysis->series_count > CHARTED_SERIES;
+    bool crowded = analysis->series.count > CHARTED_SERIES;
     size_t printed = 0;
 
-    for (size_t i = 0; crowded && i < analysis->series_count; i++) {
-        if (analysis->series[i].episodes.count == 0) {
-            print_in_brief(&page, &analysis->series[i]);
+    for (size_t i = 0; crowded && i < analysis->series.count; i++) {
+        if (analysis->series.items[i].episodes.count == 0) {
+            print_in_brief(&page, &analysis->series.items[i]);
             printed++;
         }
     }
-    for (size_t i = 0; i < analysis->series_count; i++) {
-        if (!crowded || analysis->series[i].episodes.count) {
+    ARRAY_EACH(series, &analysis->series) {
+        if (!crowded || series->episodes.count) {
             fputs(printed++ ? "\n" : "", out);
-            print_in_full(&page, &analysis->series[i]);
+            print_in_full(&page, series);
         }
     }
     print_closing(&page);

@@ -31,9 +31,9 @@ struct quantity chart_position(const struct analysis *analysis, double seconds)
 
 static void fill(struct chart *chart, const struct series_analysis *series)
 {
-    const struct chart_point *points = series->points;
+    const struct chart_point *points = series->points.items;
     double width = series->duration_seconds / (double)chart->columns;
-    double gap = GAP_POINTS * series->duration_seconds / (double)series->point_count;
+    double gap = GAP_POINTS * series->duration_seconds / (double)series->points.count;
     size_t i = 0;
 
     for (size_t column = 0; column < chart->columns; column++) {
@@ -41,14 +41,14 @@ static void fill(struct chart *chart, const struct series_analysis *series)
         double sum = 0, high = 0;
         size_t first = i;
 
-        for (; i < series->point_count && points[i].seconds <= end; i++) {
+        for (; i < series->points.count && points[i].seconds <= end; i++) {
             sum += points[i].mean_bytes;
             high = fmax(high, points[i].high_bytes);
         }
         chart->high_bytes[column] = high;
         if (i > first)
             chart->mean_bytes[column] = sum / (double)(i - first);
-        else if (i > 0 && i < series->point_count &&
+        else if (i > 0 && i < series->points.count &&
                  points[i].seconds - points[i - 1].seconds < gap)
             chart->mean_bytes[column] = points[i - 1].mean_bytes;
         else
@@ -108,9 +108,8 @@ static void print_row(FILE *out, const struct chart *chart, bool unicode, int ro
 
 static bool grows_in(const struct series_analysis *series, double from, double to)
 {
-    for (size_t i = 0; i < series->episodes.count; i++)
-        if (series->episodes.items[i].since_seconds < to &&
-            !(series->episodes.items[i].ended_seconds <= from))
+    ARRAY_EACH(episode, &series->episodes)
+        if (episode->since_seconds < to && !(episode->ended_seconds <= from))
             return true;
     return false;
 }
@@ -141,7 +140,7 @@ void chart_print(FILE *out, const struct terminal *terminal, const struct analys
     int room = terminal->columns - LABEL_WIDTH - 3;
     struct chart chart = {.columns = (size_t)MIN(MAX(room, MIN_COLUMNS), MAX_COLUMNS)};
 
-    if (series->point_count < 2)
+    if (series->points.count < 2)
         return;
     fill(&chart, series);
     choose_range(&chart, analysis->min_growth_bytes);

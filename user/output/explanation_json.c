@@ -5,12 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "output/json.h"
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, json_text(text));
-}
 
 static void set_number(json_t *object, const char *key, double value)
 {
@@ -32,10 +28,10 @@ static json_t *append_object(json_t *array)
 
 static void write_frame(json_t *object, const struct frame *frame)
 {
-    set_text(object, "file", frame->file);
+    json_set_text(object, "file", frame->file);
     set_number(object, "line", frame->line ? (double)frame->line : NAN);
-    set_text(object, "function", frame->function);
-    set_text(object, "module", frame->module);
+    json_set_text(object, "function", frame->function);
+    json_set_text(object, "module", frame->module);
 }
 
 static void write_stack(json_t *object, const struct stack *stack)
@@ -51,39 +47,39 @@ static void write_site(json_t *object, const struct site *site)
     set_number(object, "pid", site->pid);
     set_number(object, "bytes_per_second", site->bytes_per_second);
     set_number(object, "share", site->share);
-    set_text(object, "evidence", evidence_names[site->evidence]);
-    set_text(object, "memory", site_memory_names[site->memory]);
+    json_set_text(object, "evidence", evidence_names[site->evidence]);
+    json_set_text(object, "memory", site_memory_names[site->memory]);
     write_frame(object, &site->where);
-    set_text(object, "source", site->source);
-    write_stack(object, site->stack_count ? site->stacks : NULL);
+    json_set_text(object, "source", site->source);
+    write_stack(object, site->stacks.count ? site->stacks.items : NULL);
 
     json_t *others = set_array(object, "other_stacks");
 
-    for (size_t i = 1; i < site->stack_count; i++) {
+    for (size_t i = 1; i < site->stacks.count; i++) {
         json_t *other = append_object(others);
 
-        set_number(other, "bytes_per_second", site->stacks[i].bytes_per_second);
-        write_stack(other, &site->stacks[i]);
+        set_number(other, "bytes_per_second", site->stacks.items[i].bytes_per_second);
+        write_stack(other, &site->stacks.items[i]);
     }
 }
 
 static void write_holder(json_t *object, const struct holder *holder)
 {
     set_number(object, "pid", holder->pid);
-    set_text(object, "name", holder->name);
-    set_text(object, "function", holder->function);
-    set_text(object, "file", holder->file);
-    set_text(object, "type", holder->type);
+    json_set_text(object, "name", holder->name);
+    json_set_text(object, "function", holder->function);
+    json_set_text(object, "file", holder->file);
+    json_set_text(object, "type", holder->type);
     set_number(object, "items", holder->items);
     set_number(object, "items_per_second", holder->items_per_second);
-    set_text(object, "item_type", holder->item_type);
+    json_set_text(object, "item_type", holder->item_type);
     set_number(object, "bytes_per_item", holder->bytes_per_item);
 }
 
 static void write_type(json_t *object, const struct growing_type *type)
 {
     set_number(object, "pid", type->pid);
-    set_text(object, "name", type->name);
+    json_set_text(object, "name", type->name);
     set_number(object, "instances", type->instances);
     set_number(object, "instances_per_second", type->instances_per_second);
 }
@@ -99,14 +95,14 @@ json_t *explanation_to_json(const struct explanation *explanation)
     json_t *json = json_object();
 
     set_number(json, "pid", explanation->pid);
-    set_text(json, "comm", explanation->comm);
+    json_set_text(json, "comm", explanation->comm);
     set_number(json, "processes", (double)explanation->process_count);
     set_number(json, "seconds", explanation->seconds);
     set_number(json, "burst_seconds", explanation->burst_seconds);
     json_object_set_new(json, "cut_short", json_boolean(explanation->cut_short));
     set_number(json, "growth_bytes_per_second", explanation->growth_bytes_per_second);
     set_number(json, "explained_share", explanation->explained_share);
-    set_text(json, "holder_search", holder_search_names[explanation->holder_search]);
+    json_set_text(json, "holder_search", holder_search_names[explanation->holder_search]);
 
     json_t *sites = set_array(json, "sites");
     json_t *holders = set_array(json, "holders");
@@ -147,12 +143,7 @@ static int get_whole(const json_t *object, const char *key)
 static unsigned get_choice(const json_t *object, const char *key, const char *const *names,
                            unsigned count)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-
-    for (unsigned i = 0; text && i < count; i++)
-        if (strcmp(text, names[i]) == 0)
-            return i;
-    return 0;
+    return text_index(json_string_value(json_object_get(object, key)) ?: "", names, count) % count;
 }
 
 /* Reads each element of the array at `key` into a new C array. */
@@ -174,10 +165,12 @@ static void read_frame(void *frame, const json_t *json)
                                             get_whole(json, "line"), get_text(json, "module")};
 }
 
-static void read_stack(struct stack *stack, const json_t *json)
+static struct stack read_stack(const json_t *json)
 {
-    stack->bytes_per_second = get_number(json, "bytes_per_second");
-    stack->frames = get_list(json, "stack", &stack->depth, sizeof(struct frame), read_frame);
+    struct stack stack = {.bytes_per_second = get_number(json, "bytes_per_second")};
+
+    stack.frames = get_list(json, "stack", &stack.depth, sizeof(struct frame), read_frame);
+    return stack;
 }
 
 static void read_site(void *item, const json_t *json)
@@ -192,14 +185,13 @@ static void read_site(void *item, const json_t *json)
     site->memory = get_choice(json, "memory", site_memory_names, SITE_MEMORY_COUNT);
     read_frame(&site->where, json);
     site->source = get_text(json, "source");
-    site->stacks = calloc(json_array_size(others) + 1, sizeof(*site->stacks));
-    if (!site->stacks)
+    if (!ARRAY_RESERVE(&site->stacks, json_array_size(others) + 1, SIZE_MAX))
         return;
-    site->stack_count = json_array_size(others) + 1;
-    read_stack(&site->stacks[0], json);
-    for (size_t i = 1; i < site->stack_count; i++) {
-        read_stack(&site->stacks[i], json_array_get(others, i - 1));
-        site->stacks[0].bytes_per_second -= site->stacks[i].bytes_per_second;
+    for (size_t i = 0; i <= json_array_size(others); i++) {
+        struct stack stack = read_stack(i ? json_array_get(others, i - 1) : json);
+
+        site->stacks.items[site->stacks.count++] = stack;
+        site->stacks.items[0].bytes_per_second -= i ? stack.bytes_per_second : 0;
     }
 }
 

@@ -51,11 +51,11 @@ static bool is_near(const char *a, const char *b)
 
 static void print_callers(FILE *out, const struct site *site)
 {
-    const struct stack *stack = site->stacks;
+    const struct stack *stack = site->stacks.items;
     char text[LINE_BYTES];
     size_t at = 0;
 
-    if (!site->stack_count)
+    if (!site->stacks.count)
         return;
     while (at < stack->depth && !same_frame(&stack->frames[at], &site->where))
         at++;

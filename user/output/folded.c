@@ -23,9 +23,7 @@ static void write_frame(FILE *out, const struct frame *frame)
 int folded_write(FILE *out, const struct explanation *explanation)
 {
     ARRAY_EACH(site, &explanation->sites) {
-        for (size_t j = 0; j < site->stack_count; j++) {
-            const struct stack *stack = &site->stacks[j];
-
+        ARRAY_EACH(stack, &site->stacks) {
             fprintf(out, "pid %d", site->pid);
             for (size_t depth = stack->depth; depth > 0; depth--)
                 write_frame(out, &stack->frames[depth - 1]);

@@ -41,8 +41,7 @@ int html_save_watch(const char *path, const struct summary *summary)
     for (size_t i = 0; i < count; i++)
         page_element(&page, "p", "%s", sentences[i].text);
     fputs(OPEN_CHARTS, page.out);
-    for (size_t i = 0; i < memory->series_count; i++) {
-        const struct series_view *series = &memory->series[i];
+    ARRAY_EACH(series, &memory->series) {
         const struct verdict *verdict = &series->verdict;
 
         if (series->samples)
@@ -58,31 +57,30 @@ static void plot_analysis(struct page *page, const struct series_analysis *serie
     double seconds[CHART_POINTS];
     double bytes[CHART_POINTS];
 
-    for (size_t i = 0; i < series->point_count; i++) {
-        seconds[i] = series->points[i].seconds;
-        bytes[i] = series->points[i].mean_bytes;
+    for (size_t i = 0; i < series->points.count; i++) {
+        seconds[i] = series->points.items[i].seconds;
+        bytes[i] = series->points.items[i].mean_bytes;
     }
-    plot_write(page,
-               &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
-                              series->point_count, series->episodes.items, series->episodes.count});
+    plot_write(page, &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
+                                    series->points.count, series->episodes.items,
+                                    series->episodes.count});
 }
 
 int html_save_analysis(const char *path, const char *log_name, const struct analysis *analysis)
 {
-    const struct series_analysis *end = analysis->series + analysis->series_count;
     struct page page;
     int err = page_open(&page, log_name);
 
     if (err)
         return err;
-    for (const struct series_analysis *series = analysis->series; series < end; series++)
+    ARRAY_EACH(series, &analysis->series)
         if (series->verdict.trend.state == STATE_GROWING && !analysis->by_step)
             page_element(&page, "p", "%s: %s", series->name,
                          phrase_growth(&series->verdict, "", LIMIT_GIVEN).text);
     fputs(OPEN_CHARTS, page.out);
     /* Those that have grown come first. */
     for (int quiet = 0; quiet < 2; quiet++)
-        for (const struct series_analysis *series = analysis->series; series < end; series++)
+        ARRAY_EACH(series, &analysis->series)
             if ((series->episodes.count == 0) == quiet)
                 plot_analysis(&page, series, analysis->by_step);
     fputs(CLOSE_CHARTS, page.out);

@@ -1,7 +1,6 @@
 #include "output/journal.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "output/phrases.h"
 
 static void note_source_down(enum source_id id, const struct source *source)
@@ -13,7 +12,7 @@ static void note_source_down(enum source_id id, const struct source *source)
         [SOURCE_NVML] = "device memory is unknown",
     };
 
-    log_warning("%s is down, so %s: %s", source_name(id), losses[id], source->detail);
+    log_warning("%s is down, so %s: %s", source_names[id], losses[id], source->detail);
 }
 
 void journal_note_health(struct journal *journal, const struct snapshot *snapshot)
@@ -35,27 +34,26 @@ void journal_note_health(struct journal *journal, const struct snapshot *snapsho
         if (source->state == SOURCE_DOWN && journal->sources[id] != SOURCE_DOWN)
             note_source_down(id, source);
         else if (source->state == SOURCE_UP && journal->sources[id] == SOURCE_DOWN)
-            log_info("%s works again", source_name(id));
+            log_info("%s works again", source_names[id]);
         journal->sources[id] = source->state;
     }
     for (enum drop drop = 0; drop < DROP_COUNT; drop++) {
         if (snapshot->dropped[drop] > 0 && !journal->dropped[drop])
-            log_warning("%s (%s)", losses[drop], drop_name(drop));
+            log_warning("%s (%s)", losses[drop], drop_names[drop]);
         journal->dropped[drop] = snapshot->dropped[drop] > 0;
     }
 }
 
 static void note_process(const struct process_view *process)
 {
-    for (size_t i = 0; i < process->memory.series_count; i++) {
-        const struct series_view *series = &process->memory.series[i];
+    ARRAY_EACH(series, &process->memory.series) {
         const struct trend *trend = &series->verdict.trend;
 
         if ((trend->state == STATE_GROWING) == (series->previous_state == STATE_GROWING))
             continue;
         log_info("pid %d (%s): %s is %s%s%s", process->id.pid, process->comm,
                  phrase_series(series->verdict.signal, series->device).text,
-                 state_name(trend->state), trend->state == STATE_GROWING ? " by " : "",
+                 state_names[trend->state], trend->state == STATE_GROWING ? " by " : "",
                  trend->state == STATE_GROWING ? format_rate(trend->rate_bytes_per_second).text
                                                : "");
     }
@@ -79,9 +77,9 @@ static void note_episode(const struct episode *episode)
 
 void journal_note_verdicts(const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->process_count; i++)
-        note_process(&snapshot->processes[i]);
-    for (size_t i = 0; i < snapshot->episode_count; i++)
-        if (snapshot->episodes[i].news)
-            note_episode(&snapshot->episodes[i].episode);
+    ARRAY_EACH(process, &snapshot->processes)
+        note_process(process);
+    ARRAY_EACH(view, &snapshot->episodes)
+        if (view->news)
+            note_episode(&view->episode);
 }

@@ -25,23 +25,18 @@ json_t *json_text(const char *text)
 void json_set_verdict(json_t *object, const struct verdict *verdict)
 {
     const struct trend *trend = &verdict->trend;
-    const struct {
-        const char *key;
-        double value;
-    } figures[] = {
-        {"rate_bytes_per_second", trend->rate_bytes_per_second},
-        {"rate_low_bytes_per_second", trend->rate_low_bytes_per_second},
-        {"rate_high_bytes_per_second", trend->rate_high_bytes_per_second},
-        {"seconds_to_limit", verdict->seconds_to_limit},
-    };
     int growing = trend->state == STATE_GROWING;
 
-    json_object_set_new(object, "state", json_text(state_name(trend->state)));
-    json_object_set_new(object, "signal", json_text(growing ? signal_name(verdict->signal) : NULL));
-    json_object_set_new(object, "cause", json_text(growing ? cause_name(verdict->cause) : NULL));
-    for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-        json_object_set_new(object, figures[i].key,
-                            json_quantity(growing ? figures[i].value : NAN));
+    json_set_text(object, "state", state_names[trend->state]);
+    json_set_text(object, "signal", growing ? signal_names[verdict->signal] : NULL);
+    json_set_text(object, "cause", growing ? cause_names[verdict->cause] : NULL);
+    json_set_quantity(object, "rate_bytes_per_second",
+                      growing ? trend->rate_bytes_per_second : NAN);
+    json_set_quantity(object, "rate_low_bytes_per_second",
+                      growing ? trend->rate_low_bytes_per_second : NAN);
+    json_set_quantity(object, "rate_high_bytes_per_second",
+                      growing ? trend->rate_high_bytes_per_second : NAN);
+    json_set_quantity(object, "seconds_to_limit", growing ? verdict->seconds_to_limit : NAN);
 }
 
 int json_print_line(FILE *out, json_t *value)

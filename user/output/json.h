@@ -12,6 +12,9 @@ json_t *json_quantity(double value);
 /* null for NULL; otherwise a string, made safe by text_escape(). */
 json_t *json_text(const char *text);
 
+#define json_set_quantity(object, key, value) json_object_set_new(object, key, json_quantity(value))
+#define json_set_text(object, key, text)      json_object_set_new(object, key, json_text(text))
+
 /* Sets the keys of a verdict on `object`. */
 void json_set_verdict(json_t *object, const struct verdict *verdict);
 

@@ -56,7 +56,7 @@ static double time_to_limit(const struct series_view *series)
 static char *series_labels(char labels[MORE_LABELS_SIZE], const struct series_view *series)
 {
     labels[0] = '\0';
-    labels_add(labels, MORE_LABELS_SIZE, "signal", signal_name(series->verdict.signal));
+    labels_add(labels, MORE_LABELS_SIZE, "signal", signal_names[series->verdict.signal]);
     return series->device[0] ? labels_add(labels, MORE_LABELS_SIZE, "device", series->device)
                              : labels;
 }
@@ -68,17 +68,15 @@ static void put_by_signal(struct exposition *out, struct metric_rows rows, const
 
     exposition_family(out, name, help);
     FOR_EACH_ROW(row, rows)
-        for (size_t i = 0; i < row->memory->series_count; i++)
-            exposition_sample(out, row->labels, series_labels(more, &row->memory->series[i]),
-                              value(&row->memory->series[i]));
+        ARRAY_EACH(series, &row->memory->series)
+            exposition_sample(out, row->labels, series_labels(more, series), value(series));
 }
 
 static void put_by_device(struct exposition *out, struct metric_rows rows, const char *name)
 {
     exposition_family(out, name, "Device memory, as the vendor's library reports it.");
     FOR_EACH_ROW(row, rows) {
-        for (size_t i = 0; i < row->memory->series_count; i++) {
-            const struct series_view *series = &row->memory->series[i];
+        ARRAY_EACH(series, &row->memory->series) {
             char more[LABELS_SIZE];
 
             more[0] = '\0';
@@ -102,8 +100,8 @@ static void put_growth_info(struct exposition *out, struct metric_rows rows, con
         if (lead->verdict.trend.state != STATE_GROWING)
             continue;
         series_labels(more, lead);
-        labels_add(more, sizeof(more), "cause", cause_name(lead->verdict.cause) ?: "");
-        labels_add(more, sizeof(more), "limit", limit_kind_name(lead->limit_kind) ?: "");
+        labels_add(more, sizeof(more), "cause", cause_names[lead->verdict.cause] ?: "");
+        labels_add(more, sizeof(more), "limit", limit_kind_names[lead->limit_kind] ?: "");
         exposition_sample(out, row->labels, more, 1);
     }
 }
@@ -111,7 +109,7 @@ static void put_growth_info(struct exposition *out, struct metric_rows rows, con
 static char *job_labels(char labels[LABELS_SIZE], const struct job_key *key)
 {
     labels[0] = '\0';
-    labels_add(labels, LABELS_SIZE, "job_kind", job_kind_name(key->kind));
+    labels_add(labels, LABELS_SIZE, "job_kind", job_kind_names[key->kind]);
     return labels_add(labels, LABELS_SIZE, "job_id", key->id);
 }
 
@@ -152,8 +150,8 @@ static void put_process_counters(struct exposition *out, struct metric_rows rows
 /* The processes that have used the UVM device: they have a series for managed memory. */
 static bool uses_uvm(const struct memory_view *memory)
 {
-    for (size_t i = 0; i < memory->series_count; i++)
-        if (memory->series[i].verdict.signal == SIGNAL_UVM_MANAGED)
+    ARRAY_EACH(series, &memory->series)
+        if (series->verdict.signal == SIGNAL_UVM_MANAGED)
             return true;
     return false;
 }
@@ -265,9 +263,8 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
     char labels[LABELS_SIZE];
 
     exposition_family(out, "memcreep_oom_kills_total", "Kept for an hour after the job ends.");
-    for (size_t i = 0; i < snapshot->oom_job_count; i++)
-        exposition_sample(out, job_labels(labels, &snapshot->oom_counts[i].job), "",
-                          snapshot->oom_counts[i].kills);
+    ARRAY_EACH(killed, &snapshot->oom_counts)
+        exposition_sample(out, job_labels(labels, &killed->job), "", killed->kills);
     for (int expected = 0; expected < 2; expected++) {
         exposition_family(out, expected ? "memcreep_source_expected" : "memcreep_source_up",
                           expected ? "0 if this node has no such thing, as with no GPU driver."
@@ -277,15 +274,15 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
 
             if (state != SOURCE_UNUSED && state != SOURCE_STARTING)
                 exposition_sample(
-                    out, text_format(labels, sizeof(labels), "source=\"%s\"", source_name(id)), "",
+                    out, text_format(labels, sizeof(labels), "source=\"%s\"", source_names[id]), "",
                     expected ? state != SOURCE_ABSENT : state == SOURCE_UP);
         }
     }
     exposition_family(out, "memcreep_dropped_total", "What did not fit a cap.");
     for (enum drop drop = 0; drop < DROP_COUNT; drop++)
         exposition_sample(out,
-                          text_format(labels, sizeof(labels), "reason=\"%s\"", drop_name(drop)), "",
-                          snapshot->dropped[drop]);
+                          text_format(labels, sizeof(labels), "reason=\"%s\"", drop_names[drop]),
+                          "", snapshot->dropped[drop]);
     exposition_family(out, "memcreep_processes", "Processes seen, with a series or without.");
     exposition_sample(out, "", "", (double)snapshot->processes_seen);
     exposition_family(out, "memcreep_last_tick_timestamp_seconds",
@@ -297,15 +294,15 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
 
 static struct metric_rows process_rows(struct metric_row *storage, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->process_count; i++) {
+    for (size_t i = 0; i < snapshot->processes.count; i++) {
         struct metric_row *row = &storage[i];
 
-        row->process = &snapshot->processes[i];
+        row->process = &snapshot->processes.items[i];
         row->memory = &row->process->memory;
         text_format(row->labels, LABELS_SIZE, "pid=\"%d\"", row->process->id.pid);
         labels_add(row->labels, LABELS_SIZE, "comm", row->process->comm);
     }
-    return (struct metric_rows){storage, storage + snapshot->process_count};
+    return (struct metric_rows){storage, storage + snapshot->processes.count};
 }
 
 static struct metric_rows job_rows(struct metric_row *storage, const struct snapshot *snapshot,
@@ -313,8 +310,7 @@ static struct metric_rows job_rows(struct metric_row *storage, const struct snap
 {
     struct metric_rows rows = {storage, storage};
 
-    for (const struct job_view *job = snapshot->jobs; job < snapshot->jobs + snapshot->job_count;
-         job++) {
+    ARRAY_EACH(job, &snapshot->jobs) {
         if ((job->key.kind == JOB_NODE) != node)
             continue;
         rows.end->job = job;
@@ -329,8 +325,8 @@ static struct metric_rows job_rows(struct metric_row *storage, const struct snap
 
 char *metrics_render(const struct snapshot *snapshot, size_t *size)
 {
-    struct metric_row *storage =
-        reallocarray(NULL, MAX(snapshot->process_count, snapshot->job_count) + 1, sizeof(*storage));
+    struct metric_row *storage = reallocarray(
+        NULL, MAX(snapshot->processes.count, snapshot->jobs.count) + 1, sizeof(*storage));
     char *text = NULL;
     struct exposition out = {.file = storage ? open_memstream(&text, size) : NULL};
 

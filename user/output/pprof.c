@@ -187,8 +187,8 @@ int pprof_write(FILE *out, const struct explanation *explanation)
     put_number(message, PROFILE_TIME, whole((clock_wall_seconds() - explanation->seconds) * 1e9));
     put_number(message, PROFILE_DURATION, whole(explanation->seconds * 1e9));
     ARRAY_EACH(site, &explanation->sites)
-        for (size_t j = 0; j < site->stack_count; j++)
-            put_sample(&profile, site, &site->stacks[j], explanation->seconds);
+        ARRAY_EACH(stack, &site->stacks)
+            put_sample(&profile, site, stack, explanation->seconds);
 
     int err = message->failed ? -ENOMEM : write_gzip(out, message);
 

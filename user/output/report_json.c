@@ -17,7 +17,7 @@ static json_t *series_of(const struct record *record)
             json_array_append_new(points,
                                   json_pack("[oo]", json_quantity(series->samples.seconds[i]),
                                             json_quantity(series->samples.bytes[i])));
-        json_array_append_new(list, json_pack("{ss so so}", "signal", signal_name(series->signal),
+        json_array_append_new(list, json_pack("{ss so so}", "signal", signal_names[series->signal],
                                               "device",
                                               json_text(series->device[0] ? series->device : NULL),
                                               "points", points));
@@ -35,7 +35,7 @@ json_t *report_json(const struct record *record)
         const char *key;
         const char *text;
     } texts[] = {
-        {"job_kind", job_kind_name(episode->job.kind)},
+        {"job_kind", job_kind_names[episode->job.kind]},
         {"job_id", episode->job.id},
         {"name", episode->description.name},
         {"user", episode->description.user},
@@ -43,22 +43,22 @@ json_t *report_json(const struct record *record)
         {"pod_namespace", episode->description.pod_namespace},
         {"comm", episode->comm},
         {"device", episode->device},
-        {"limit", limit_kind_name(episode->limit_kind) ?: ""},
+        {"limit", limit_kind_names[episode->limit_kind] ?: ""},
         {"evidence", episode->words.evidence},
         {"advice", episode->words.advice},
         {"since", since.text},
         {"detected", detected.text},
         {"ended", isnan(episode->ended_wall_seconds) ? "" : ended.text},
-        {"outcome", outcome_name(episode->outcome)},
+        {"outcome", outcome_names[episode->outcome]},
     };
     json_t *object = json_pack("{sI so}", "id", (json_int_t)record->id, "pid",
                                episode->pid ? json_integer(episode->pid) : json_null());
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-        json_object_set_new(object, texts[i].key, json_text(*texts[i].text ? texts[i].text : NULL));
+        json_set_text(object, texts[i].key, *texts[i].text ? texts[i].text : NULL);
     json_set_verdict(object, &episode->verdict);
-    json_object_set_new(object, "bytes", json_quantity(episode->bytes));
-    json_object_set_new(object, "limit_bytes", json_quantity(episode->verdict.limit_bytes));
+    json_set_quantity(object, "bytes", episode->bytes);
+    json_set_quantity(object, "limit_bytes", episode->verdict.limit_bytes);
     json_object_set_new(object, "explanation",
                         json_loads(record->explanation ?: "", 0, NULL) ?: json_null());
     if (record->series_count)

@@ -24,8 +24,8 @@ void report_print_list_row(FILE *out, const struct record *record)
     char job[1024];
 
     fprintf(out, "%4lld  %.10s %.5s  %-10s %11s  %-13s  %s\n", record->id, detected.text,
-            detected.text + 11, outcome_name(episode->outcome),
-            isnan(rate) ? "-" : format_rate(rate).text, cause_name(episode->verdict.cause) ?: "-",
+            detected.text + 11, outcome_names[episode->outcome],
+            isnan(rate) ? "-" : format_rate(rate).text, cause_names[episode->verdict.cause] ?: "-",
             text_escape(job, sizeof(job), phrase_job(&episode->job, &episode->description).text));
 }
 
@@ -128,7 +128,7 @@ void report_print(FILE *out, const struct record *record)
     text_print_wrapped(out, "",
                        phrase_format("Episode %lld: %s (%s)", record->id,
                                      phrase_job(&episode->job, &episode->description).text,
-                                     outcome_name(episode->outcome))
+                                     outcome_names[episode->outcome])
                            .text,
                        0, COLUMNS);
     for (size_t i = 0; i < record->series_count; i++)

@@ -5,17 +5,16 @@
 
 static void set_limit(json_t *object, const struct series_view *series)
 {
-    json_object_set_new(object, "limit", json_text(limit_kind_name(series->limit_kind)));
-    json_object_set_new(object, "limit_bytes", json_quantity(series->verdict.limit_bytes));
+    json_set_text(object, "limit", limit_kind_names[series->limit_kind]);
+    json_set_quantity(object, "limit_bytes", series->verdict.limit_bytes);
 }
 
 static json_t *verdicts_of(const struct memory_view *memory)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < memory->series_count; i++) {
-        const struct series_view *series = &memory->series[i];
-        json_t *object = json_pack("{ss so so}", "series", signal_name(series->verdict.signal),
+    ARRAY_EACH(series, &memory->series) {
+        json_t *object = json_pack("{ss so so}", "series", signal_names[series->verdict.signal],
                                    "device", json_text(series->device[0] ? series->device : NULL),
                                    "bytes", json_quantity(series->bytes));
 
@@ -48,7 +47,7 @@ static json_t *memory_of(const struct usage *usage)
     json_t *partial = json_array();
 
     for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-        json_object_set_new(object, figures[i].key, json_quantity(figures[i].bytes));
+        json_set_quantity(object, figures[i].key, figures[i].bytes);
         if (figures[i].partial)
             json_array_append_new(partial, json_string(figures[i].key));
     }
@@ -71,14 +70,14 @@ static void set_node_facts(json_t *object, const struct snapshot *snapshot)
 
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         if (keys[i])
-            json_object_set_new(events, keys[i], json_quantity(snapshot->tree_counters.of[i]));
+            json_set_quantity(events, keys[i], snapshot->tree_counters.of[i]);
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         if (snapshot->sources[id].state != SOURCE_UNUSED)
-            json_object_set_new(sources, source_name(id),
+            json_object_set_new(sources, source_names[id],
                                 json_boolean(snapshot->sources[id].state == SOURCE_UP));
     for (enum drop drop = 0; drop < DROP_COUNT; drop++)
         if (snapshot->dropped[drop] > 0)
-            json_object_set_new(dropped, drop_name(drop), json_quantity(snapshot->dropped[drop]));
+            json_set_quantity(dropped, drop_names[drop], snapshot->dropped[drop]);
     json_object_set_new(object, "events", events);
     json_object_set_new(object, "sources", sources);
     json_object_set_new(object, "dropped", dropped);
@@ -98,8 +97,7 @@ static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snap
     set_limit(object, lead);
     json_object_set_new(object, "suspect_pid",
                         growing ? json_integer(job->finding.pid) : json_null());
-    json_object_set_new(object, "evidence",
-                        json_text(growing ? finding_in_words(&job->finding).evidence : NULL));
+    json_set_text(object, "evidence", growing ? finding_in_words(&job->finding).evidence : NULL);
     json_object_set_new(object, "verdicts", verdicts_of(&job->memory));
     json_object_set_new(object, "memory", memory_of(&job->memory.usage));
     set_node_facts(object, snapshot);
@@ -115,7 +113,7 @@ static json_t *jump_of(const struct jump *jump)
 {
     if (jump->bytes == 0)
         return json_null();
-    return json_pack("{ss so so so so so}", "signal", signal_name(jump->signal), "device",
+    return json_pack("{ss so so so so so}", "signal", signal_names[jump->signal], "device",
                      json_text(jump->device[0] ? jump->device : NULL), "bytes",
                      json_quantity(jump->bytes), "seconds", json_quantity(jump->seconds),
                      "used_bytes", json_quantity(jump->used_bytes), "limit_bytes",
@@ -130,7 +128,7 @@ json_t *watch_json_summary(const struct summary *summary)
     json_object_set_new(object, "exited", json_boolean(summary->exited));
     json_object_set_new(object, "oom_killed",
                         sees_kills ? json_boolean(summary->oom_killed) : json_null());
-    json_object_set_new(object, "other_shmem_bytes", json_quantity(summary->other_shmem_bytes));
+    json_set_quantity(object, "other_shmem_bytes", summary->other_shmem_bytes);
     json_object_set_new(object, "jump", jump_of(&summary->jump));
     return object;
 }

@@ -55,8 +55,9 @@ static void print_series(FILE *out, const struct terminal *terminal,
                        SPARKLINE_USUAL_RANGE);
     fprintf(out, "%-*s %s%-7s%s %-21s %s %s", label_width,
             text_escape(label, sizeof(label), phrase_series(verdict->signal, series->device).text),
-            terminal_state_colour(terminal, verdict->trend.state), state_name(verdict->trend.state),
-            terminal_reset(terminal), growth, spark, format_bytes(series->bytes).text);
+            terminal_state_colour(terminal, verdict->trend.state),
+            state_names[verdict->trend.state], terminal_reset(terminal), growth, spark,
+            format_bytes(series->bytes).text);
     if (!isnan(verdict->seconds_to_limit))
         fprintf(out, ", %s left", format_duration(verdict->seconds_to_limit).text);
     else if (!isnan(verdict->limit_bytes) && !isnan(series->bytes))
@@ -67,10 +68,9 @@ static void print_series(FILE *out, const struct terminal *terminal,
 static void print_rows(FILE *out, const struct terminal *terminal, const struct memory_view *memory,
                        double seconds)
 {
-    for (size_t i = 0; i < memory->series_count; i++)
-        if (is_shown(&memory->series[i], memory))
-            print_series(out, terminal, &memory->series[i], memory->series_count > 1 ? 15 : 6,
-                         seconds);
+    ARRAY_EACH(series, &memory->series)
+        if (is_shown(series, memory))
+            print_series(out, terminal, series, memory->series.count > 1 ? 15 : 6, seconds);
 }
 
 /* What was counted since `before`: each second, or with `seconds` NAN, in all. */
@@ -108,8 +108,8 @@ static void print_line(const struct watch_text *view, const struct snapshot *sna
     const struct memory_view *memory = &watched_job(snapshot)->memory;
     const struct verdict *verdict = &memory->lead->verdict;
 
-    fprintf(view->out, "%7.1fs  %-7s  host %s", snapshot->seconds, state_name(verdict->trend.state),
-            format_bytes(memory->series->bytes).text);
+    fprintf(view->out, "%7.1fs  %-7s  host %s", snapshot->seconds,
+            state_names[verdict->trend.state], format_bytes(memory->series.items->bytes).text);
     if (memory->usage.device_bytes > 0)
         fprintf(view->out, "  device %s", format_bytes(memory->usage.device_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
@@ -170,9 +170,9 @@ static bool gpus_are_flat(const struct memory_view *memory)
 {
     size_t steady = 0;
 
-    for (size_t i = 1; i < memory->series_count; i++)
-        steady += memory->series[i].verdict.trend.state == STATE_STEADY;
-    return steady && steady == memory->series_count - 1;
+    for (size_t i = 1; i < memory->series.count; i++)
+        steady += memory->series.items[i].verdict.trend.state == STATE_STEADY;
+    return steady && steady == memory->series.count - 1;
 }
 
 size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUMMARY_SENTENCES])
@@ -203,7 +203,7 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
     if (memory->usage.host_estimated)
         out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
-    if (memory->usage.uvm_partial && memory->series_count > 1)
+    if (memory->usage.uvm_partial && memory->series.count > 1)
         out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
     if (growing && !summary->exited) {
         out[count++] = phrase_format("Next: memcreep explain %d", summary->job->finding.pid);

@@ -32,7 +32,7 @@ struct pending_faults {
 };
 
 struct probes {
-    struct probes_options options;
+    const struct event_listener *listener;
     struct hooks hooks;
     struct ring_buffer *ring;
     size_t drain_budget; /* libbpf would go on for as long as events keep coming */
@@ -51,7 +51,7 @@ static struct process_id process_id_from(__u32 pid, __u64 start_ns, __u64 exec_i
 static int dispatch_event(void *context, void *data, size_t size)
 {
     struct probes *probes = context;
-    const struct probes_options *options = &probes->options;
+    const struct event_listener *listener = probes->listener;
     const struct probe_event *event = data;
 
     if (size < sizeof(*event))
@@ -60,12 +60,12 @@ static int dispatch_event(void *context, void *data, size_t size)
     struct process_id id = process_id_from(event->pid, event->start_ns, event->exec_id);
 
     if (event->type == PROBE_EVENT_UVM) {
-        options->on_uvm_event(options->context, &id, &event->uvm);
+        listener->on_uvm_event(listener->context, &id, &event->uvm);
     } else {
         struct oom_kill kill = {.id = id, .parent_pid = (pid_t)event->victim.parent_pid};
 
         text_copy(kill.comm, sizeof(kill.comm), event->victim.comm);
-        options->on_oom_kill(options->context, &kill);
+        listener->on_oom_kill(listener->context, &kill);
     }
     return --probes->drain_budget ? 0 : -EAGAIN;
 }
@@ -102,7 +102,7 @@ struct probes *probes_new(const struct probes_options *options, char *problem, s
 
     bpf_support_init();
     if (probes) {
-        probes->options = *options;
+        probes->listener = options->listener;
         err = hooks_attach(&probes->hooks, options->root_pid, options->max_processes);
     }
     if (!err)

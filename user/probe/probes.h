@@ -6,16 +6,12 @@
 
 #include <stddef.h>
 
-#include "bpf/common/uvm_event.h"
 #include "model/reading.h"
 
 struct probes_options {
     pid_t root_pid; /* Count only this process and its descendants; 0 for all */
     size_t max_processes;
-    /* Called from probes_drain(). */
-    void (*on_uvm_event)(void *context, const struct process_id *id, const struct uvm_event *event);
-    void (*on_oom_kill)(void *context, const struct oom_kill *kill);
-    void *context;
+    const struct event_listener *listener; /* Called from probes_drain() */
 };
 
 struct probes_status {

@@ -31,7 +31,7 @@ static sqlite3_int64 find_episode(struct database *database, const char *boot_id
     return whole(database_run(database,
                               "SELECT id FROM episodes WHERE boot_id = ? AND job_kind = ? AND "
                               "job_id = ? AND detected_boot = ?",
-                              "sssd", boot_id, job_kind_name(episode->job.kind), episode->job.id,
+                              "sssd", boot_id, job_kind_names[episode->job.kind], episode->job.id,
                               episode->detected_boot_seconds));
 }
 
@@ -69,7 +69,7 @@ static void sampler_close(struct sampler *sampler)
 static void sampler_choose(struct sampler *sampler, const struct job_key *job, enum signal signal,
                            const char *device)
 {
-    const char *key[] = {job_kind_name(job->kind), job->id, signal_name(signal), device};
+    const char *key[] = {job_kind_names[job->kind], job->id, signal_names[signal], device};
 
     if (sampler->database->error)
         return;
@@ -102,11 +102,8 @@ void tables_put_samples(struct database *database, const char *boot_id,
 {
     struct sampler sampler = sampler_open(database, boot_id);
 
-    for (const struct job_view *job = snapshot->jobs; job < snapshot->jobs + snapshot->job_count;
-         job++) {
-        for (size_t i = 0; i < job->memory.series_count; i++) {
-            const struct series_view *series = &job->memory.series[i];
-
+    ARRAY_EACH(job, &snapshot->jobs) {
+        ARRAY_EACH(series, &job->memory.series) {
             sampler_choose(&sampler, &job->key, series->verdict.signal, series->device);
             sampler_add(&sampler, snapshot->wall_seconds, series->bytes);
         }
@@ -136,15 +133,15 @@ long long tables_put_episode(struct database *database, const char *boot_id,
         id ? "UPDATE episodes SET (" EPISODE_COLUMNS ", boot_id) = (" EPISODE_VALUES
              ", ?) WHERE id = ?"
            : "INSERT INTO episodes (" EPISODE_COLUMNS ", boot_id) VALUES (" EPISODE_VALUES ", ?)",
-        id ? EPISODE_TYPES "si" : EPISODE_TYPES "s", job_kind_name(e->job.kind), e->job.id,
+        id ? EPISODE_TYPES "si" : EPISODE_TYPES "s", job_kind_names[e->job.kind], e->job.id,
         e->detected_boot_seconds, e->description.name, e->description.user, e->description.pod,
         e->description.pod_namespace, (sqlite3_int64)e->pid, e->comm,
-        state_name(verdict->trend.state), signal_name(verdict->signal), cause_name(verdict->cause),
-        e->device, verdict->trend.rate_bytes_per_second, verdict->trend.rate_low_bytes_per_second,
-        verdict->trend.rate_high_bytes_per_second, verdict->seconds_to_limit,
-        limit_kind_name(e->limit_kind), verdict->limit_bytes, e->bytes, e->words.evidence,
-        e->words.advice, e->since_wall_seconds, e->detected_wall_seconds, e->seen_wall_seconds,
-        e->ended_wall_seconds, outcome_name(e->outcome), boot_id, id);
+        state_names[verdict->trend.state], signal_names[verdict->signal],
+        cause_names[verdict->cause], e->device, verdict->trend.rate_bytes_per_second,
+        verdict->trend.rate_low_bytes_per_second, verdict->trend.rate_high_bytes_per_second,
+        verdict->seconds_to_limit, limit_kind_names[e->limit_kind], verdict->limit_bytes, e->bytes,
+        e->words.evidence, e->words.advice, e->since_wall_seconds, e->detected_wall_seconds,
+        e->seen_wall_seconds, e->ended_wall_seconds, outcome_names[e->outcome], boot_id, id);
     id = id ?: sqlite3_last_insert_rowid(database->db);
     if (view->news) {
         struct sampler sampler = sampler_open(database, boot_id);
@@ -258,13 +255,10 @@ struct cursor {
 #define NEXT_TEXT(cursor, out)                                                                     \
     text_copy(out, sizeof(out), column_text((cursor).row, (cursor).column++))
 
-/* Sets `out` to the enum value with the next column's name, or to 0. */
-#define NEXT_ENUM(cursor, out, name_of, count)                                                     \
-    do {                                                                                           \
-        const char *name = column_text((cursor).row, (cursor).column++);                           \
-        for ((out) = (count)-1; (out) && strcmp(name_of(out), name) != 0;)                         \
-            (out)--;                                                                               \
-    } while (0)
+/* The enum value with the next column's name, or 0. */
+#define NEXT_ENUM(cursor, names)                                                                   \
+    (text_index(column_text((cursor).row, (cursor).column++), names, ARRAY_SIZE(names)) %          \
+     ARRAY_SIZE(names))
 
 void tables_get_episode(sqlite3_stmt *row, struct record *record)
 {
@@ -273,7 +267,7 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     struct cursor at = {row, 0};
 
     *e = (struct episode){.verdict.trend = trend_without_growth(STATE_UNKNOWN)};
-    NEXT_ENUM(at, e->job.kind, job_kind_name, JOB_KIND_COUNT);
+    e->job.kind = NEXT_ENUM(at, job_kind_names);
     NEXT_TEXT(at, e->job.id);
     e->detected_boot_seconds = NEXT_NUMBER(at);
     NEXT_TEXT(at, e->description.name);
@@ -282,15 +276,15 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     NEXT_TEXT(at, e->description.pod_namespace);
     e->pid = (pid_t)whole(NEXT_NUMBER(at));
     NEXT_TEXT(at, e->comm);
-    NEXT_ENUM(at, verdict->trend.state, state_name, STATE_GROWING + 1);
-    NEXT_ENUM(at, verdict->signal, signal_name, SIGNAL_COUNT);
-    NEXT_ENUM(at, verdict->cause, cause_name, CAUSE_COUNT);
+    verdict->trend.state = NEXT_ENUM(at, state_names);
+    verdict->signal = NEXT_ENUM(at, signal_names);
+    verdict->cause = NEXT_ENUM(at, cause_names);
     NEXT_TEXT(at, e->device);
     verdict->trend.rate_bytes_per_second = NEXT_NUMBER(at);
     verdict->trend.rate_low_bytes_per_second = NEXT_NUMBER(at);
     verdict->trend.rate_high_bytes_per_second = NEXT_NUMBER(at);
     verdict->seconds_to_limit = NEXT_NUMBER(at);
-    NEXT_ENUM(at, e->limit_kind, limit_kind_name, LIMIT_KIND_COUNT);
+    e->limit_kind = NEXT_ENUM(at, limit_kind_names);
     verdict->limit_bytes = NEXT_NUMBER(at);
     e->bytes = NEXT_NUMBER(at);
     NEXT_TEXT(at, e->words.evidence);
@@ -299,7 +293,7 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     e->detected_wall_seconds = NEXT_NUMBER(at);
     e->seen_wall_seconds = NEXT_NUMBER(at);
     e->ended_wall_seconds = NEXT_NUMBER(at);
-    NEXT_ENUM(at, e->outcome, outcome_name, OUTCOME_COUNT);
+    e->outcome = NEXT_ENUM(at, outcome_names);
     record->id = whole(NEXT_NUMBER(at));
     record->explanation = (const char *)sqlite3_column_text(row, at.column);
     record->series_count = 0;
@@ -343,7 +337,7 @@ void tables_get_series(struct database *database, struct record *record)
         struct record_series *series = &record->series[record->series_count];
         struct cursor at = {row, 1};
 
-        NEXT_ENUM(at, series->signal, signal_name, SIGNAL_COUNT);
+        series->signal = NEXT_ENUM(at, signal_names);
         NEXT_TEXT(at, series->device);
         get_samples(database, sqlite3_column_int64(row, 0), from, to, &series->samples);
         record->series_count += series->samples.count > 0;

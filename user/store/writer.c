@@ -136,7 +136,7 @@ static void clear_backlog(struct history *history, bool saved)
             log_info("saved the explanation of %s", job);
         else if (saved)
             log_info("saved episode %lld of %s: %s", unsaved->id, job,
-                     outcome_name(episode->outcome));
+                     outcome_names[episode->outcome]);
         free(history->backlog[i]);
     }
     history->backlog_count = 0;
@@ -159,9 +159,9 @@ static void write_all(struct history *history, const struct task *task)
             unsaved->id = tables_put_episode(database, history->boot_id, &unsaved->view,
                                              unsaved->wall_offset_seconds);
     }
-    for (size_t i = 0; snapshot && i < snapshot->episode_count; i++)
-        if (!snapshot->episodes[i].news)
-            tables_put_episode(database, history->boot_id, &snapshot->episodes[i], 0);
+    for (size_t i = 0; snapshot && i < snapshot->episodes.count; i++)
+        if (!snapshot->episodes.items[i].news)
+            tables_put_episode(database, history->boot_id, &snapshot->episodes.items[i], 0);
     if (snapshot)
         tables_put_state(database, snapshot);
     if (snapshot && task->with_samples) {
@@ -183,9 +183,9 @@ static void run_task(void *context, void *item)
     if (!snapshot)
         add_to_backlog(history, &(struct episode_view){.episode = task->episode}, 0,
                        task->explanation);
-    for (size_t i = 0; snapshot && i < snapshot->episode_count; i++)
-        if (snapshot->episodes[i].news)
-            add_to_backlog(history, &snapshot->episodes[i],
+    for (size_t i = 0; snapshot && i < snapshot->episodes.count; i++)
+        if (snapshot->episodes.items[i].news)
+            add_to_backlog(history, &snapshot->episodes.items[i],
                            snapshot->wall_seconds - snapshot->seconds, "");
 
     if (!history->database.db && !history->database.refused)
@@ -236,8 +236,8 @@ bool history_add_snapshot(struct history *history, struct snapshot *snapshot)
     bool with_samples = snapshot->boot_seconds >= history->sample_due_seconds;
     bool has_news = false;
 
-    for (size_t i = 0; i < snapshot->episode_count; i++)
-        has_news |= snapshot->episodes[i].news;
+    ARRAY_EACH(view, &snapshot->episodes)
+        has_news |= view->news;
     if (!with_samples && !has_news && !snapshot->saved)
         return true;
     if (!has_news && atomic_load(&history->snapshots_queued) >= ROUTINE_TASKS)

@@ -11,10 +11,10 @@
 static const struct series_view *twin_of(const struct series_view *series,
                                          const struct job_view *job)
 {
-    for (size_t i = 0; i < job->memory.series_count; i++)
-        if (job->memory.series[i].verdict.signal == series->verdict.signal &&
-            strcmp(job->memory.series[i].device, series->device) == 0)
-            return &job->memory.series[i];
+    for (size_t i = 0; i < job->memory.series.count; i++)
+        if (job->memory.series.items[i].verdict.signal == series->verdict.signal &&
+            strcmp(job->memory.series.items[i].device, series->device) == 0)
+            return &job->memory.series.items[i];
     return NULL;
 }
 
@@ -22,8 +22,7 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
 {
     const struct job_view *job = watched_job(snapshot);
 
-    for (size_t i = 0; i < job->memory.series_count; i++) {
-        const struct series_view *now = &job->memory.series[i];
+    ARRAY_EACH(now, &job->memory.series) {
         const struct series_view *before = twin_of(now, watched_job(recorder->recent[0]));
         double bytes = before ? now->bytes - before->bytes : NAN;
         bool outdone = recorder->jump.bytes > bytes &&
@@ -53,11 +52,11 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     if (!recorder->last)
         recorder->first_other_shmem_bytes = other_shmem_bytes(snapshot);
     look_for_jump(recorder, snapshot);
-    recorder->oom_killed |= snapshot->oom_job_count > 0;
+    recorder->oom_killed |= snapshot->oom_counts.count > 0;
     snapshot_unref(recorder->last);
     recorder->last = snapshot_ref(snapshot);
     /* A process is no longer listed while the kernel frees its memory, which can take minutes. */
-    if (!snapshot->job_count && recorder->recent[0] && !recorder->recent[0]->job_count)
+    if (!snapshot->jobs.count && recorder->recent[0] && !recorder->recent[0]->jobs.count)
         return;
     snapshot_unref(recorder->recent[RECORDER_SNAPSHOTS - 1]);
     for (size_t i = RECORDER_SNAPSHOTS - 1; i > 0; i--)
@@ -71,9 +70,9 @@ static int memory_direction(const struct snapshot *before, const struct snapshot
     const struct job_view *job = watched_job(before);
     int result = 0;
 
-    for (size_t i = 0; i < job->memory.series_count; i++) {
-        const struct series_view *twin = twin_of(&job->memory.series[i], watched_job(after));
-        double bytes = job->memory.series[i].bytes;
+    ARRAY_EACH(series, &job->memory.series) {
+        const struct series_view *twin = twin_of(series, watched_job(after));
+        double bytes = series->bytes;
 
         if (!twin || twin->bytes < 0.99 * bytes)
             return -1;

@@ -1,7 +1,7 @@
 /* Finds the allocators in a target, and where in their files to put probes. */
 #pragma once
 
-#include "explain/capture/explain_probes.h"
+#include "explain/capture/tracer.h"
 #include "explain/target/target.h"
 
 #define MAX_ALLOCATORS   4

@@ -52,8 +52,8 @@ static int attach(struct burst *burst)
         for (size_t j = 0; j < options->allocators->count && !err; j++) {
             const struct allocator *allocator = &options->allocators->list[j];
             struct uprobe_request request = {
-                .program = explain_probes_program(options->probes, order[i]),
-                .multi_link = explain_probes_status(options->probes).multi_links,
+                .program = tracer_program(options->tracer, order[i]),
+                .multi_link = tracer_status(options->tracer).multi_links,
                 .on_return = order[i] == HOOK_RETURN,
                 .pid = options->pid,
                 .file_fd = allocator->fd,
@@ -99,27 +99,26 @@ static double footprint_of(pid_t pid)
 /* The child's traps cannot be counted, so they cannot be budgeted. Plain links shed them. */
 static bool has_forked(const struct burst *burst)
 {
-    return explain_probes_status(burst->options.probes).multi_links &&
-           explain_probes_slot(burst->options.probes, burst->options.slot)->forks !=
-               burst->forks_before;
+    return tracer_status(burst->options.tracer).multi_links &&
+           tracer_slot(burst->options.tracer, burst->options.slot)->forks != burst->forks_before;
 }
 
 /* Returns false if it was cancelled first. */
 static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
 {
-    struct explain_probes *probes = burst->options.probes;
-    const volatile struct explain_slot *slot = explain_probes_slot(probes, burst->options.slot);
+    struct tracer *tracer = burst->options.tracer;
+    const volatile struct explain_slot *slot = tracer_slot(tracer, burst->options.slot);
     const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
-    double end = explain_probes_seconds(probes) + seconds;
+    double end = tracer_seconds(tracer) + seconds;
     struct hits before = hits_of(slot);
-    uint64_t dropped = explain_probes_status(probes).blocks_dropped;
+    uint64_t dropped = tracer_status(tracer).blocks_dropped;
 
     while (!burst->cancelled) {
-        bool is_full = slot->phase == EXPLAIN_RECORDING &&
-                       explain_probes_status(probes).blocks_dropped > dropped;
+        bool is_full =
+            slot->phase == EXPLAIN_RECORDING && tracer_status(tracer).blocks_dropped > dropped;
 
         if (is_full || has_forked(burst) || cost_seconds(slot, before) >= budget_seconds ||
-            explain_probes_seconds(probes) >= end)
+            tracer_seconds(tracer) >= end)
             return true;
         nanosleep(&pause, NULL);
     }
@@ -129,36 +128,35 @@ static bool wait_within(struct burst *burst, double budget_seconds, double secon
 static void record_and_watch(struct burst *burst)
 {
     const struct burst_options *options = &burst->options;
-    volatile struct explain_slot *slot = explain_probes_slot(options->probes, options->slot);
+    volatile struct explain_slot *slot = tracer_slot(options->tracer, options->slot);
     struct burst_result *result = &burst->result;
     double footprint = footprint_of(options->pid);
-    double left_seconds = options->end_seconds - explain_probes_seconds(options->probes);
+    double left_seconds = options->end_seconds - tracer_seconds(options->tracer);
     struct hits before = hits_of(slot);
 
     slot->has_chunk_headers = options->allocators->only_glibc;
-    result->began_seconds = explain_probes_seconds(options->probes);
+    result->began_seconds = tracer_seconds(options->tracer);
     slot->phase = EXPLAIN_RECORDING;
     wait_within(burst, RECORD_BUDGET * options->run_seconds,
                 fmin(options->record_seconds, RECORD_SHARE * left_seconds));
     slot->phase = EXPLAIN_WATCHING_FREES;
 
-    double switched = explain_probes_seconds(options->probes);
+    double switched = tracer_seconds(options->tracer);
 
     result->recorded_seconds = switched - result->began_seconds;
     result->lost_seconds = cost_seconds(slot, before);
     result->gained_bytes = footprint_of(options->pid) - footprint;
     uprobes_detach(&burst->recording);
     result->watched_to_end = !wait_within(burst, WATCH_BUDGET * options->run_seconds, INFINITY);
-    result->conclusive =
-        (!result->watched_to_end && !has_forked(burst)) ||
-        explain_probes_seconds(options->probes) - switched >= result->recorded_seconds / 2;
+    result->conclusive = (!result->watched_to_end && !has_forked(burst)) ||
+                         tracer_seconds(options->tracer) - switched >= result->recorded_seconds / 2;
 }
 
 static void *run(void *context)
 {
     struct burst *burst = context;
 
-    burst->forks_before = explain_probes_slot(burst->options.probes, burst->options.slot)->forks;
+    burst->forks_before = tracer_slot(burst->options.tracer, burst->options.slot)->forks;
     burst->result.err = attach(burst);
     if (!burst->result.err)
         record_and_watch(burst);

@@ -9,16 +9,16 @@
 #include "explain/capture/allocators.h"
 
 struct burst_options {
-    struct explain_probes *probes;
+    struct tracer *tracer;
     const struct allocators *allocators; /* Borrowed until burst_finish() */
     pid_t pid;
     int slot;
     double run_seconds;    /* The budgets are shares of this */
     double record_seconds; /* At most */
-    double end_seconds;    /* Of the run, on the probes' clock */
+    double end_seconds;    /* Of the run, on the tracer's clock */
 };
 
-/* Times are on the probes' clock. */
+/* Times are on the tracer's clock. */
 struct burst_result {
     int err;
     double began_seconds, recorded_seconds;

@@ -38,7 +38,7 @@ static void take_record(void *context, const struct explain_header *record)
 
 static double elapsed_seconds(const struct capture *capture)
 {
-    return explain_probes_seconds(capture->probes) - capture->began_seconds;
+    return tracer_seconds(capture->tracer) - capture->began_seconds;
 }
 
 static double age_seconds(const struct process_reading *reading)
@@ -72,7 +72,7 @@ static int adopt(struct capture *capture, const struct process_reading *reading)
 
     if (err)
         return err;
-    process->born_seconds = explain_probes_seconds(capture->probes) - age_seconds(reading);
+    process->born_seconds = tracer_seconds(capture->tracer) - age_seconds(reading);
     if (ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
         return 0;
     traced_close(process);
@@ -123,7 +123,7 @@ static const char *reason_for_no_burst(const struct capture *capture,
 /* A burst would see only imports, and spend its budget on them. */
 static bool is_starting(const struct capture *capture, const struct traced_process *process)
 {
-    double since = explain_probes_seconds(capture->probes) - process->import_seconds;
+    double since = tracer_seconds(capture->tracer) - process->import_seconds;
 
     return process->python.runtime.layout &&
            (age_seconds(&process->target.reading) < STARTUP_SECONDS ||
@@ -146,8 +146,7 @@ static double budget_share(const struct capture *capture, const struct traced_pr
 static void consider_burst(struct capture *capture, struct traced_process *process)
 {
     double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
-    size_t limit =
-        explain_probes_status(capture->probes).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
+    size_t limit = tracer_status(capture->tracer).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
     const char *reason = reason_for_no_burst(capture, process);
 
     if (capture->options.passive || process->burst_considered ||
@@ -169,7 +168,7 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
                       limit);
     } else {
         process->burst = burst_start(
-            &(struct burst_options){capture->probes, &process->allocators, traced_pid(process),
+            &(struct burst_options){capture->tracer, &process->allocators, traced_pid(process),
                                     process->slot, seconds * budget_share(capture, process),
                                     seconds / 3, capture->began_seconds + seconds});
     }
@@ -177,7 +176,7 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
 
 static void begin_following(struct capture *capture, struct traced_process *process)
 {
-    int err = traced_inspect(process, capture->probes);
+    int err = traced_inspect(process, capture->tracer);
 
     note_left_out(capture, err);
     process->ended = err != 0;
@@ -204,7 +203,7 @@ static size_t sample_all(struct capture *capture)
     ARRAY_EACH(place, &capture->processes) {
         struct traced_process *process = *place;
 
-        traced_sample(process, capture->probes);
+        traced_sample(process, capture->tracer);
         if (!process->ended && process->slot < 0 &&
             age_seconds(&process->target.reading) >= SETTLED_SECONDS)
             begin_following(capture, process);
@@ -219,7 +218,7 @@ static void refresh_all(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes)
         if (!(*process)->ended && (*process)->slot >= 0)
-            traced_refresh(*process, capture->probes);
+            traced_refresh(*process, capture->tracer);
 }
 
 /* Returns false if nothing is left to follow. */
@@ -261,7 +260,7 @@ static void follow(struct capture *capture)
             capture->cut_short = true;
             return;
         }
-        explain_probes_drain(capture->probes);
+        tracer_drain(capture->tracer);
     }
 }
 
@@ -290,7 +289,7 @@ static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t
 static void measure_remapped(struct capture *capture)
 {
     for (int round = 0; round < REMAP_ROUNDS; round++) {
-        explain_probes_drain(capture->probes);
+        tracer_drain(capture->tracer);
         ARRAY_EACH(process, &capture->processes)
             if (!(*process)->ended)
                 traced_measure_remapped(*process);
@@ -300,11 +299,11 @@ static void measure_remapped(struct capture *capture)
 static void finish(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes) {
-        traced_sample(*process, capture->probes);
+        traced_sample(*process, capture->tracer);
         if ((*process)->burst)
             burst_cancel((*process)->burst);
     }
-    capture->ended_seconds = explain_probes_seconds(capture->probes);
+    capture->ended_seconds = tracer_seconds(capture->tracer);
     ARRAY_EACH(place, &capture->processes) {
         struct traced_process *process = *place;
 
@@ -312,16 +311,16 @@ static void finish(struct capture *capture)
             continue;
         process->burst_result = burst_finish(process->burst);
         process->burst = NULL;
-        process->operator_news = explain_probes_slot(capture->probes, process->slot)->operator_news;
+        process->operator_news = tracer_slot(capture->tracer, process->slot)->operator_news;
         if (process->burst_result.err && !process->ended)
             sentences_add(&capture->notes, "Allocator probes could not be attached (%s).",
                           strerror(-process->burst_result.err));
     }
     measure_remapped(capture);
-    explain_probes_stop(capture->probes);
+    tracer_stop(capture->tracer);
     refresh_all(capture);
-    explain_probes_read_blocks(capture->probes,
-                               &(struct block_visitor){keep_block, keep_old_frees, capture});
+    tracer_read_blocks(capture->tracer,
+                       &(struct block_visitor){keep_block, keep_old_frees, capture});
 }
 
 int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
@@ -330,14 +329,14 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     capture->options = *options;
     capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
 
-    int err = explain_probes_open(
-        &capture->probes, &(struct explain_probes_options){options->passive, take_record, capture});
+    int err = tracer_open(&capture->tracer,
+                          &(struct tracer_options){options->passive, take_record, capture});
 
     if (err) {
         bpf_support_explain_failure(problem, size, err);
         return err;
     }
-    capture->began_seconds = explain_probes_seconds(capture->probes);
+    capture->began_seconds = tracer_seconds(capture->tracer);
     err = scan(capture);
     if (!err && !(capture->watcher = watcher_start(options->seconds)))
         err = -ENOMEM;
@@ -360,6 +359,6 @@ void capture_release(struct capture *capture)
     ARRAY_EACH(process, &capture->processes)
         traced_close(*process);
     free(capture->processes.items);
-    explain_probes_close(capture->probes);
+    tracer_close(capture->tracer);
     sentences_release(&capture->notes);
 }

@@ -14,13 +14,13 @@ struct explain_options {
 
 struct capture {
     struct explain_options options;
-    struct explain_probes *probes;
+    struct tracer *tracer;
     struct watcher *watcher;
     ARRAY_OF(struct traced_process *) processes; /* The root is first */
     struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
     bool returns_pass_seccomp;
     size_t burst_count;
-    double began_seconds, ended_seconds; /* On the probes' clock */
+    double began_seconds, ended_seconds; /* On the tracer's clock */
     bool cut_short;
     struct sentences notes;
 };

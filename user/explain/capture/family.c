@@ -1,7 +1,6 @@
 #include "explain/capture/family.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "host/proc.h"

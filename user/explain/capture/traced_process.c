@@ -55,36 +55,36 @@ void traced_close(struct traced_process *process)
     free(process);
 }
 
-void traced_refresh(struct traced_process *process, struct explain_probes *probes)
+void traced_refresh(struct traced_process *process, struct tracer *tracer)
 {
     if (target_read_regions(&process->target, &process->target.regions))
         return;
     stacks_regions_changed(process->stacks);
     ARRAY_EACH(region, &process->target.regions.list)
         if (region->executable && region->inode)
-            explain_probes_mark_code(probes, region->start, region->end);
+            tracer_mark_code(tracer, region->start, region->end);
 }
 
-int traced_inspect(struct traced_process *process, struct explain_probes *probes)
+int traced_inspect(struct traced_process *process, struct tracer *tracer)
 {
-    traced_refresh(process, probes);
+    traced_refresh(process, tracer);
     python_forget(&process->python);
     process->interpreter =
         interpreter_find(&process->target, process->python.memory, &process->python.runtime);
     if (process->interpreter == INTERPRETER_STARTING && ++process->inspections < MAX_INSPECTIONS)
         return 0;
 
-    int slot = explain_probes_add_process(probes, traced_pid(process), &process->python.runtime);
+    int slot = tracer_add_process(tracer, traced_pid(process), &process->python.runtime);
 
     if (slot < 0)
         return slot;
     allocators_find(&process->allocators, &process->target);
     process->slot = slot;
-    process->began_seconds = process->latest_seconds = explain_probes_seconds(probes);
+    process->began_seconds = process->latest_seconds = tracer_seconds(tracer);
     return 0;
 }
 
-void traced_sample(struct traced_process *process, struct explain_probes *probes)
+void traced_sample(struct traced_process *process, struct tracer *tracer)
 {
     struct proc_status status;
 
@@ -93,12 +93,12 @@ void traced_sample(struct traced_process *process, struct explain_probes *probes
     if (proc_read_status(process->target.reading.tid, &status) ||
         !target_is_running(&process->target)) {
         process->ended = true;
-        explain_probes_remove_process(probes, traced_pid(process));
+        tracer_remove_process(tracer, traced_pid(process));
         if (process->burst)
             burst_cancel(process->burst);
         return;
     }
-    process->latest_seconds = explain_probes_seconds(probes);
+    process->latest_seconds = tracer_seconds(tracer);
 
     double bytes = footprint_bytes(&status.memory);
 

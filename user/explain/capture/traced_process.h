@@ -22,7 +22,7 @@ struct old_free {
     double count;
 };
 
-/* Times are on the probes' clock. */
+/* Times are on the tracer's clock. */
 struct traced_process {
     struct target target;
     int slot; /* Negative until the probes know it */
@@ -57,13 +57,13 @@ int traced_open(struct traced_process **out, const struct process_reading *readi
 void traced_close(struct traced_process *process);
 
 /* Finds its interpreter and allocators, and gives it a slot, unless it is still starting. */
-int traced_inspect(struct traced_process *process, struct explain_probes *probes);
+int traced_inspect(struct traced_process *process, struct tracer *tracer);
 
 /* Reads its regions again, for the libraries that it has loaded since. */
-void traced_refresh(struct traced_process *process, struct explain_probes *probes);
+void traced_refresh(struct traced_process *process, struct tracer *tracer);
 
 /* Notes its footprint, or that it has ended. */
-void traced_sample(struct traced_process *process, struct explain_probes *probes);
+void traced_sample(struct traced_process *process, struct tracer *tracer);
 
 /* Notes what is resident in the mappings that mremap may move, if that is not yet known. */
 void traced_measure_remapped(struct traced_process *process);

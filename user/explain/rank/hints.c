@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "explain/target/regions.h"
 
 #define MIN_NEW_PROCESSES 2
 #define MIN_HINTED_RATE   (16.0 * KIB)
@@ -25,9 +24,9 @@ static double share_through(const struct explanation *explanation, const char *c
     double share = 0;
 
     ARRAY_EACH(site, &explanation->sites) {
-        for (size_t j = 0; j < site->stack_count; j++)
-            if (mentions(&site->stacks[j], words))
-                share += site->share * site->stacks[j].bytes_per_second / site->bytes_per_second;
+        ARRAY_EACH(stack, &site->stacks)
+            if (mentions(stack, words))
+                share += site->share * stack->bytes_per_second / site->bytes_per_second;
     }
     return share;
 }

@@ -1,7 +1,6 @@
 #include "explain/rank/sites.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define MAX_SITES       4096
 #define MAX_STACKS      1024 /* Of one site, for the hints to look through */
@@ -78,13 +77,10 @@ static void add_stacks(struct site *site, struct stacks *stacks, const struct st
     size_t distinct = tallies ? tally_stacks(stacks, rates, count, tallies) : 0;
     const struct frame *frames[STACKS_MAX_FRAMES];
 
-    distinct = MIN(distinct, MAX_STACKS);
-    site->stacks = calloc(distinct + 1, sizeof(*site->stacks));
-    for (size_t i = 0; site->stacks && i < distinct; i++) {
-        size_t depth = stacks_frames(stacks, &tallies[i].trace, frames);
-
-        site->stacks[site->stack_count++] = copy_stack(frames, depth, tallies[i].bytes_per_second);
-    }
+    for (size_t i = 0; i < distinct; i++)
+        ARRAY_ADD(&site->stacks, MAX_STACKS,
+                  copy_stack(frames, stacks_frames(stacks, &tallies[i].trace, frames),
+                             tallies[i].bytes_per_second));
     free(tallies);
 }
 
@@ -143,13 +139,13 @@ static void trim_stacks(struct site *site)
     const struct frame *where = &site->where;
     double rest = site->bytes_per_second;
 
-    if (site->stack_count <= MAX_KEPT_STACKS)
+    if (site->stacks.count <= MAX_KEPT_STACKS)
         return;
-    while (site->stack_count >= MAX_KEPT_STACKS)
-        stack_release(&site->stacks[--site->stack_count]);
-    for (size_t i = 0; i < site->stack_count; i++)
-        rest -= site->stacks[i].bytes_per_second;
-    site->stacks[site->stack_count++] = copy_stack(&where, 1, rest);
+    while (site->stacks.count >= MAX_KEPT_STACKS)
+        stack_release(&site->stacks.items[--site->stacks.count]);
+    ARRAY_EACH(stack, &site->stacks)
+        rest -= stack->bytes_per_second;
+    ARRAY_ADD(&site->stacks, MAX_KEPT_STACKS, copy_stack(&where, 1, rest));
 }
 
 void sites_trim(struct explanation *explanation)

@@ -127,8 +127,8 @@ static void write_caption(struct page *page, const struct plot *plot)
     if (plot->verdict) {
         const struct trend *trend = &plot->verdict->trend;
 
-        fprintf(page->out, " <span class=%s>%s", state_name(trend->state),
-                state_name(trend->state));
+        fprintf(page->out, " <span class=%s>%s", state_names[trend->state],
+                state_names[trend->state]);
         if (trend->state == STATE_GROWING)
             fprintf(page->out, " by %s%s",
                     (plot->by_step ? format_bytes : format_rate)(trend->rate_bytes_per_second).text,

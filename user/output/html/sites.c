@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/units.h"
 
 #define SHOWN_ROWS      10
@@ -140,7 +139,7 @@ static void write_flame_graph(struct page *page, const struct explanation *expla
     double total = 0;
 
     ARRAY_EACH(site, &explanation->sites)
-        count += site->stack_count;
+        count += site->stacks.count;
 
     struct flame *flames = count ? calloc(count, sizeof(*flames)) : NULL;
 
@@ -148,12 +147,12 @@ static void write_flame_graph(struct page *page, const struct explanation *expla
         return;
     count = 0;
     ARRAY_EACH(site, &explanation->sites) {
-        for (size_t i = 0; i < site->stack_count; i++) {
-            if (!(site->stacks[i].bytes_per_second > 0))
+        ARRAY_EACH(stack, &site->stacks) {
+            if (!(stack->bytes_per_second > 0))
                 continue;
-            flames[count++] = (struct flame){&site->stacks[i], site, 0};
-            total += site->stacks[i].bytes_per_second;
-            deepest = MAX(deepest, site->stacks[i].depth);
+            flames[count++] = (struct flame){stack, site, 0};
+            total += stack->bytes_per_second;
+            deepest = MAX(deepest, stack->depth);
         }
     }
     qsort(flames, count, sizeof(*flames), by_path);

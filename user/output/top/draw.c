@@ -78,17 +78,17 @@ static void draw_row(const struct top *top, const struct top_row *row, int line,
     text_copy(cells[LABEL], CELL_SIZE, row->label);
     text_copy(cells[NAME], CELL_SIZE, row->name);
     text_copy(cells[USER], CELL_SIZE, row->user);
-    text_copy(cells[HOST], CELL_SIZE, format_bytes(row->memory->series->bytes).text);
+    text_copy(cells[HOST], CELL_SIZE, format_bytes(row->memory->series.items->bytes).text);
     text_copy(cells[DEVICE], CELL_SIZE, device_bytes > 0 ? format_bytes(device_bytes).text : "-");
     terminal_sparkline(&top->terminal, cells[TREND], CELL_SIZE, SPARK_COLUMNS, lead->samples->bytes,
                        lead->samples->count, SPARKLINE_USUAL_RANGE);
     text_copy(cells[RATE], CELL_SIZE,
               growing ? format_rate(verdict->trend.rate_bytes_per_second).text
-                      : state_name(verdict->trend.state));
+                      : state_names[verdict->trend.state]);
     text_copy(cells[LEFT], CELL_SIZE,
               isnan(verdict->seconds_to_limit) ? ""
                                                : format_duration(verdict->seconds_to_limit).text);
-    text_copy(cells[CAUSE], CELL_SIZE, cause_name(verdict->cause) ?: "");
+    text_copy(cells[CAUSE], CELL_SIZE, cause_names[verdict->cause] ?: "");
 
     attr_set((growing ? A_BOLD : A_NORMAL) | (selected ? A_REVERSE : A_NORMAL),
              (short)(top->terminal.colour && growing ? STATE_GROWING : 0), NULL);
@@ -168,7 +168,7 @@ static void draw_title(const struct top *top)
         text_append(title, sizeof(title), ", matching '%s'", top->query.filter);
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         if (top->snapshot->sources[id].state == SOURCE_DOWN)
-            text_append(title, sizeof(title), "  [no %s]", source_name(id));
+            text_append(title, sizeof(title), "  [no %s]", source_names[id]);
     put(0, 0, COLS, text_append(title, sizeof(title), "  %s", top->origin));
 }
 

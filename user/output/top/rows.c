@@ -32,7 +32,7 @@ static int compare(const void *left, const void *right, void *context)
     };
 
     return orders[*(const enum sort_key *)context]
-               ?: descending(a->memory->series->bytes, b->memory->series->bytes)
+               ?: descending(a->memory->series.items->bytes, b->memory->series.items->bytes)
                       ?: descending(b->pid, a->pid);
 }
 
@@ -80,7 +80,7 @@ static bool matches(const struct top_row *row, const char *filter)
 struct top_row *top_rows(const struct snapshot *snapshot, const struct top_query *query,
                          size_t *count)
 {
-    size_t most = query->in_job ? snapshot->process_count : snapshot->job_count;
+    size_t most = query->in_job ? snapshot->processes.count : snapshot->jobs.count;
     struct top_row *rows = calloc(most + 1, sizeof(*rows));
     enum sort_key sort = query->sort;
 
@@ -88,8 +88,8 @@ struct top_row *top_rows(const struct snapshot *snapshot, const struct top_query
     if (!rows)
         return NULL;
     for (size_t i = 0; i < most; i++) {
-        struct top_row row =
-            query->in_job ? process_row(&snapshot->processes[i]) : job_row(&snapshot->jobs[i]);
+        struct top_row row = query->in_job ? process_row(&snapshot->processes.items[i])
+                                           : job_row(&snapshot->jobs.items[i]);
 
         if (query->in_job ? same_job(&row.key, &query->job) : matches(&row, query->filter))
             rows[(*count)++] = row;

@@ -20,36 +20,35 @@ enum hook {
     HOOK_COUNT,
 };
 
-struct explain_probes;
+struct tracer;
 struct bpf_program;
 
-struct explain_probes_options {
+struct tracer_options {
     bool passive; /* Load no allocator programs */
-    /* Gets each record from the ring, during explain_probes_drain(). */
+    /* Gets each record from the ring, during tracer_drain(). */
     void (*on_record)(void *context, const struct explain_header *record);
     void *context;
 };
 
 /* Returns 0 or a negative errno. */
-int explain_probes_open(struct explain_probes **out, const struct explain_probes_options *options);
-void explain_probes_close(struct explain_probes *probes);
+int tracer_open(struct tracer **out, const struct tracer_options *options);
+void tracer_close(struct tracer *tracer);
 
 /* Takes the passive hooks off. What they recorded can still be drained. */
-void explain_probes_stop(struct explain_probes *probes);
+void tracer_stop(struct tracer *tracer);
 
 /* Seconds on the clock of the records. */
-double explain_probes_seconds(const struct explain_probes *probes);
+double tracer_seconds(const struct tracer *tracer);
 
 /* Returns the process's slot, or a negative errno. `runtime` may have no layout. */
-int explain_probes_add_process(struct explain_probes *probes, pid_t pid,
-                               const struct python_runtime *runtime);
-void explain_probes_remove_process(struct explain_probes *probes, pid_t pid);
-void explain_probes_mark_code(struct explain_probes *probes, uint64_t start, uint64_t end);
+int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_runtime *runtime);
+void tracer_remove_process(struct tracer *tracer, pid_t pid);
+void tracer_mark_code(struct tracer *tracer, uint64_t start, uint64_t end);
 
 /* Also samples fewer faults from now on, if there have been too many. */
-void explain_probes_drain(struct explain_probes *probes);
+void tracer_drain(struct tracer *tracer);
 
-struct explain_probes_status {
+struct tracer_status {
     bool sees_faults;
     bool multi_links;         /* The allocator programs were loaded for uprobe_multi */
     unsigned int fault_shift; /* One page in 2 to this power is sampled */
@@ -57,9 +56,9 @@ struct explain_probes_status {
 };
 
 /* These three are safe from any thread. */
-struct explain_probes_status explain_probes_status(const struct explain_probes *probes);
-volatile struct explain_slot *explain_probes_slot(struct explain_probes *probes, int slot);
-struct bpf_program *explain_probes_program(struct explain_probes *probes, enum hook hook);
+struct tracer_status tracer_status(const struct tracer *tracer);
+volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot);
+struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook);
 
 struct block_visitor {
     void (*block)(void *context, uint64_t slot, const struct explain_block *block);
@@ -68,4 +67,4 @@ struct block_visitor {
 };
 
 /* The blocks that are live, and the older ones that were freed, once every burst is over. */
-void explain_probes_read_blocks(struct explain_probes *probes, const struct block_visitor *visitor);
+void tracer_read_blocks(struct tracer *tracer, const struct block_visitor *visitor);

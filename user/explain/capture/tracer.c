@@ -1,0 +1,220 @@
+#include "explain/capture/tracer.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "device/uvm_driver.h"
+#include "explain.skel.h"
+#include "explain/capture/uprobes.h"
+#include "probe/support.h"
+
+#define FAULTS_PER_SECOND 1500.0 /* Each costs the target a few microseconds */
+#define FAULT_HEAD_START  2.0    /* Seconds' worth that may come at once */
+#define MAX_FAULTS        500000.0
+#define MAX_FAULT_SHIFT   16
+#define DRAIN_SECONDS     0.1
+#define MAX_CODE_BYTES    (4 * GIB)
+
+struct tracer {
+    struct explain_bpf *bpf;
+    struct ring_buffer *ring;
+    struct tracer_options options;
+    double start_seconds;
+    bool multi_links, sees_faults;
+    int slot_count;
+    double faults; /* Those that the present sampling would have taken */
+    double drain_deadline_seconds;
+};
+
+struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook)
+{
+    struct bpf_program *const programs[HOOK_COUNT] = {
+        [HOOK_MALLOC] = tracer->bpf->progs.enter_malloc,
+        [HOOK_CALLOC] = tracer->bpf->progs.enter_calloc,
+        [HOOK_ALIGNED_ALLOC] = tracer->bpf->progs.enter_aligned_alloc,
+        [HOOK_POSIX_MEMALIGN] = tracer->bpf->progs.enter_posix_memalign,
+        [HOOK_OPERATOR_NEW] = tracer->bpf->progs.enter_operator_new,
+        [HOOK_RETURN] = tracer->bpf->progs.leave_allocator,
+        [HOOK_REALLOC] = tracer->bpf->progs.enter_realloc,
+        [HOOK_FREE] = tracer->bpf->progs.enter_free,
+    };
+
+    return programs[hook];
+}
+
+double tracer_seconds(const struct tracer *tracer)
+{
+    return clock_boot_seconds() - tracer->start_seconds;
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+    struct tracer *tracer = context;
+    const struct explain_header *record = data;
+
+    (void)size;
+    tracer->faults += record->kind == EXPLAIN_FAULT;
+    tracer->options.on_record(tracer->options.context, record);
+    /* A ring that fills as fast as it empties must not keep the caller from its other work. */
+    return tracer_seconds(tracer) > tracer->drain_deadline_seconds ? -EAGAIN : 0;
+}
+
+static void configure(struct tracer *tracer)
+{
+    struct explain_bpf *bpf = tracer->bpf;
+    struct stat pid_namespace;
+
+    if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
+        bpf->rodata->pid_namespace = (__u32)pid_namespace.st_ino;
+    tracer->start_seconds = clock_boot_seconds();
+    bpf->rodata->start_ns = (__u64)(tracer->start_seconds * 1e9);
+    bpf->bss->uvm_driver = uvm_driver_find().driver;
+    tracer->sees_faults = bpf_support_tracepoint_arguments("page_fault_user") > 0;
+    bpf_program__set_autoload(bpf->progs.explain_fault, tracer->sees_faults);
+    tracer->multi_links = !tracer->options.passive && uprobes_have_multi_links();
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        bpf_program__set_autoload(tracer_program(tracer, hook), !tracer->options.passive);
+        if (tracer->multi_links)
+            uprobes_prepare_for_multi_links(tracer_program(tracer, hook));
+    }
+    if (tracer->options.passive)
+        bpf_map__set_max_entries(bpf->maps.blocks, 1);
+}
+
+int tracer_open(struct tracer **out, const struct tracer_options *options)
+{
+    struct tracer *tracer = calloc(1, sizeof(*tracer));
+    int err = -ENOMEM;
+
+    bpf_support_init();
+#ifndef __clang_analyzer__ /* It takes the generated code's own clean-up for a leak */
+    if (tracer)
+        tracer->bpf = explain_bpf__open();
+#endif
+    if (!tracer || !tracer->bpf)
+        goto fail;
+    tracer->options = *options;
+    configure(tracer);
+    err = explain_bpf__load(tracer->bpf);
+    err = err ? err : explain_bpf__attach(tracer->bpf);
+    if (err)
+        goto fail;
+    tracer->ring = ring_buffer__new(bpf_map__fd(tracer->bpf->maps.ring), take_record, tracer, NULL);
+    if (tracer->ring) {
+        *out = tracer;
+        return 0;
+    }
+    err = -errno;
+fail:
+    tracer_close(tracer);
+    return err;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    ring_buffer__free(tracer->ring);
+    explain_bpf__destroy(tracer->bpf);
+    free(tracer);
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+    explain_bpf__detach(tracer->bpf);
+    tracer->drain_deadline_seconds = tracer_seconds(tracer) + 100 * DRAIN_SECONDS;
+    ring_buffer__consume(tracer->ring);
+}
+
+static struct explain_python python_for_probes(const struct python_runtime *runtime)
+{
+    const struct python_layout *layout = runtime->layout;
+
+    if (!layout)
+        return (struct explain_python){0};
+    return (struct explain_python){
+        .threads = runtime->threads,
+        .thread_next = THREAD_NEXT,
+        .thread_id = (__u16)layout->thread_id,
+        .thread_frame = (__u16)layout->thread_frame,
+        .cframe_frame = (__s16)layout->cframe_frame,
+        .frame_previous = (__u16)layout->frame_previous,
+        .frame_code = (__u16)layout->frame_code,
+        .frame_position = (__u16)layout->frame_position,
+        .position_bytes = layout->minor < 11 ? sizeof(int) : sizeof(void *),
+    };
+}
+
+int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_runtime *runtime)
+{
+    int slot = tracer->slot_count;
+
+    if (slot == EXPLAIN_MAX_PROCESSES)
+        return -ENOSPC;
+    tracer->bpf->bss->slots[slot].python = python_for_probes(runtime);
+
+    int err = bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid, &slot, 0);
+
+    return err ? err : tracer->slot_count++;
+}
+
+void tracer_remove_process(struct tracer *tracer, pid_t pid)
+{
+    bpf_map_delete_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid);
+}
+
+void tracer_mark_code(struct tracer *tracer, uint64_t start, uint64_t end)
+{
+    uint64_t last = (MIN(end, start + MAX_CODE_BYTES) - 1) >> EXPLAIN_CODE_SHIFT;
+
+    for (uint64_t granule = start >> EXPLAIN_CODE_SHIFT; granule <= last; granule++)
+        tracer->bpf->bss->code_granules[granule % EXPLAIN_CODE_GRANULES] = (__u32)granule;
+}
+
+void tracer_drain(struct tracer *tracer)
+{
+    double now = tracer_seconds(tracer);
+
+    tracer->drain_deadline_seconds = now + DRAIN_SECONDS;
+    ring_buffer__consume(tracer->ring);
+    while (tracer->faults > MIN(FAULTS_PER_SECOND * (now + FAULT_HEAD_START), MAX_FAULTS) &&
+           tracer->bpf->bss->fault_shift < MAX_FAULT_SHIFT) {
+        tracer->bpf->bss->fault_shift++;
+        tracer->faults /= 2;
+    }
+}
+
+struct tracer_status tracer_status(const struct tracer *tracer)
+{
+    const volatile struct explain_bpf__bss *bss = tracer->bpf->bss;
+
+    return (struct tracer_status){tracer->sees_faults, tracer->multi_links, bss->fault_shift,
+                                  bss->events_dropped, bss->stacks_dropped, bss->blocks_dropped};
+}
+
+volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot)
+{
+    return &tracer->bpf->bss->slots[slot];
+}
+
+void tracer_read_blocks(struct tracer *tracer, const struct block_visitor *visitor)
+{
+    int blocks = bpf_map__fd(tracer->bpf->maps.blocks);
+    int old_frees = bpf_map__fd(tracer->bpf->maps.old_frees);
+    struct explain_block_key key;
+    struct explain_old_key old_key;
+    struct explain_block block;
+    int64_t count;
+
+    for (const void *last = NULL; !bpf_map_get_next_key(blocks, last, &key); last = &key)
+        if (!bpf_map_lookup_elem(blocks, &key, &block) && block.state != EXPLAIN_BLOCK_OLD)
+            visitor->block(visitor->context, key.slot, &block);
+    for (const void *last = NULL; !bpf_map_get_next_key(old_frees, last, &old_key); last = &old_key)
+        if (!bpf_map_lookup_elem(old_frees, &old_key, &count) && count > 0)
+            visitor->old_frees(visitor->context, old_key.slot, old_key.bytes, count);
+}
