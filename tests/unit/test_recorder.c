@@ -14,12 +14,14 @@ static void record(struct recorder *recorder, size_t processes, double bytes)
     assert_non_null(snapshot);
     snapshot->seconds = recorder->last ? recorder->last->seconds + 1 : 0;
     if (processes) {
-        snapshot->series = malloc(sizeof(*snapshot->series));
+        snapshot->series.items = malloc(sizeof(*snapshot->series.items));
         snapshot->jobs.items = malloc(sizeof(*snapshot->jobs.items));
-        assert_true(snapshot->series && snapshot->jobs.items);
-        *snapshot->series = (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
+        assert_true(snapshot->series.items && snapshot->jobs.items);
+        *snapshot->series.items =
+            (struct series_view){.verdict.limit_bytes = 1000 * GIB, .bytes = bytes};
         *snapshot->jobs.items = (struct job_view){
-            .memory = {.series = {.items = snapshot->series, .count = 1}, .lead = snapshot->series},
+            .memory = {.series = {.items = snapshot->series.items, .count = 1},
+                       .lead = snapshot->series.items},
             .process_count = processes,
         };
         snapshot->jobs.count = 1;

@@ -1,6 +1,5 @@
 #include "base/array.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -20,11 +19,4 @@ bool array_reserve(void *items_pointer, size_t *capacity, size_t item_size, size
     memcpy(items_pointer, &items, sizeof(items));
     *capacity = larger;
     return true;
-}
-
-void array_sort(void *items, size_t count, size_t item_size,
-                int (*compare)(const void *, const void *))
-{
-    if (count)
-        qsort(items, count, item_size, compare);
 }

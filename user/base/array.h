@@ -2,8 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define ARRAY_OF(type)                                                                             \
     struct {                                                                                       \
@@ -29,8 +29,25 @@
     for (__auto_type(item) = (array)->items; (item) && (item) < (array)->items + (array)->count;   \
          (item)++)
 
+/* In sorted items: the index of the first for which `condition` holds, or else `count`. */
+#define FIRST_WHERE(item, items, count, condition)                                                 \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            size_t middle_ = (low_ + high_) / 2;                                                   \
+            __auto_type item = &(items)[middle_];                                                  \
+            if (condition)                                                                         \
+                high_ = middle_;                                                                   \
+            else                                                                                   \
+                low_ = middle_ + 1;                                                                \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 #define ARRAY_SORT(array, compare)                                                                 \
-    array_sort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)
+    ((array)->count                                                                                \
+         ? qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare)     \
+         : (void)0)
 
 /* -1, 0 or 1, as a comparison function returns. */
 #define ORDER(x, y) (((x) > (y)) - ((x) < (y)))
@@ -46,5 +63,3 @@
 
 bool array_reserve(void *items_pointer, size_t *capacity, size_t item_size, size_t wanted,
                    size_t cap);
-void array_sort(void *items, size_t count, size_t item_size,
-                int (*compare)(const void *, const void *));

@@ -9,18 +9,7 @@
 
 static size_t first_ending_after(const struct spans *spans, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = spans->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (spans->items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return FIRST_WHERE(span, spans->items, spans->count, span->end > address);
 }
 
 /* Cuts `span` out of the set, and then puts it in if `present`. */

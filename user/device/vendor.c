@@ -214,18 +214,11 @@ const struct device_report *vendor_report(const struct vendor *vendor)
 const struct report_entry *vendor_entries(const struct device_report *report, pid_t pid,
                                           size_t *count)
 {
-    const struct report_entry key = {.pid = pid};
-    const struct report_entry *first =
-        report ? bsearch(&key, report->entries, report->entry_count, sizeof(key), by_pid) : NULL;
+    size_t total = report ? report->entry_count : 0;
+    size_t first = FIRST_WHERE(entry, report->entries, total, entry->pid >= pid);
 
-    *count = 0;
-    if (!first)
-        return NULL;
-    while (first > report->entries && first[-1].pid == pid)
-        first--;
-    while (first + *count < report->entries + report->entry_count && first[*count].pid == pid)
-        ++*count;
-    return first;
+    *count = FIRST_WHERE(entry, report->entries, total, entry->pid > pid) - first;
+    return *count ? &report->entries[first] : NULL;
 }
 
 enum vendor_state vendor_state(const struct vendor *vendor)

@@ -44,8 +44,8 @@ static const char *python_script(const char *word, const char *end)
 
 void inspect_name_from_cmdline(char name[NAME_SIZE], const char *cmdline, size_t length)
 {
-    static const char *const interpreters[] = {"sh",   "bash", "dash",  "zsh",    "perl",
-                                               "ruby", "node", "julia", "Rscript"};
+    static const char *const interpreters[] = {"sh",   "bash", "dash",  "zsh",     "perl",
+                                               "ruby", "node", "julia", "Rscript", NULL};
     const char *end = cmdline + length;
     const char *argument = next_word(cmdline, end);
     const char *script = NULL;
@@ -58,9 +58,8 @@ void inspect_name_from_cmdline(char name[NAME_SIZE], const char *cmdline, size_t
 
     if (text_starts_with(base, "python") || text_starts_with(base, "pypy"))
         script = python_script(argument, end);
-    for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
-        if (strcmp(base, interpreters[i]) == 0 && argument && argument[0] != '-')
-            script = argument;
+    if (text_matches_any(base, interpreters) && argument && argument[0] != '-')
+        script = argument;
     text_copy(name, NAME_SIZE, script && *script ? text_base_name(script) : base);
 }
 

@@ -27,8 +27,8 @@ void snapshot_unref(struct snapshot *snapshot)
     free(snapshot->processes.items);
     free(snapshot->episodes.items);
     free(snapshot->oom_counts.items);
-    free(snapshot->series);
-    free(snapshot->sample_buffers);
+    free(snapshot->series.items);
+    free(snapshot->samples.items);
     free(snapshot);
 }
 

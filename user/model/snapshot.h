@@ -119,8 +119,8 @@ struct snapshot {
     struct saved *saved;
     double saved_stale_boot_seconds; /* State that was saved before then can go */
 
-    struct series_view *series; /* The storage behind the memory views */
-    struct sample_buffer *sample_buffers;
+    ARRAY_OF(struct series_view) series; /* The storage behind the memory views */
+    ARRAY_OF(struct sample_buffer) samples;
 };
 
 /* Zeroed, with one reference; NULL when out of memory. */

@@ -54,12 +54,12 @@ static struct job_key tree_key(const struct process_id *root)
     return key;
 }
 
-void jobs_note_gone(void *context, struct process *process, bool replaced)
+void jobs_note_exec(void *context, struct process *process)
 {
     struct jobs *jobs = context;
     struct job *job = process->job;
 
-    if (replaced && job && job != jobs->only && job->key.kind == JOB_TREE && job->member_count == 1)
+    if (job && job != jobs->only && job->key.kind == JOB_TREE && job->member_count == 1)
         end(jobs, job);
 }
 

@@ -39,8 +39,8 @@ struct job *jobs_find(const struct jobs *jobs, const struct job_key *key);
 /* Finds or makes one; NULL when out of memory. */
 struct job *jobs_get(struct jobs *jobs, const struct job_key *key);
 
-/* For processes.on_gone. A program that execs on its own starts afresh as a job too. */
-void jobs_note_gone(void *context, struct process *process, bool replaced);
+/* For processes.on_exec. A program that execs on its own starts afresh as a job too. */
+void jobs_note_exec(void *context, struct process *process);
 
 /* Places new processes, lists each job's members, and moves empty jobs to `ended`. */
 void jobs_regroup(struct jobs *jobs);

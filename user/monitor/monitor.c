@@ -66,7 +66,7 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
                       .sources = sources,
                       .inherited = &monitor->inherited,
                       .selection.options = &monitor->options,
-                      .on_gone = jobs_note_gone,
+                      .on_exec = jobs_note_exec,
                       .context = &monitor->jobs},
         .jobs = {.tick = &monitor->tick,
                  .options = &monitor->options,

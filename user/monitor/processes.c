@@ -63,7 +63,8 @@ void processes_update(void *context, const struct process_reading *reading)
 
     if (process && !same_process(&process->reading.id, &reading->id)) {
         replaced = process->reading.id.start_ticks == reading->id.start_ticks;
-        processes->on_gone(processes->context, process, replaced);
+        if (replaced)
+            processes->on_exec(processes->context, process);
         drop(processes, process);
         process = NULL;
     }
@@ -91,10 +92,8 @@ void processes_sweep(struct processes *processes)
 {
     for (struct process *process = processes->table, *next; process; process = next) {
         next = process->hh.next;
-        if (process->seen_tick != processes->tick->number) {
-            processes->on_gone(processes->context, process, false);
+        if (process->seen_tick != processes->tick->number)
             drop(processes, process);
-        }
     }
 }
 

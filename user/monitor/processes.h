@@ -33,8 +33,7 @@ struct processes {
     struct sources *sources;
     struct saved *const *inherited;
     struct selection selection;
-    /* Called before a process is dropped, with `replaced` if it called exec. */
-    void (*on_gone)(void *context, struct process *process, bool replaced);
+    void (*on_exec)(void *context, struct process *process); /* Before it is dropped */
     void *context;
 };
 

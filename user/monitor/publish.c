@@ -35,8 +35,7 @@ static size_t count_series(const struct series_set *set)
 /* All at once, since the views point to the series. */
 static bool allocate(struct snapshot *snapshot, const struct jobs *jobs)
 {
-    size_t job_count = 0, process_count = 0;
-    size_t series_count = 1; /* One more, so that it is not of size zero */
+    size_t job_count = 0, process_count = 0, series_count = 0;
 
     FOR_EACH_JOB(job, jobs) {
         job_count += exported_job(job) != NULL;
@@ -46,47 +45,39 @@ static bool allocate(struct snapshot *snapshot, const struct jobs *jobs)
         process_count += exported_process(process) != NULL;
         series_count += count_series(exported_process(process));
     }
-    snapshot->series = reallocarray(NULL, series_count, sizeof(*snapshot->series));
-    if (jobs->options->with_samples)
-        snapshot->sample_buffers =
-            reallocarray(NULL, series_count, sizeof(*snapshot->sample_buffers));
     return ARRAY_RESERVE(&snapshot->jobs, job_count, SIZE_MAX) &&
-           ARRAY_RESERVE(&snapshot->processes, process_count, SIZE_MAX) && snapshot->series &&
-           (snapshot->sample_buffers || !jobs->options->with_samples);
+           ARRAY_RESERVE(&snapshot->processes, process_count, SIZE_MAX) &&
+           ARRAY_RESERVE(&snapshot->series, series_count, SIZE_MAX) &&
+           (!jobs->options->with_samples ||
+            ARRAY_RESERVE(&snapshot->samples, series_count, SIZE_MAX));
 }
 
-static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot,
-                                  size_t *series_used)
+static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot)
 {
-    struct memory_view view = {.usage = set->usage,
-                               .series.items = snapshot->series + *series_used};
+    struct memory_view view = {.usage = set->usage};
 
     FOR_EACH_SERIES(series, set) {
-        size_t index = (*series_used)++;
+        struct series_view *copy = &snapshot->series.items[snapshot->series.count++];
 
-        snapshot->series[index] = series->view;
-        if (snapshot->sample_buffers) {
-            snapshot->sample_buffers[index] = series->samples;
-            snapshot->series[index].samples = &snapshot->sample_buffers[index];
-        }
+        *copy = series->view;
+        copy->samples = ARRAY_ADD(&snapshot->samples, snapshot->samples.capacity, series->samples);
+        if (view.series.count++ == 0)
+            view.series.items = copy;
         if (series == set->lead)
-            view.lead = &snapshot->series[index];
-        view.series.count++;
+            view.lead = copy;
     }
     return view;
 }
 
 int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 {
-    size_t series_used = 0;
-
     if (!allocate(snapshot, jobs))
         return -ENOMEM;
     FOR_EACH_JOB(job, jobs) {
         if (!exported_job(job))
             continue;
         snapshot->jobs.items[snapshot->jobs.count++] = (struct job_view){
-            .memory = view_of(job->judged->series, snapshot, &series_used),
+            .memory = view_of(job->judged->series, snapshot),
             .key = job->key,
             .description = job->judged->name.description,
             .main_pid = job->judged->name.main.pid,
@@ -101,7 +92,7 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 
         struct process_view *view = &snapshot->processes.items[snapshot->processes.count++];
 
-        view->memory = view_of(process->series, snapshot, &series_used);
+        view->memory = view_of(process->series, snapshot);
         view->id = process->reading.id;
         view->job = process->job->key;
         view->counters = process->reading.counters;

@@ -152,15 +152,10 @@ static void collect_pending_faults(struct probes *probes)
 
 static void add_pending_faults(const struct probes *probes, struct probe_record *record)
 {
-    const struct pending_faults key = {.pid = record->pid};
-    const struct pending_faults *found =
-        bsearch(&key, probes->pending, probes->pending_count, sizeof(key), by_pid);
+    const struct pending_faults *found = probes->pending, *end = found + probes->pending_count;
 
-    if (!found)
-        return;
-    while (found > probes->pending && found[-1].pid == key.pid)
-        found--;
-    for (; found < probes->pending + probes->pending_count && found->pid == key.pid; found++) {
+    found += FIRST_WHERE(item, probes->pending, probes->pending_count, item->pid >= record->pid);
+    for (; found < end && found->pid == record->pid; found++) {
         if (found->start_ns == record->start_ns) {
             record->counters[PROBE_PAGE_FAULTS] += found->faults;
             record->counters[PROBE_COPY_FAULTS] += found->copy_faults;

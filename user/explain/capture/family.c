@@ -1,6 +1,7 @@
 #include "explain/capture/family.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "host/proc.h"
@@ -47,6 +48,6 @@ int family_list(struct family *family, pid_t root,
     family->members.count = count;
     if (!count)
         return err ? err : -ESRCH;
-    array_sort(all + 1, count - 1, sizeof(*all), compare_sizes);
+    qsort(all + 1, count - 1, sizeof(*all), compare_sizes);
     return 0;
 }

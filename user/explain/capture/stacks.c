@@ -119,18 +119,13 @@ static int closeness_of(const struct frame *frame)
            !strstr(name, "malloc");
 }
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 static const struct known_frame *intern(struct stacks *stacks, const struct frame *frame)
 {
     struct known_frame *known;
     char key[4096];
 
-    text_format(key, sizeof(key), "%d\n%s\n%s\n%s", frame->line, or_empty(frame->function),
-                or_empty(frame->file), or_empty(frame->module));
+    text_format(key, sizeof(key), "%d\n%s\n%s\n%s", frame->line, frame->function ?: "",
+                frame->file ?: "", frame->module ?: "");
     HASH_FIND_STR(stacks->frames, key, known);
     if (known || HASH_COUNT(stacks->frames) >= MAX_FRAMES)
         return known;
@@ -265,7 +260,7 @@ static size_t native_frames(struct stacks *stacks, const struct explain_trace *t
         const struct entry *found = frames_at(stacks, stack ? stack->items[i].pc : trace->pc);
 
         for (size_t j = 0; found && j < found->count && count < size; j++) {
-            const char *function = or_empty(found->items[j].frame->frame.function);
+            const char *function = found->items[j].frame->frame.function ?: "";
 
             if (until_python && text_starts_with(function, "_PyEval_EvalFrame"))
                 return count;
@@ -318,6 +313,5 @@ bool stacks_is_import(struct stacks *stacks, const struct explain_trace *trace)
     const struct entry *python = python_stack(stacks, trace);
     size_t at = python ? closest(python->items, python->count) : 0;
 
-    return at &&
-           strcmp(or_empty(python->items[at - 1].frame->frame.function), "_find_and_load") == 0;
+    return at && strcmp(python->items[at - 1].frame->frame.function ?: "", "_find_and_load") == 0;
 }

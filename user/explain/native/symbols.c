@@ -53,18 +53,10 @@ static const char *symbol_at(Dwfl_Module *dwfl_module, uint64_t pc)
     if (!module->symbols_read)
         read_symbols(dwfl_module, module);
 
-    size_t low = 0, high = module->symbols.count;
+    const struct symbol *symbols = module->symbols.items;
+    size_t after = FIRST_WHERE(symbol, symbols, module->symbols.count, symbol->start > pc);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (module->symbols.items[middle].start <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && pc < module->symbols.items[low - 1].end ? module->symbols.items[low - 1].name
-                                                          : NULL;
+    return after && pc < symbols[after - 1].end ? symbols[after - 1].name : NULL;
 }
 
 /* Without the symbol's version, or the parameters of a C++ function. */

@@ -58,20 +58,12 @@ void regions_release(struct regions *regions)
     *regions = (struct regions){0};
 }
 
-static int compare_address(const void *key, const void *item)
-{
-    const struct region *region = item;
-    uint64_t address = *(const uint64_t *)key;
-
-    return address < region->start ? -1 : address >= region->end;
-}
-
 const struct region *regions_find(const struct regions *regions, uint64_t address)
 {
-    if (!regions->list.count)
-        return NULL;
-    return bsearch(&address, regions->list.items, regions->list.count, sizeof(struct region),
-                   compare_address);
+    const struct region *all = regions->list.items;
+    size_t at = FIRST_WHERE(region, all, regions->list.count, region->end > address);
+
+    return at < regions->list.count && all[at].start <= address ? &all[at] : NULL;
 }
 
 uint64_t regions_module_end(const struct regions *regions, const struct region *first)
@@ -99,13 +91,10 @@ uint64_t regions_module_end(const struct regions *regions, const struct region *
 
 bool region_is_shared_memory(const struct region *region)
 {
-    static const char *const prefixes[] = {"/dev/shm/", "/run/shm/",   "/memfd:",       "/SYSV",
-                                           "/dev/zero", "[anon_shmem", "/anon_hugepage"};
+    static const char *const paths[] = {"/dev/shm/*", "/run/shm/*",     "/memfd:*",        "/SYSV*",
+                                        "/dev/zero*", "\\[anon_shmem*", "/anon_hugepage*", NULL};
 
-    for (size_t i = 0; region->shared && i < ARRAY_SIZE(prefixes); i++)
-        if (text_starts_with(region->path, prefixes[i]))
-            return true;
-    return false;
+    return region->shared && text_matches_any(region->path, paths);
 }
 
 bool path_is_python_package(const char *path)
