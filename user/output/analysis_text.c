@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "output/analysis.h"
 #include "output/chart.h"
+#include "output/phrases.h"
 
 #define CHARTED_SERIES  8 /* In a log with more, those that never grew get a line each */
 #define LISTED_EPISODES 10
@@ -63,11 +64,10 @@ static void print_verdict(const struct text_page *page, const struct series_anal
     fprintf(out, "ends at %s", format_bytes(series->last_bytes).text);
     if (!isnan(verdict->limit_bytes))
         fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
-    if (verdict->seconds_to_limit > 0)
-        fprintf(out, ", full in about %s", length_of(page, verdict->seconds_to_limit).text);
-    else if (verdict->seconds_to_limit == 0)
-        fputs(", and its peaks have reached that", out);
-    fputc('\n', out);
+    fprintf(out, "%s\n",
+            phrase_time_left(", ", verdict->seconds_to_limit,
+                             page->analysis->by_step ? TIME_LEFT_IN_STEPS : TIME_LEFT)
+                .text);
 }
 
 static void print_episodes(const struct text_page *page, const struct series_analysis *series)

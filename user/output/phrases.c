@@ -46,23 +46,32 @@ struct phrase phrase_job(const struct job_key *job, const struct job_description
     return phrase;
 }
 
+struct phrase phrase_time_left(const char *lead, double seconds, enum time_left_form form)
+{
+    bool in_steps = form == TIME_LEFT_IN_STEPS;
+    struct quantity time = in_steps ? format_count(seconds) : format_duration(seconds);
+
+    if (isnan(seconds))
+        return (struct phrase){""};
+    if (form == TIME_LEFT_IN_A_ROW || form == TIME_LEFT_IN_A_COLUMN)
+        return phrase_format("%s%s%s", lead, time.text, form == TIME_LEFT_IN_A_ROW ? " left" : "");
+    if (seconds < 1)
+        return phrase_format("%salready full at its peaks", lead);
+    return phrase_format("%sfull in about %s%s", lead, time.text, in_steps ? " steps" : "");
+}
+
 struct phrase phrase_growth(const struct verdict *verdict, const char *device,
                             enum limit_kind limit)
 {
     const struct trend *trend = &verdict->trend;
-    struct phrase phrase = {""};
     char words[128];
+    struct phrase towards = phrase_format(
+        " towards %s: ", limit_in_words(words, sizeof(words), limit, verdict->limit_bytes));
 
-    APPEND(phrase, "%s is growing by %s (%s to %s)", phrase_memory(verdict->signal, device).text,
-           format_rate(trend->rate_bytes_per_second).text,
-           format_rate(trend->rate_low_bytes_per_second).text,
-           format_rate(trend->rate_high_bytes_per_second).text);
-    limit_in_words(words, sizeof(words), limit, verdict->limit_bytes);
-    if (verdict->seconds_to_limit >= 1)
-        APPEND(phrase, ", and reaches %s in about %s", words,
-               format_duration(verdict->seconds_to_limit).text);
-    else if (!isnan(verdict->seconds_to_limit))
-        APPEND(phrase, ", and is at %s", words);
-    APPEND(phrase, ".");
-    return phrase;
+    return phrase_format("%s is growing by %s (%s to %s)%s.",
+                         phrase_memory(verdict->signal, device).text,
+                         format_rate(trend->rate_bytes_per_second).text,
+                         format_rate(trend->rate_low_bytes_per_second).text,
+                         format_rate(trend->rate_high_bytes_per_second).text,
+                         phrase_time_left(towards.text, verdict->seconds_to_limit, TIME_LEFT).text);
 }

@@ -20,6 +20,11 @@ struct phrase phrase_series(enum signal signal, const char *device);
 /* "train.py of ada, slurm job 77314" */
 struct phrase phrase_job(const struct job_key *job, const struct job_description *description);
 
-/* "Host memory is growing by 2.8 GiB/h (2.6 GiB/h to 3.0 GiB/h), and reaches ... in about 6 h." */
+enum time_left_form { TIME_LEFT, TIME_LEFT_IN_STEPS, TIME_LEFT_IN_A_ROW, TIME_LEFT_IN_A_COLUMN };
+
+/* `lead`, then "full in about 6 h"; in a row "6 h left", and in a column "6 h". Empty for NAN. */
+struct phrase phrase_time_left(const char *lead, double seconds, enum time_left_form form);
+
+/* "Host memory is growing by 2.8 GiB/h (2.6 GiB/h to 3.0 GiB/h) towards ...: full in about 6 h." */
 struct phrase phrase_growth(const struct verdict *verdict, const char *device,
                             enum limit_kind limit);

@@ -75,8 +75,9 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
     if (episode->outcome == OUTCOME_OOM_KILLED && episode->limit_kind != LIMIT_NONE)
         out[count++] = phrase_format("The nearest limit was %s.", limit);
     else if (episode->outcome != OUTCOME_STOPPED && !isnan(verdict->seconds_to_limit))
-        out[count++] = phrase_format("At that rate it had about %s left before %s.",
-                                     format_duration(verdict->seconds_to_limit).text, limit);
+        out[count++] =
+            phrase_format("It was heading for %s: %s.", limit,
+                          phrase_time_left("", verdict->seconds_to_limit, TIME_LEFT).text);
     if (grew)
         out[count++] = phrase_format("%s %s", episode->words.evidence, episode->words.advice);
     return count;

@@ -58,9 +58,8 @@ static void print_series(FILE *out, const struct terminal *terminal,
             terminal_state_colour(terminal, verdict->trend.state),
             state_names[verdict->trend.state], terminal_reset(terminal), growth, spark,
             format_bytes(series->bytes).text);
-    if (!isnan(verdict->seconds_to_limit))
-        fprintf(out, ", %s left", format_duration(verdict->seconds_to_limit).text);
-    else if (!isnan(verdict->limit_bytes) && !isnan(series->bytes))
+    fputs(phrase_time_left(", ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text, out);
+    if (isnan(verdict->seconds_to_limit) && !isnan(verdict->limit_bytes) && !isnan(series->bytes))
         fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
     fputc('\n', out);
 }
@@ -114,9 +113,8 @@ static void print_line(const struct watch_text *view, const struct snapshot *sna
         fprintf(view->out, "  device %s", format_bytes(memory->usage.device_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
         fprintf(view->out, "  +%s", format_rate(verdict->trend.rate_bytes_per_second).text);
-    if (!isnan(verdict->seconds_to_limit))
-        fprintf(view->out, "  %s left", format_duration(verdict->seconds_to_limit).text);
-    fputc('\n', view->out);
+    fprintf(view->out, "%s\n",
+            phrase_time_left("  ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text);
 }
 
 static bool draw(struct watch_text *view, const struct snapshot *snapshot,

@@ -86,8 +86,7 @@ static void draw_row(const struct top *top, const struct top_row *row, int line,
               growing ? format_rate(verdict->trend.rate_bytes_per_second).text
                       : state_names[verdict->trend.state]);
     text_copy(cells[LEFT], CELL_SIZE,
-              isnan(verdict->seconds_to_limit) ? ""
-                                               : format_duration(verdict->seconds_to_limit).text);
+              phrase_time_left("", verdict->seconds_to_limit, TIME_LEFT_IN_A_COLUMN).text);
     text_copy(cells[CAUSE], CELL_SIZE, cause_names[verdict->cause] ?: "");
 
     attr_set((growing ? A_BOLD : A_NORMAL) | (selected ? A_REVERSE : A_NORMAL),
