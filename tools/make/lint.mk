@@ -21,7 +21,7 @@ lint-style:
 	@$(if $(TYPED_FILES),$(PYTHON) -m mypy --strict --scripts-are-modules --no-error-summary \
 		--ignore-missing-imports --cache-dir $(BUILD)/mypy $(TYPED_FILES))
 
-# Includes point down only, and the probes also compile for arm64.
+# Includes point down only and make no circle, and the probes also compile for arm64.
 lint-layers:
 	@tools/check-layers
 	@$(CLANG) $(subst _ARCH_$(ARCH),_ARCH_arm64,$(BPF_CFLAGS)) -fsyntax-only bpf/*.bpf.c
