@@ -31,7 +31,7 @@ unit-tests: $(UNIT_TESTS)
 asan-programs:
 	@$(SANITIZED) BUILD=$(BUILD)/asan SANITIZE=address,undefined all unit-tests
 
-$(UNIT_TESTS): %: %.o $(ARCHIVE)
+$(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/scripted_node.o $(ARCHIVE)
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
 # Workloads are what is being measured, so they are never instrumented.

@@ -60,6 +60,7 @@ static struct memory_view view_of(const struct series_set *set, struct snapshot 
         struct series_view *copy = &snapshot->series.items[snapshot->series.count++];
 
         *copy = series->view;
+        /* NULL unless room was made for them. */
         copy->samples = ARRAY_ADD(&snapshot->samples, snapshot->samples.capacity, series->samples);
         if (view.series.count++ == 0)
             view.series.items = copy;

@@ -1,0 +1,225 @@
+/* When episodes begin, and how they end. */
+#include "scripted_node.h"
+
+#include <math.h>
+
+static const struct episode *only_episode(void)
+{
+    assert_int_equal(node.episodes.count, 1);
+    return node.episodes.items;
+}
+
+static double wall_now(void)
+{
+    return WALL_AT_BOOT + node.seconds;
+}
+
+TEST(ten_healthy_hours_have_no_episode)
+{
+    struct scripted_process *trainer =
+        START(.cgroup = SLURM_JOB(1), .anon = {200, 24000}, .gpu[0].now = 70000);
+
+    play(20 * MINUTE);
+    assert_int_equal(verdict_of(trainer)->trend.state, STATE_UNKNOWN);
+    trainer->anon.per_hour = 0;
+    for (int hour = 0; hour < 10; hour++) {
+        play(58 * MINUTE);
+        trainer->anon.now += 4000; /* A checkpoint */
+        play(2 * MINUTE);
+        trainer->anon.now -= 4000;
+    }
+    assert_int_equal(verdict_of(trainer)->trend.state, STATE_STEADY);
+    assert_int_equal(node.episodes.count, 0);
+}
+
+TEST(growth_is_news_once_and_is_dated)
+{
+    struct scripted_process *trainer =
+        START(.cgroup = SLURM_JOB(1), .script = "train.py", .anon.now = 1000);
+
+    play(2 * HOUR);
+
+    double onset = wall_now();
+
+    trainer->anon.per_hour = 1024;
+    play(3 * HOUR);
+
+    const struct episode *episode = only_episode();
+
+    assert_int_equal(node.news.count, 1);
+    assert_int_equal(episode->outcome, OUTCOME_ONGOING);
+    assert_string_equal(episode->job.id, "1");
+    assert_string_equal(episode->description.name, "train.py");
+    assert_int_equal(episode->pid, trainer->pid);
+    assert_true(fabs(episode->since_wall_seconds - onset) < 2 * MINUTE);
+    assert_in_range(episode->detected_wall_seconds - onset, 5 * MINUTE, 10 * MINUTE);
+    assert_true(episode->seen_wall_seconds == wall_now() && isnan(episode->ended_wall_seconds));
+    assert_near(episode->verdict.trend.rate_bytes_per_second, 1024 * MIB / HOUR, 0.01);
+    assert_near(episode->bytes, trainer->anon.now * MIB, 0.001);
+    assert_int_equal(node.news.items[0].host_samples.count, BUFFERED_SAMPLES);
+}
+
+TEST(growth_that_stops_ends_and_can_begin_again)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1024});
+
+    play(HOUR);
+
+    double stop = wall_now();
+
+    trainer->anon.per_hour = 0;
+    play(HOUR);
+    assert_int_equal(only_episode()->outcome, OUTCOME_STOPPED);
+    assert_in_range(only_episode()->ended_wall_seconds - stop, 0, 15 * MINUTE);
+    assert_int_equal(only_episode()->verdict.trend.state, STATE_GROWING); /* As it last stood */
+    assert_int_equal(node.snapshot->episodes.count, 0);
+
+    trainer->anon.per_hour = 1024;
+    play(HOUR);
+    assert_int_equal(node.episodes.count, 2);
+    assert_int_equal(node.news.count, 3);
+}
+
+TEST(a_job_that_exits_while_growing_keeps_its_last_samples)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1024}, .gpu = {{100}, {5000}});
+
+    play(HOUR);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
+    assert_true(only_episode()->ended_wall_seconds == wall_now());
+    assert_near(node.news.items[1].host_samples.bytes[BUFFERED_SAMPLES - 1],
+                trainer->anon.now * MIB, 0.001);
+    assert_string_equal(node.news.items[1].device, GPU_1);
+}
+
+/* Plays up to the first tick at which the job no longer grows. */
+static struct scripted_process *stop_growing(void)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1024});
+
+    play(HOUR);
+    trainer->anon.per_hour = 0;
+    for (int i = 0; i < 720 && verdict_of(trainer)->trend.state == STATE_GROWING; i++)
+        play_ticks(1);
+    return trainer;
+}
+
+TEST(a_job_that_goes_within_four_ticks_of_its_growth_has_exited)
+{
+    struct scripted_process *trainer = stop_growing();
+
+    play_ticks(3);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
+}
+
+TEST(one_that_stays_longer_has_stopped_when_it_last_grew)
+{
+    stop_growing();
+    play_ticks(4);
+    assert_int_equal(only_episode()->outcome, OUTCOME_STOPPED);
+    assert_true(only_episode()->ended_wall_seconds == wall_now() - 25);
+}
+
+TEST(a_kill_ends_the_episode_and_is_counted_for_an_hour)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(1), .anon = {1000, 1000});
+
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 3000);
+    play(2 * HOUR + MINUTE);
+    assert_false(trainer->alive);
+    assert_int_equal(only_episode()->outcome, OUTCOME_OOM_KILLED);
+    assert_int_equal(only_episode()->verdict.trend.state, STATE_GROWING);
+    assert_int_equal(only_episode()->limit_kind, LIMIT_CGROUP);
+    play(58 * MINUTE);
+    assert_int_equal(node.snapshot->oom_counts.count, 1);
+    assert_string_equal(node.snapshot->oom_counts.items[0].job.id, "1");
+    play(2 * MINUTE);
+    assert_int_equal(node.snapshot->oom_counts.count, 0);
+}
+
+TEST(a_kill_of_a_process_that_was_never_listed_is_an_episode_within_a_second)
+{
+    play(MINUTE);
+
+    double killed = node.seconds;
+
+    oom_kill(START(.cgroup = SLURM_JOB(2), .comm = "greedy"));
+    play_ticks(1);
+    assert_true(node.seconds == killed + 1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_OOM_KILLED);
+    assert_string_equal(only_episode()->job.id, "2");
+    assert_string_equal(only_episode()->comm, "greedy");
+    assert_int_equal(only_episode()->verdict.trend.state, STATE_UNKNOWN);
+}
+
+TEST(kills_in_quick_succession_are_one_episode_and_each_is_counted_once)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(1), .anon = {1000, 1000});
+    struct scripted_process *workers[3];
+
+    for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+        workers[i] = START(.parent = trainer, .forked = true);
+    play(HOUR);
+    oom_kill(workers[0]);
+    oom_kill(workers[0]); /* Its second thread */
+    play_ticks(5);
+    oom_kill(workers[1]);
+    play_ticks(5);
+    assert_int_equal(only_episode()->pid, workers[0]->pid);
+    assert_near(node.snapshot->oom_counts.items[0].kills, 2, 0);
+
+    /* The job lives on and still grows, which is a new episode. */
+    play(10 * MINUTE);
+    oom_kill(workers[2]);
+    play_ticks(1);
+    assert_int_equal(node.episodes.count, 2);
+    assert_int_equal(node.episodes.items[1].outcome, OUTCOME_OOM_KILLED);
+    assert_int_equal(node.episodes.items[1].verdict.trend.state, STATE_GROWING);
+}
+
+TEST(kills_beyond_the_cap_are_counted_as_dropped)
+{
+    play_ticks(1);
+    for (int i = 0; i < 260; i++)
+        oom_kill(START(.anon.now = 1));
+    play_ticks(1);
+    assert_int_equal(node.episodes.count, 256);
+    assert_near(node.snapshot->dropped[DROP_QUEUE_FULL], 4, 0);
+}
+
+TEST(missed_ticks_are_not_made_up_for_and_end_no_episode)
+{
+    START(.anon = {1000, 1000});
+    play(HOUR);
+    pass_time(10 * MINUTE + 2);
+
+    size_t ticks = node.ticks;
+
+    play(MINUTE);
+    assert_int_equal(node.ticks - ticks, 14);
+    assert_true(fmod(node.seconds, 5) == 0);
+    assert_int_equal(only_episode()->outcome, OUTCOME_ONGOING);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        NODE_TEST(ten_healthy_hours_have_no_episode),
+        NODE_TEST(growth_is_news_once_and_is_dated),
+        NODE_TEST(growth_that_stops_ends_and_can_begin_again),
+        NODE_TEST(a_job_that_exits_while_growing_keeps_its_last_samples),
+        NODE_TEST(a_job_that_goes_within_four_ticks_of_its_growth_has_exited),
+        NODE_TEST(one_that_stays_longer_has_stopped_when_it_last_grew),
+        NODE_TEST(a_kill_ends_the_episode_and_is_counted_for_an_hour),
+        NODE_TEST(a_kill_of_a_process_that_was_never_listed_is_an_episode_within_a_second),
+        NODE_TEST(kills_in_quick_succession_are_one_episode_and_each_is_counted_once),
+        NODE_TEST(kills_beyond_the_cap_are_counted_as_dropped),
+        NODE_TEST(missed_ticks_are_not_made_up_for_and_end_no_episode),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
