@@ -243,8 +243,8 @@ TEST(an_offset_in_bytes_or_time_changes_no_verdict)
     }
 }
 
-/* SIMULATED_JOBS=20000 measures the rate more closely. */
-TEST(ten_thousand_healthy_hours_raise_at_most_one_alarm)
+/* The first 1,000 jobs may raise none. That says little, so `make test-long` runs 20,000. */
+TEST(healthy_jobs_raise_at_most_nine_alarms_in_100000_hours)
 {
     const char *asked = getenv("SIMULATED_JOBS");
     uint64_t jobs = asked ? strtoull(asked, NULL, 10) : 1000;
@@ -253,10 +253,10 @@ TEST(ten_thousand_healthy_hours_raise_at_most_one_alarm)
     for (uint64_t number = 0; number < jobs; number++)
         alarms += (uint64_t)run(healthy_job(number, 10 * HOUR), 10 * HOUR).episodes;
     print_message("%d alarms in %d job-hours\n", (int)alarms, (int)jobs * 10);
-    assert_in_range(alarms, 0, jobs / 1000);
+    assert_in_range(alarms, 0, jobs * 9 / 10000);
 }
 
-TEST(the_interval_covers_the_rate_nine_times_in_ten)
+TEST(most_leaks_are_reported_and_the_interval_covers_the_rate)
 {
     int covered = 0, growing = 0;
 
@@ -273,9 +273,10 @@ TEST(the_interval_covers_the_rate_nine_times_in_ten)
         covered +=
             trend.rate_low_bytes_per_second <= rate && rate <= trend.rate_high_bytes_per_second;
     }
-    print_message("%d of %d intervals cover the rate\n", covered, growing);
-    assert_in_range(growing, 200, 300);
-    assert_true(covered >= 0.9 * growing);
+    print_message("%d of 300 leaks are reported, and %d intervals cover the rate\n", growing,
+                  covered);
+    assert_in_range(growing, 255, 300);
+    assert_true(covered >= 0.94 * growing);
 }
 
 TEST(the_time_to_limit_is_within_a_fifth_and_counts_the_peaks)
@@ -383,8 +384,8 @@ int main(void)
         cmocka_unit_test(growth_below_the_minimums_does_not_count),
         cmocka_unit_test(a_gap_changes_neither_verdict),
         cmocka_unit_test(an_offset_in_bytes_or_time_changes_no_verdict),
-        cmocka_unit_test(ten_thousand_healthy_hours_raise_at_most_one_alarm),
-        cmocka_unit_test(the_interval_covers_the_rate_nine_times_in_ten),
+        cmocka_unit_test(healthy_jobs_raise_at_most_nine_alarms_in_100000_hours),
+        cmocka_unit_test(most_leaks_are_reported_and_the_interval_covers_the_rate),
         cmocka_unit_test(the_time_to_limit_is_within_a_fifth_and_counts_the_peaks),
         cmocka_unit_test(saved_state_is_small_and_carries_on_as_before),
         cmocka_unit_test(damaged_state_is_refused),
