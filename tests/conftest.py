@@ -38,6 +38,10 @@ def no_sanitizer_reports(tmp_path_factory, monkeypatch):
         pytest.fail(reports)
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or hasattr(config, "workerinput"):

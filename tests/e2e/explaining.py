@@ -21,11 +21,16 @@ def explain(process, *args, seconds=9, **options):
     return memcreep_json("explain", "--duration", seconds, *args, process.pid, **options)
 
 
-def marked_line(file, name):
-    """The number of the line in a workload whose comment is `site: NAME`."""
+def marked_lines(file, name):
+    """The numbers of the lines in a workload whose comment has `site: NAME`."""
     lines = (WORKLOADS / file).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1)
-                if name in line.partition("site:")[2].split())
+    return [number for number, line in enumerate(lines, 1)
+            if name in line.partition("site:")[2].split()]
+
+
+def marked_line(file, name):
+    number, = marked_lines(file, name)
+    return number
 
 
 def places(answer):
@@ -33,7 +38,8 @@ def places(answer):
 
 
 def assert_first_site(answer, file, name):
-    assert places(answer)[:1] == [(file, marked_line(file, name))], summary(answer)
+    assert places(answer)[:1] in [[(file, line)] for line in marked_lines(file, name)], (
+        summary(answer))
     return answer["sites"][0]
 
 

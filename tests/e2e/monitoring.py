@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shlex
+import signal
 import sqlite3
 import subprocess
+import time
 import urllib.request
 
 import pytest
@@ -22,11 +24,50 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def watch(*args, **options):
-    """The samples and the summary of one `watch --json`."""
-    *samples, summary = json_lines(memcreep("watch", "--json", *args, **options).stdout)
-    assert summary["event"] == "summary" and all(s["event"] == "sample" for s in samples)
-    return samples, summary
+class Watch:
+    """A `memcreep watch --json` that runs until the test has seen the state that it waits for."""
+
+    def __init__(self, spawn, *args, program=(MEMCREEP,), **options):
+        self.process = spawn(*program, "watch", "--json", *args, stdout=subprocess.PIPE, **options)
+        self.lines, self.samples = [], []
+
+    def until(self, condition, seconds=90):
+        """Returns the first further sample for which condition() is true."""
+        deadline = time.monotonic() + seconds
+        for line in self.process.stdout:
+            self.lines.append(line)
+            self.samples.append(sample := json.loads(line))
+            assert sample["event"] == "sample", f"the watch ended first: {line}"
+            if condition(sample):
+                return sample
+            assert time.monotonic() < deadline, f"gave up waiting, at {line}"
+        raise AssertionError(f"watch exited with {self.process.wait()}")
+
+    def until_growing(self, bytes_per_second=None, **wanted):
+        """With `bytes_per_second`, until the rate is within a fifth of that."""
+        if bytes_per_second:
+            wanted["rate_bytes_per_second"] = pytest.approx(bytes_per_second, rel=0.2)
+        return self.until(lambda sample: sample["state"] == "growing"
+                          and {key: sample[key] for key in wanted} == wanted)
+
+    def summary(self):
+        """Once the watch has ended by itself."""
+        *samples, summary = json_lines(self.process.stdout.read())
+        assert summary["event"] == "summary" and all(s["event"] == "sample" for s in samples)
+        return summary
+
+
+def watch_text(spawn, words, *args, status=0, **options):
+    """All that `watch PID` prints if it is interrupted after its first line with these words."""
+    process = spawn(MEMCREEP, "watch", "--duration", "90s", *args, stdout=subprocess.PIPE,
+                    **options)
+    text = ""
+    while words not in text and (line := process.stdout.readline()):
+        text += line
+    process.send_signal(signal.SIGINT)
+    text += process.stdout.read()
+    assert words in text and process.wait(60) == status, text
+    return text
 
 
 def check_primes(expected, none, primes):

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import subprocess
 import time
 
@@ -46,6 +47,13 @@ def children(pid):
     return list(map(int, pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
+def status_number(pid, key):
+    """From /proc/PID/status, with sizes in bytes."""
+    text = pathlib.Path(f"/proc/{pid}/status").read_text()
+    number, unit = re.search(rf"^{key}:\s+(\d+)( kB)?", text, re.M).groups()
+    return int(number) * (KIB if unit else 1)
+
+
 def wait_for(condition, what, seconds=60):
     """Polls until condition() is true, and returns its value."""
     deadline = time.monotonic() + seconds
@@ -53,3 +61,17 @@ def wait_for(condition, what, seconds=60):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return value
+
+
+def start_training(spawn, name, *args):
+    """Starts a PyTorch workload, and returns once it has been seen to pause after three steps."""
+    job = spawn(*workload(name, "--seconds", 600, *args), stdout=subprocess.DEVNULL,
+                env={**os.environ, "TMPDIR": str(BUILD)})
+    pauses = set()
+
+    def has_paused():
+        if "nanosleep" in pathlib.Path(f"/proc/{job.pid}/wchan").read_text():
+            pauses.add(status_number(job.pid, "voluntary_ctxt_switches"))
+        return len(pauses) >= 3
+    wait_for(has_paused, "the first steps", seconds=240)
+    return job

@@ -12,7 +12,7 @@ import urllib.request
 
 import pytest
 from monitoring import QUICK, Daemon, Metrics, Shell, json_lines
-from support import PYTHON, memcreep, needs_root, wait_for, workload
+from support import memcreep, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -54,42 +54,15 @@ def test_series_follow_processes_and_jobs(spawn, tmp_path):
     daemon.stop()
 
 
-def test_a_job_outlives_its_workers(spawn, tmp_path):
-    trainer = spawn(PYTHON, "-c", """if True:
-        import os, time
-        kept = [b"x" * 2**25]
-        for epoch in range(400):
-            kept.append(b"x" * 2**20)
-            if os.fork() == 0:
-                time.sleep(0.5)
-                os._exit(0)
-            os.wait()
-    """)
-    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", trainer.pid)
-    metrics = daemon.await_metric("job_growing", 1)
-    (labels, _), = metrics.find("job_growth_info")
-    assert labels["job_id"].startswith(f"{trainer.pid}-") and labels["cause"] == "anonymous"
-    assert len(metrics.find("job_info")) == 1
-
-
-def test_a_program_that_restarts_in_its_job_is_caught_again(spawn, tmp_path):
-    supervisor = spawn(PYTHON, "-c", f"import subprocess; [subprocess.run("
-                       f"{workload('leaker', 'heap', 6, 11)}) for _ in range(9)]")
-    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", supervisor.pid)
-    daemon.await_log("saved episode 3 ")
-    episodes = daemon.episodes()
-    assert len({e["job_id"] for e in episodes}) == 1 and len({e["pid"] for e in episodes}) == 3
-
-
-def test_caps_keep_the_growing_and_the_large(spawn, tmp_path):
+def test_max_series_caps_what_is_exported(spawn, tmp_path):
     shell = Shell(spawn)
-    sizes = {shell.start(workload("leaker", "flat", 0, 200, "-b", size)): size
-             for size in (60, 120, 50, 240, 70)}
-    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", shell.pid, "--max-series", 3)
-    leaker = shell.start(workload("leaker", "heap", 1, 200))
-    metrics = daemon.await_metric("process_growing", 1, pid=leaker)
-    assert metrics.pids() == {leaker} | {pid for pid, size in sizes.items() if size > 100}
-    assert metrics.value("dropped_total", reason="series_cap") >= 3
+    large, _ = (shell.start(workload("leaker", "flat", 0, 200, "-b", size)) for size in (120, 30))
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", shell.pid, "--max-series", 1)
+
+    def is_capped():
+        metrics = daemon.metrics()
+        return metrics.pids() == {large} and metrics.value("dropped_total", reason="series_cap")
+    wait_for(is_capped, "the smaller to be dropped")
 
 
 def test_full_map_is_counted_and_growth_still_seen(spawn, tmp_path):

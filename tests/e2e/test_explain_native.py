@@ -6,12 +6,11 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 from explaining import LIBRARIES, assert_first_site, explain, marked_line, start_ready, summary
-from support import (KIB, MEMCREEP, MIB, PYTHON, ROOT, children, memcreep, needs_root, wait_for,
-                     workload)
+from support import (KIB, MEMCREEP, MIB, PYTHON, ROOT, children, memcreep, needs_root,
+                     status_number, wait_for, workload)
 
 pytestmark = needs_root
 
@@ -27,14 +26,14 @@ def leaking(spawn, *args, **options):
     return start_ready(spawn, *workload("native_leak", *args), **options)
 
 
-@pytest.mark.parametrize("leak, churn", [(MIB, MIB), (64, 64), (4 * KIB, 64 * KIB)])
+@pytest.mark.parametrize("leak, churn", [(256 * KIB, 256 * KIB), (64, 64), (4 * KIB, 64 * KIB)])
 def test_the_leak_is_first_where_the_churn_touches_every_page(spawn, leak, churn):
     answer = explain(leaking(spawn, "malloc", leak, churn))
     site = assert_first_site(answer, "native_leak.c", "malloc")
     assert (site["evidence"], site["function"], site["share"]) == ("allocated", "leak", 1)
     assert [frame["function"] for frame in site["stack"]][:3] == ["leak", "run", "main"]
-    most = (leak + 16) * (8 if leak < KIB else 1) * 50
-    assert most / 10 < site["bytes_per_second"] < most * 1.3
+    blocks_per_second = 50 * (8 if leak < KIB else 1)
+    assert site["bytes_per_second"] == pytest.approx(leak * blocks_per_second, rel=0.3)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -141,7 +140,8 @@ def test_a_kill_in_mid_burst_leaves_nothing_behind(spawn, victim):
     job = start_ready(spawn, *workload("throwing"), stdin=subprocess.PIPE)
     run = spawn(MEMCREEP, "explain", "--duration", "5m", job.pid, stderr=subprocess.PIPE)
     wait_for(lambda: probed_pages(job.pid), "the probes")
-    time.sleep(0.5)
+    pauses = status_number(job.pid, "voluntary_ctxt_switches")
+    wait_for(lambda: status_number(job.pid, "voluntary_ctxt_switches") > pauses + 20, "more steps")
     helper, = children(run.pid)
     os.kill(run.pid if victim == "memcreep" else helper, signal.SIGKILL)
     wait_for(lambda: not probed_pages(job.pid), "the probes to go")
@@ -176,7 +176,8 @@ def test_an_interrupt_gives_the_answer_so_far(spawn):
     run = spawn(MEMCREEP, "explain", "--duration", "30s", job.pid,
                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     wait_for(lambda: probed_pages(job.pid), "the probes")
-    time.sleep(5)
+    before = status_number(job.pid, "RssAnon")
+    wait_for(lambda: status_number(job.pid, "RssAnon") > before + 4 * MIB, "it to leak some more")
     os.killpg(run.pid, signal.SIGINT)
     text, errors = run.communicate(timeout=60)
     assert (run.returncode, errors) == (0, "")

@@ -1,43 +1,29 @@
 """`explain` on PyTorch jobs that leak, on their mended twins, and on a healthy look-alike."""
-import pathlib
-import re
-import subprocess
-import time
-
 import pytest
-from explaining import explain, places, summary
-from support import MIB, needs_root, wait_for, workload
+from explaining import assert_first_site, explain, summary
+from support import MIB, needs_root, start_training, status_number, wait_for
 
 pytestmark = [needs_root, pytest.mark.long]
 
-# The lines that allocate, the first holder, and a word of the hint.
+# The first holder, and a word of the hint. The lines that allocate are marked in each workload.
 LEAKS = {
-    "recompile": ((26, 24), None, "compile"),
-    "graph_kept": ((25,), None, "autograd"),
-    "loader_keeps": ((29,), "staged", None),
-    "view_cache": ((24,), "cache", None),
-    "module_in_loop": ((40, 38), None, "compile"),
-    "shm_kept": ((31,), "probes", "Shared memory"),
-    "cow_workers": ((29,), None, "Forked workers"),
-    "slow_drip": ((28,), "history", None),
-    "fragmentation": ((23,), "kept", "fragmentation"),
+    "recompile": (None, "compile"),
+    "graph_kept": (None, "autograd"),
+    "loader_keeps": ("staged", None),
+    "view_cache": ("cache", None),
+    "module_in_loop": (None, "compile"),
+    "shm_kept": ("probes", "Shared memory"),
+    "cow_workers": (None, "Forked workers"),
+    "slow_drip": ("history", None),
+    "fragmentation": ("kept", "fragmentation"),
 }
-
-
-def start_training(spawn, name, *args):
-    """Returns once the job has paused after a step, and has had time for a few more."""
-    job = spawn(*workload(name, "--seconds", 600, *args), stdout=subprocess.DEVNULL)
-    wchan = pathlib.Path(f"/proc/{job.pid}/wchan")
-    wait_for(lambda: "nanosleep" in wchan.read_text(), "the first step", seconds=240)
-    time.sleep(2)
-    return job
 
 
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_leak(spawn, name):
-    lines, holder, hint = LEAKS[name]
+    holder, hint = LEAKS[name]
     answer = explain(start_training(spawn, name), seconds=30)
-    assert places(answer)[:1] in [[(f"{name}.py", line)] for line in lines], summary(answer)
+    assert_first_site(answer, f"{name}.py", "leak")
     assert [holder["name"] for holder in answer["holders"]][:1] == [holder] * bool(holder)
     assert [hint in text for text in answer["hints"]] == [True] * bool(hint), answer["hints"]
 
@@ -54,8 +40,7 @@ def test_a_full_bounded_cache(spawn):
     levels = []
 
     def is_full():
-        status = pathlib.Path(f"/proc/{job.pid}/status").read_text()
-        levels.append(1024 * int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
+        levels.append(status_number(job.pid, "RssAnon"))
         return levels[-1] - levels[0] > 100 * MIB and levels[-1] - levels[-30:][0] < MIB / 4
 
     wait_for(is_full, "the cache to fill", seconds=240)

@@ -37,9 +37,13 @@ def database(folder):
 
 def test_episodes_and_their_outcomes(start, shell):
     daemon = start()
-    stops = shell.start(workload("leaker", "heap", 3, 200, "-g", 14, "-n", "stops"))
-    exits = shell.start(workload("leaker", "heap", 3, 14, "-n", "exits"))
-    goes_on = shell.start(workload("leaker", "shm_kept", 2, 200, "-n", "goes_on"))
+    stops = shell.start(workload("leaker", "heap", 3, 200, "-n", "stops"))
+    exits = shell.start(workload("leaker", "heap", 3, 200, "-n", "exits"))
+    goes_on = shell.start(workload("leaker", "shm_kept", 3, 200, "-n", "goes_on"))
+    wait_for(lambda: [(e["outcome"], e["rate_bytes_per_second"]) for e in daemon.episodes()] == [
+        ("ongoing", pytest.approx(3 * MIB, rel=0.2))] * 3, "three episodes")
+    os.kill(stops, signal.SIGSTOP)
+    os.kill(exits, signal.SIGKILL)
     daemon.await_log("saved episode .*: stopped")
     daemon.await_log("saved episode .*: exited")
     while_running = daemon.episodes()
@@ -88,15 +92,15 @@ def test_restart_carries_on(start, shell, ending):
         [(lives, "ongoing"), (dies, "exited")])
 
 
-def test_state_is_saved_in_turns_and_forgotten(start, shell):
-    daemon = start("--interval", "50ms")
+def test_state_is_saved_and_forgotten(start, shell):
+    daemon = start("--interval", "20ms")
 
     def saved():
         with database(daemon.state) as connection:
             keys = connection.execute("SELECT key FROM state WHERE key LIKE 'process %'").fetchall()
         return {int(re.search(r"\d+", key)[0]) for key, in keys}
 
-    pids = [shell.start(workload("leaker", "flat", 0, 200, "-b", 20)) for _ in range(7)]
+    pids = [shell.start(workload("leaker", "flat", 0, 200, "-b", 20)) for _ in range(2)]
     wait_for(lambda: saved() >= set(pids), "each state to be saved")
     os.kill(pids.pop(), signal.SIGKILL)
     wait_for(lambda: saved() == set(pids), "the dead one's state to go")

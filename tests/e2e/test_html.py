@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from fake_nvml import FakeNvml
-from monitoring import QUICK, restore_history
+from monitoring import QUICK, restore_history, watch_text
 from support import GIB, MIB, PYTHON, memcreep, needs_root, workload
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
@@ -62,8 +62,7 @@ def test_watch(tmp_path, spawn):
     path, nvml = tmp_path / "page.html", FakeNvml(tmp_path)
     leaker = spawn(shutil.copy(workload("leaker")[0], tmp_path / "<img>&"), "heap", 3, 200)
     nvml.set(f"gpu GPU-a {80 * GIB}", f"compute {leaker.pid} {GIB}")
-    memcreep("watch", *QUICK, "--duration", "12s", "--html", path, leaker.pid,
-             env=nvml.environment())
+    watch_text(spawn, "growing", *QUICK, "--html", path, leaker.pid, env=nvml.environment())
     page = Page(path)
     assert f"<img>& (pid {leaker.pid})" in page.text and "Anonymous memory" in page.text
     assert [page.count(name) for name in ("series", "episode", "forecast")] == [2, 1, 1]

@@ -1,11 +1,12 @@
 """Device memory, against a stand-in for NVML."""
+import itertools
 import subprocess
 import time
 
 import pytest
 from fake_nvml import FakeNvml
-from monitoring import QUICK, Daemon, json_lines, watch
-from support import GIB, MEMCREEP, MIB, children, memcreep, needs_root, wait_for, workload
+from monitoring import QUICK, Daemon, Watch, json_lines
+from support import GIB, MEMCREEP, MIB, children, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -26,24 +27,32 @@ def devices(sample):
     return {v["device"]: v["bytes"] for v in sample["verdicts"] if v["series"] == "device"}
 
 
-def test_device_leak_with_flat_host(nvml, pid):
+def test_device_leak_with_flat_host(nvml, pid, spawn):
     start = time.clock_gettime(time.CLOCK_BOOTTIME)
     nvml.set(f"gpu {A} {80 * GIB}", f"compute {pid} {70 * GIB}",
              f"gpu {B} {24 * GIB}", f"compute 1 {8 * GIB}",
              f"compute {pid} {GIB} {100 * MIB} {start}")
-    _, summary = watch("--min-span", "8s", "--duration", "20s", pid, env=nvml.environment())
-    age = time.clock_gettime(time.CLOCK_BOOTTIME) - start
-    assert (summary["state"], summary["signal"], summary["cause"]) == (
-        "growing", "device", "device")
-    assert summary["seconds_to_limit"] == pytest.approx(15 * GIB / (100 * MIB) - age, rel=0.2)
-    assert {v["device"]: v["state"] for v in summary["verdicts"]} == {
-        None: "steady", A: "steady", B: "growing"}
+    watch = Watch(spawn, "--min-span", "8s", pid, env=nvml.environment())
+    sample = watch.until_growing(100 * MIB, signal="device", cause="device")
+    assert sample["seconds_to_limit"] == pytest.approx(
+        (16 * GIB - devices(sample)[B]) / sample["rate_bytes_per_second"], rel=0.1)
+    watch.until(lambda sample: {v["device"]: v["state"] for v in sample["verdicts"]} == {
+        None: "steady", A: "steady", B: "growing"})
 
 
 def test_host_leak_with_flat_device(nvml, spawn):
-    leaker = spawn(*workload("leaker", "heap", 3, 200))
+    """The leak starts once the GPU is being read, so that the GPU has its verdict first."""
+    leaker = spawn("sh", "-c", 'read line; exec "$@" & wait', "sh",
+                   *workload("leaker", "heap", 3, 200), stdin=subprocess.PIPE)
     nvml.set(f"gpu {A} {80 * GIB}", f"compute {leaker.pid} {61 * GIB}")
-    text = memcreep("watch", *QUICK, "--duration", "12s", leaker.pid, env=nvml.environment()).stdout
+    watcher = spawn(MEMCREEP, "watch", *QUICK, "--duration", "90s", leaker.pid,
+                    stdout=subprocess.PIPE, env=nvml.environment())
+    on_gpu = (line for line in watcher.stdout if "device 61.0 GiB" in line)
+    assert len(list(itertools.islice(on_gpu, 10))) == 10
+    leaker.stdin.close()
+    text = next(line for line in on_gpu if "growing" in line)
+    watcher.terminate()
+    text += watcher.stdout.read()
     summary = text.partition("\n\n")[2]
     assert "gpu aaaaaaaa    steady" in summary and "61.0 GiB of 80.0 GiB" in summary
     assert "The GPU is flat. Anonymous memory" in summary
@@ -72,23 +81,25 @@ def test_jump_and_death(nvml, spawn):
 
 
 @pytest.mark.parametrize("entry_bytes", [16, 24, 32])
-def test_lists(nvml, pid, entry_bytes):
+def test_lists(nvml, pid, spawn, entry_bytes):
     nvml.set("lengthen", f"gpu {A} {80 * GIB}", *(f"compute {2**21 + i} {MIB}" for i in range(300)),
              f"compute {pid} {3 * GIB}", f"graphics {pid} {GIB}",
              f"gpu {B} {80 * GIB}", f"mig MIG-1 {10 * GIB}", f"mps {pid} {2 * GIB}",
              f"mig MIG-2 {10 * GIB}", f"compute {pid} {2**64 - 1}")
-    _, summary = watch("--duration", "6s", pid, env=nvml.environment(entry_bytes))
-    assert devices(summary) == {A: 3 * GIB, "MIG-1": 2 * GIB, "MIG-2": None}
-    assert summary["memory"]["device_bytes"] == 5 * GIB and summary["sources"]["nvml"]
-    assert summary["memory"]["partial"] == ["device_bytes"]
+    sample = Watch(spawn, *QUICK, pid, env=nvml.environment(entry_bytes)).until(devices)
+    assert devices(sample) == {A: 3 * GIB, "MIG-1": 2 * GIB, "MIG-2": None}
+    assert sample["memory"]["device_bytes"] == 5 * GIB and sample["sources"]["nvml"]
+    assert sample["memory"]["partial"] == ["device_bytes"]
 
 
-def test_lost_gpu_spares_the_others(nvml, pid):
+def test_lost_gpu_spares_the_others(nvml, pid, spawn):
     nvml.set(f"lost {A}", f"gpu {B} {80 * GIB}", f"compute {pid} {GIB}")
-    done = memcreep("watch", "--json", "--duration", "6s", pid, env=nvml.environment())
-    summary = json_lines(done.stdout)[-1]
-    assert devices(summary) == {B: GIB} and summary["memory"]["partial"] == ["device_bytes"]
-    assert not summary["sources"]["nvml"] and "1 of 2 devices readable" in done.stderr
+    watch = Watch(spawn, *QUICK, pid, env=nvml.environment(), stderr=subprocess.PIPE)
+    sample = watch.until(devices)
+    assert devices(sample) == {B: GIB} and sample["memory"]["partial"] == ["device_bytes"]
+    watch.process.terminate()
+    assert not sample["sources"]["nvml"]
+    assert "1 of 2 devices readable" in watch.process.communicate(timeout=60)[1]
 
 
 @pytest.mark.parametrize("version, reports_host_pids",

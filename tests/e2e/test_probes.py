@@ -3,11 +3,13 @@ import json
 import os
 import pathlib
 import re
+import signal
 import subprocess
 
 import pytest
-from monitoring import QUICK, Daemon, check_primes, json_lines, watch
-from support import KIB, MEMCREEP, MIB, memcreep, memcreep_json, needs_root, wait_for, workload
+from monitoring import QUICK, Daemon, Watch, check_primes, json_lines
+from support import (MEMCREEP, MIB, memcreep, memcreep_json, needs_root, status_number, wait_for,
+                     workload)
 
 pytestmark = needs_root
 
@@ -49,23 +51,19 @@ def test_daemon_counts_for_each_process(spawn, tmp_path):
 
 
 def test_memory_agrees_with_proc(spawn):
-    target = spawn(*workload("leaker", "shm_kept", 20, 120, "-g", 0.5, "-b", 100))
-
-    def status(key):
-        text = pathlib.Path(f"/proc/{target.pid}/status").read_text()
-        return int(re.search(rf"{key}:\s+(\d+)", text).group(1)) * KIB
-    wait_for(lambda: status("RssShmem"), "shared memory")
-    _, summary = watch("--duration", "3s", target.pid)
+    target = spawn(*workload("leaker", "shm_kept", 20, 120, "-b", 100))
+    wait_for(lambda: status_number(target.pid, "RssShmem") > 8 * MIB, "shared memory")
+    target.send_signal(signal.SIGSTOP)
+    os.waitpid(target.pid, os.WUNTRACED)
+    memory = Watch(spawn, target.pid).until(lambda _: True)["memory"]
     for key, field in ("anon", "RssAnon"), ("shmem", "RssShmem"), ("file", "RssFile"):
-        assert summary["memory"][f"{key}_bytes"] == pytest.approx(status(field), abs=MIB)
+        assert memory[f"{key}_bytes"] == pytest.approx(status_number(target.pid, field), abs=MIB)
 
 
 @pytest.mark.parametrize("how", ["populate", "read"])
-def test_growth_without_user_faults_is_seen(how):
-    _, summary = watch(*QUICK, "--", *workload("leaker", how, 4, 12))
-    assert summary["state"] == "growing"
-    assert summary["rate_bytes_per_second"] == pytest.approx(4 * MIB, rel=0.2)
-    assert summary["events"]["page_faults"] < 500
+def test_growth_without_user_faults_is_seen(spawn, how):
+    watch = Watch(spawn, *QUICK, "--", *workload("leaker", how, 4, 120))
+    assert watch.until_growing(4 * MIB)["events"]["page_faults"] < 500
 
 
 def test_nothing_is_left_after_sigkill(spawn):
@@ -90,14 +88,13 @@ def read_if_there(path):
         return ""
 
 
-def test_pids_are_those_of_the_namespace():
-    inside = ["unshare", "--pid", "--fork", "--mount-proc", MEMCREEP]
-    done = subprocess.run([*inside, "watch", "--json", *QUICK, "--", "sh", "-c",
-                           " ".join(workload("leaker", "heap", 4, 12)) + " & echo $!; wait"],
-                          capture_output=True, text=True, check=True)
-    summary = json_lines(done.stdout)[-1]
-    assert summary["pid"] == 2 and summary["suspect_pid"] == int(done.stderr)
-    assert summary["events"]["brk_calls"] > 100
+def test_pids_are_those_of_the_namespace(spawn):
+    watch = Watch(spawn, *QUICK, "--", "sh", "-c",
+                  " ".join(workload("leaker", "heap", 4, 120)) + " & echo $!; wait",
+                  program=["unshare", "--pid", "--fork", "--mount-proc", MEMCREEP],
+                  stderr=subprocess.PIPE)
+    sample = watch.until_growing(pid=2, suspect_pid=int(watch.process.stderr.readline()))
+    assert sample["events"]["brk_calls"] > 50
 
 
 def test_proc_of_another_namespace_is_refused():

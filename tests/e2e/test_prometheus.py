@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 
+import pytest
 from fake_nvml import FakeNvml
 from monitoring import QUICK, Daemon, Shell
 from prometheus import Prometheus
@@ -16,6 +17,7 @@ def test_rules():
 
 
 @needs_root
+@pytest.mark.slow
 def test_it_sees_the_leaking_pytorch_job_alone(spawn, tmp_path):
     shell = Shell(spawn)
     daemon = Daemon(spawn, tmp_path, "--interval", "1s", "--min-span", "30s", "--min-growth",

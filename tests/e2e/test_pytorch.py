@@ -1,16 +1,17 @@
 """Real PyTorch programs under `watch`, at its defaults."""
-import os
+import itertools
 import pathlib
 import re
 import statistics
-import subprocess
 import time
 
 import pytest
-from monitoring import json_lines
-from support import BUILD, MEMCREEP, needs_root, workload
+from monitoring import Watch
+from support import MIB, needs_root, start_training
 
-pytestmark = needs_root
+pytestmark = [needs_root, pytest.mark.slow]
+
+HELD = 20  # The samples in a row for which a verdict must hold
 
 
 def true_bytes(pid):
@@ -25,54 +26,73 @@ def true_bytes(pid):
     return 1024 * sum(map(int, sizes)) + sum(map(true_bytes, children))
 
 
-@pytest.fixture
-def run(spawn, tmp_path):
-    def watch_workload(name, seconds, *args):
-        """The summary, and the true rate after the warm-up. memcreep's own memory is flat."""
-        out = tmp_path / "out"
-        with out.open("w") as file:
-            watcher = spawn(MEMCREEP, "watch", "--json", "--",
-                            *workload(name, "--seconds", seconds, *args), stdout=file,
-                            stderr=subprocess.DEVNULL, env={**os.environ, "TMPDIR": str(BUILD)})
-        truth = []
-        while watcher.poll() is None:
-            truth.append((time.monotonic(), true_bytes(watcher.pid)))
-            time.sleep(1)
-        assert watcher.returncode == 0
-        summary = json_lines(out.read_text())[-1]
-        # However long the exit takes, it ends below the middle level.
-        middle = statistics.median(level for _, level in truth)
-        last = max(when for when, level in truth if level >= middle) - 4
-        steps = [point for point in truth if last - 0.8 * seconds < point[0] < last]
-        return summary, statistics.linear_regression(*zip(*steps)).slope
-    return watch_workload
+def verdicts(watch):
+    """Each state that it has gone through, once for each stretch."""
+    return [state for state, _ in itertools.groupby(sample["state"] for sample in watch.samples)]
 
 
-@pytest.mark.parametrize("name, cause, seconds, tolerance", [
-    ("recompile", "anonymous", 75, 0.2),
-    ("graph_kept", "anonymous", 75, 0.2),
-    ("loader_keeps", "anonymous", 75, 0.2),
-    ("view_cache", "anonymous", 75, 0.2),
-    ("module_in_loop", "anonymous", 75, 0.2),
-    pytest.param("cow_workers", "copy_on_write", 90, 0.25, marks=pytest.mark.long),
-    pytest.param("shm_kept", "shared_memory", 90, 0.25, marks=pytest.mark.long),
-    pytest.param("worker_pileup", "processes", 200, 0.25, marks=pytest.mark.long),
+def has_held(watch, state):
+    return [sample["state"] for sample in watch.samples[-HELD:]] == [state] * HELD
+
+
+@pytest.mark.parametrize("name, cause", [
+    ("recompile", "anonymous"),
+    ("graph_kept", "anonymous"),
+    ("loader_keeps", "anonymous"),
+    ("view_cache", "anonymous"),
+    ("module_in_loop", "anonymous"),
+    pytest.param("cow_workers", "copy_on_write", marks=pytest.mark.long),
+    pytest.param("shm_kept", "shared_memory", marks=pytest.mark.long),
+    pytest.param("worker_pileup", "processes", marks=pytest.mark.long),
 ])
-def test_leak(run, name, cause, seconds, tolerance):
-    summary, true_rate = run(name, seconds)
-    print(f"{name}: {summary['rate_bytes_per_second']} B/s, truly {true_rate:.0f}")
-    assert (summary["state"], summary["cause"]) == ("growing", cause)
-    assert summary["rate_bytes_per_second"] == pytest.approx(true_rate, rel=tolerance)
+def test_a_leak_is_reported_once_and_its_mended_twin_never(spawn, name, cause):
+    twin = Watch(spawn, start_training(spawn, name, "--fixed").pid)
+    job = start_training(spawn, name)
+    watch = Watch(spawn, job.pid)
+    truth = []
+
+    def is_confirmed(_):
+        truth.append((time.monotonic(), true_bytes(job.pid)))
+        twin.until(lambda _: True)
+        return has_held(watch, "growing")
+    last = watch.until(is_confirmed, seconds=400)
+    twin.until(lambda _: has_held(twin, "steady"))
+
+    true_rate = statistics.linear_regression(*zip(*truth)).slope
+    print(f"{name}: {last['rate_bytes_per_second']} B/s, truly {true_rate:.0f}")
+    assert verdicts(watch) in (["unknown", "growing"], ["unknown", "steady", "growing"])
+    assert {sample["cause"] for sample in watch.samples[-HELD:]} == {cause}
+    assert last["rate_bytes_per_second"] == pytest.approx(true_rate, rel=0.2)
+    assert verdicts(twin) == ["unknown", "steady"]
 
 
-@pytest.mark.parametrize("name, seconds, args", [
-    *[(name, 75, ["--fixed"]) for name in
-      ("recompile", "graph_kept", "loader_keeps", "view_cache", "module_in_loop", "mmap_reader")],
-    *[pytest.param(*case, marks=pytest.mark.long) for case in [
-        ("cow_workers", 90, ["--fixed"]), ("shm_kept", 90, ["--fixed"]),
-        ("worker_pileup", 120, ["--fixed"]), ("sawtooth", 200, ["--pace", 0.12]),
-        ("bounded_cache", 120, ["--pace", 0.08])]],
-], ids=lambda value: value if isinstance(value, str) else "")
-def test_healthy(run, name, seconds, args):
-    summary, _ = run(name, seconds, *args)
-    assert summary["state"] == "steady"
+def test_reading_a_mapped_file_is_never_reported(spawn):
+    watch = Watch(spawn, start_training(spawn, "mmap_reader").pid)
+    first = watch.until(lambda _: True)["memory"]["file_bytes"]
+    watch.until(lambda sample: sample["memory"]["file_bytes"] > first + 32 * MIB
+                and has_held(watch, "steady"), seconds=400)
+    assert verdicts(watch) == ["unknown", "steady"]
+
+
+@pytest.mark.long
+def test_a_cache_is_reported_while_it_fills_and_not_once_it_is_full(spawn):
+    watch = Watch(spawn, start_training(spawn, "bounded_cache", "--pace", 0.1).pid)
+    watch.until(lambda _: "growing" in verdicts(watch) and has_held(watch, "steady"), seconds=400)
+    assert verdicts(watch).count("growing") == 1
+
+
+@pytest.mark.long
+def test_a_sawtooth_is_reported_for_its_first_tooth_at_most(spawn):
+    watch = Watch(spawn, start_training(spawn, "sawtooth", "--pace", 0.12).pid)
+
+    def await_fall():
+        low = watch.until(lambda _: True)["memory"]["footprint_bytes"]
+        watch.until(lambda sample: sample["memory"]["footprint_bytes"] > low + 60 * MIB, 200)
+        watch.until(lambda sample: sample["memory"]["footprint_bytes"] < low + 40 * MIB, 200)
+    await_fall()
+    await_fall()
+    seen = len(watch.samples)
+    for _ in range(3):
+        await_fall()
+    assert {sample["state"] for sample in watch.samples[seen:]} == {"steady"}
+    assert verdicts(watch).count("growing") <= 1

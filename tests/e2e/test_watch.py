@@ -9,8 +9,8 @@ import tempfile
 import threading
 
 import pytest
-from monitoring import QUICK, json_lines, watch
-from support import BUILD, MEMCREEP, MIB, PYTHON, memcreep, memcreep_json, needs_root
+from monitoring import QUICK, Watch, json_lines, watch_text
+from support import BUILD, GIB, MEMCREEP, PYTHON, memcreep, memcreep_json, needs_root
 from support import wait_for, workload
 
 NOBODY = 65534
@@ -26,15 +26,18 @@ def public():
         yield pathlib.Path(folder)
 
 
-def test_json_has_the_documented_keys():
-    samples, summary = watch(*QUICK, "--limit", "200MiB", "--", *workload("leaker", "heap", 4, 12))
+def test_json_has_the_documented_keys(spawn):
+    watch = Watch(spawn, *QUICK, "--limit", "1GiB", "--", *workload("leaker", "heap", 4, 120))
+    os.kill(watch.until_growing()["pid"], signal.SIGKILL)
+    samples, summary = watch.samples, watch.summary()
     assert samples[0]["state"] == "unknown" and samples[0]["rate_bytes_per_second"] is None
     assert (summary["state"], summary["signal"], summary["cause"]) == (
         "growing", "host", "anonymous")
     assert (summary["rate_low_bytes_per_second"] <= summary["rate_bytes_per_second"]
             <= summary["rate_high_bytes_per_second"])
     footprint = summary["memory"]["footprint_bytes"]
-    assert summary["seconds_to_limit"] == pytest.approx((200 - footprint / MIB) / 4, rel=0.2)
+    assert summary["seconds_to_limit"] == pytest.approx(
+        (GIB - footprint) / summary["rate_bytes_per_second"], rel=0.05)
     assert [verdict["series"] for verdict in summary["verdicts"]] == ["host"]
     assert summary["memory"]["device_bytes"] is None and summary["sources"]["nvml"] is False
     assert summary["exited"]
@@ -42,19 +45,19 @@ def test_json_has_the_documented_keys():
 
 def test_pipe_gets_plain_lines_and_a_summary(spawn):
     target = spawn(*workload("leaker", "mapping", 4, 120))
-    text = memcreep("watch", *QUICK, "--duration", "12s", "--fail-on-growth", target.pid,
-                    status=3).stdout
+    text = watch_text(spawn, "growing", *QUICK, "--fail-on-growth", target.pid, status=3)
     assert "\033" not in text and max(map(len, text.splitlines())) <= 80
     assert re.search(r"^ +0\.0s  unknown  host", text)
     assert f"Anonymous memory in pid {target.pid}" in text
     assert text.endswith(f"Next: memcreep explain {target.pid}\n")
 
 
-def test_replay_gives_the_same_verdicts(tmp_path):
-    recording = tmp_path / "run.jsonl"
-    recording.write_text(memcreep("watch", "--json", *QUICK, "--",
-                                  *workload("leaker", "heap", 4, 30, "-g", 14)).stdout)
-    samples = json_lines(recording.read_text())[:-1]
+def test_replay_gives_the_same_verdicts(spawn, tmp_path):
+    watch = Watch(spawn, *QUICK, "--", *workload("leaker", "heap", 4, 120))
+    os.kill(watch.until_growing()["pid"], signal.SIGSTOP)
+    watch.until(lambda sample: sample["state"] == "steady")
+    recording, samples = tmp_path / "run.jsonl", watch.samples
+    recording.write_text("".join(watch.lines))
     changes = [now["seconds"] for before, now in zip(samples, samples[1:])
                if (before["state"] == "growing") != (now["state"] == "growing")]
     series, = memcreep_json("analyze", *QUICK[2:], recording)["series"]
@@ -63,18 +66,24 @@ def test_replay_gives_the_same_verdicts(tmp_path):
                        for key in ("detected_seconds", "ended_seconds")]
 
 
-def test_summary_is_from_before_the_exit():
-    _, summary = watch(*QUICK, "--", PYTHON, "-c", """if True:
-        import time
+def test_summary_is_from_before_the_exit(spawn):
+    """The target lets go of half its memory at one line of input, and exits at the next."""
+    watch = Watch(spawn, *QUICK, "--", PYTHON, "-c", """if True:
+        import select, time
         kept, start = [], time.monotonic()
-        while (age := time.monotonic() - start) < 12:
-            kept += [b"x" * 2**20 for _ in range(int(age * 5) - len(kept))]
-            time.sleep(0.05)
-        while kept:
-            del kept[-20:]
-            time.sleep(0.7)
-    """)
-    assert summary["state"] == "growing" and summary["memory"]["footprint_bytes"] > 50 * MIB
+        while not select.select([0], [], [], 0.05)[0] and (age := time.monotonic() - start) < 120:
+            kept += [b"x" * 2**18 for _ in range(int(age * 20) - len(kept))]
+        input()
+        del kept[len(kept) // 2:]
+        input()
+    """, stdin=subprocess.PIPE)
+    before = watch.until_growing()["memory"]["footprint_bytes"]
+    print(file=watch.process.stdin, flush=True)
+    watch.until(lambda sample: sample["memory"]["footprint_bytes"] < 0.9 * max(
+        earlier["memory"]["footprint_bytes"] for earlier in watch.samples))
+    print(file=watch.process.stdin, flush=True)
+    summary = watch.summary()
+    assert summary["state"] == "growing" and summary["memory"]["footprint_bytes"] >= before
 
 
 @pytest.mark.parametrize("command, status", [
@@ -85,10 +94,13 @@ def test_command_status_is_passed_on(command, status):
     assert ("cannot run" in done.stderr) == (status in (126, 127))
 
 
-def test_duration_stops_watching_and_waits_for_the_command():
-    done = memcreep("watch", "--json", "--duration", "1s", "--", "sh", "-c",
-                    "sleep 6; echo done; exit 4", status=4)
-    assert not json_lines(done.stdout)[-1]["exited"] and done.stderr.endswith("done\n")
+def test_duration_stops_watching_and_waits_for_the_command(spawn):
+    watcher = spawn(MEMCREEP, "watch", "--json", "--duration", "1s", "--", "sh", "-c",
+                    "read line; echo done; exit 4", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE)
+    summary, = json_lines(next(line for line in watcher.stdout if '"summary"' in line))
+    assert not summary["exited"] and watcher.poll() is None
+    assert watcher.communicate("", timeout=60)[1].endswith("done\n") and watcher.returncode == 4
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -134,16 +146,16 @@ def test_command_runs_as_the_user_with_no_capabilities(flags, variables):
 
 
 @needs_root
-def test_without_root_it_judges_from_proc(public):
-    done = subprocess.run([public / "memcreep", "watch", "--json", *QUICK, "--", "sh", "-c",
-                           f"{public}/leaker copy_on_write 4 14 -b 80; true"],
-                          user=NOBODY, group=NOBODY, capture_output=True, text=True, check=True)
-    summary = json_lines(done.stdout)[-1]
-    assert (summary["state"], summary["cause"], summary["processes"]) == (
-        "growing", "copy_on_write", 3)
+def test_without_root_it_judges_from_proc(spawn, public):
+    watch = Watch(spawn, *QUICK, "--", "sh", "-c",
+                  f"{public}/leaker copy_on_write 4 120 -b 160; true",
+                  program=[public / "memcreep"], user=NOBODY, group=NOBODY, stderr=subprocess.PIPE)
+    watch.until_growing(cause="copy_on_write", processes=3)
+    os.killpg(watch.process.pid, signal.SIGINT)
+    summary, errors = watch.summary(), watch.process.stderr.read()
     assert summary["sources"]["bpf"] is False and set(summary["events"].values()) == {None}
     assert summary["oom_killed"] is None
-    assert done.stderr.count("\n") == 1 and "sudo" in done.stderr
+    assert errors.count("\n") == 1 and "sudo" in errors
 
 
 @needs_root

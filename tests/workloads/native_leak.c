@@ -13,12 +13,13 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
-#define SEPARATE          __attribute__((noinline))
-#define STEP_MICROSECONDS 20000
-#define MAX_KEPT          (1 << 20)
-#define ANONYMOUS_MEMORY  PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
+#define SEPARATE         __attribute__((noinline))
+#define STEP_NANOSECONDS 20000000
+#define MAX_KEPT         (1 << 20)
+#define ANONYMOUS_MEMORY PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0
 
 static const char *how;
 static size_t leak_bytes, churn_bytes, limit = MAX_KEPT;
@@ -99,6 +100,18 @@ SEPARATE static char *leak(size_t step)
     return block;
 }
 
+/* Keeps to the clock, so that the rate holds on a busy machine. */
+static void await_next_step(void)
+{
+    static struct timespec due;
+
+    if (!due.tv_sec)
+        clock_gettime(CLOCK_MONOTONIC, &due);
+    due.tv_sec += (due.tv_nsec + STEP_NANOSECONDS) / 1000000000;
+    due.tv_nsec = (due.tv_nsec + STEP_NANOSECONDS) % 1000000000;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+}
+
 static void *run(void *unused)
 {
     /* Small blocks come many to a step, or they would add up to nothing. */
@@ -117,7 +130,7 @@ static void *run(void *unused)
         if (step == (limit < MAX_KEPT ? limit : 0) && (puts("ready") < 0 || fflush(stdout)))
             return unused;
         if (step % per_pause == 0 && (limit == MAX_KEPT || step > limit))
-            usleep(STEP_MICROSECONDS);
+            await_next_step();
     }
 }
 
