@@ -7,7 +7,7 @@ import shlex
 import signal
 import sqlite3
 import subprocess
-import time
+import threading
 import urllib.request
 
 import pytest
@@ -24,6 +24,17 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+@contextlib.contextmanager
+def killed_after(process, seconds):
+    """Ends the process's group if the block takes too long, so that no read of it can hang."""
+    timer = threading.Timer(seconds, os.killpg, (process.pid, signal.SIGKILL))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 class Watch:
     """A `memcreep watch --json` that runs until the test has seen the state that it waits for."""
 
@@ -33,15 +44,15 @@ class Watch:
 
     def until(self, condition, seconds=90):
         """Returns the first further sample for which condition() is true."""
-        deadline = time.monotonic() + seconds
-        for line in self.process.stdout:
-            self.lines.append(line)
-            self.samples.append(sample := json.loads(line))
-            assert sample["event"] == "sample", f"the watch ended first: {line}"
-            if condition(sample):
-                return sample
-            assert time.monotonic() < deadline, f"gave up waiting, at {line}"
-        raise AssertionError(f"watch exited with {self.process.wait()}")
+        with killed_after(self.process, seconds):
+            for line in self.process.stdout:
+                self.lines.append(line)
+                self.samples.append(sample := json.loads(line))
+                assert sample["event"] == "sample", f"the watch ended first: {line}"
+                if condition(sample):
+                    return sample
+        raise AssertionError(f"watch failed or was given up on: status {self.process.wait()}, "
+                             f"after {self.lines[-1:]}")
 
     def until_growing(self, bytes_per_second=None, **wanted):
         """With `bytes_per_second`, until the rate is within a fifth of that."""
@@ -52,21 +63,23 @@ class Watch:
 
     def summary(self):
         """Once the watch has ended by itself."""
-        *samples, summary = json_lines(self.process.stdout.read())
+        with killed_after(self.process, 120):
+            *samples, summary = json_lines(self.process.stdout.read())
         assert summary["event"] == "summary" and all(s["event"] == "sample" for s in samples)
         return summary
 
 
-def watch_text(spawn, words, *args, status=0, **options):
-    """All that `watch PID` prints if it is interrupted after its first line with these words."""
+def watch_text(spawn, pattern, *args, status=0, **options):
+    """All that `watch PID` prints if it is interrupted once its text matches the pattern."""
     process = spawn(MEMCREEP, "watch", "--duration", "90s", *args, stdout=subprocess.PIPE,
                     **options)
     text = ""
-    while words not in text and (line := process.stdout.readline()):
-        text += line
-    process.send_signal(signal.SIGINT)
-    text += process.stdout.read()
-    assert words in text and process.wait(60) == status, text
+    with killed_after(process, 120):
+        while not re.search(pattern, text, re.S) and (line := process.stdout.readline()):
+            text += line
+        process.send_signal(signal.SIGINT)
+        text += process.stdout.read()
+    assert re.search(pattern, text, re.S) and process.wait(60) == status, text
     return text
 
 

@@ -236,6 +236,7 @@ def test_bad_usage(tmp_path):
     assert "--duration" in memcreep("explain", "--duration", "5ms", 1, status=2).stderr
     for command in "daemon", "top":
         assert "1s to 24h" in memcreep(command, "--explain-duration", "5ms", status=2).stderr
-    assert "no process" in memcreep("explain", 2**31 - 1, status=1).stderr
+    assert "no process" in memcreep("explain", "--pprof", tmp_path / "no/such", 2**31 - 1,
+                                    status=1).stderr
     assert "cannot write" in memcreep("explain", "--pprof", tmp_path / "no/such", os.getpid(),
                                       status=1).stderr

@@ -39,7 +39,8 @@ def test_episodes_and_their_outcomes(start, shell):
     daemon = start()
     stops = shell.start(workload("leaker", "heap", 3, 200, "-n", "stops"))
     exits = shell.start(workload("leaker", "heap", 3, 200, "-n", "exits"))
-    goes_on = shell.start(workload("leaker", "shm_kept", 3, 200, "-n", "goes_on"))
+    goes_on = shell.start(["prlimit", "--nofile=4096",  # It keeps 12 descriptors a second
+                           *workload("leaker", "shm_kept", 3, 200, "-n", "goes_on")])
     wait_for(lambda: [(e["outcome"], e["rate_bytes_per_second"]) for e in daemon.episodes()] == [
         ("ongoing", pytest.approx(3 * MIB, rel=0.2))] * 3, "three episodes")
     os.kill(stops, signal.SIGSTOP)

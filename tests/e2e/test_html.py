@@ -62,7 +62,8 @@ def test_watch(tmp_path, spawn):
     path, nvml = tmp_path / "page.html", FakeNvml(tmp_path)
     leaker = spawn(shutil.copy(workload("leaker")[0], tmp_path / "<img>&"), "heap", 3, 200)
     nvml.set(f"gpu GPU-a {80 * GIB}", f"compute {leaker.pid} {GIB}")
-    watch_text(spawn, "growing", *QUICK, "--html", path, leaker.pid, env=nvml.environment())
+    watch_text(spawn, r"device 1\.0 GiB.*growing", *QUICK, "--html", path, leaker.pid,
+               env=nvml.environment())
     page = Page(path)
     assert f"<img>& (pid {leaker.pid})" in page.text and "Anonymous memory" in page.text
     assert [page.count(name) for name in ("series", "episode", "forecast")] == [2, 1, 1]

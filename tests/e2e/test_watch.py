@@ -68,7 +68,7 @@ def test_replay_gives_the_same_verdicts(spawn, tmp_path):
 
 def test_summary_is_from_before_the_exit(spawn):
     """The target lets go of half its memory at one line of input, and exits at the next."""
-    watch = Watch(spawn, *QUICK, "--", PYTHON, "-c", """if True:
+    watch = Watch(spawn, *QUICK, "--interval", "500ms", "--", PYTHON, "-c", """if True:
         import select, time
         kept, start = [], time.monotonic()
         while not select.select([0], [], [], 0.05)[0] and (age := time.monotonic() - start) < 120:

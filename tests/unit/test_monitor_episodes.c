@@ -82,7 +82,7 @@ TEST(growth_that_stops_ends_and_can_begin_again)
 
 TEST(a_job_that_exits_while_growing_keeps_its_last_samples)
 {
-    struct scripted_process *trainer = START(.anon = {1000, 1024}, .gpu = {{100}, {5000}});
+    struct scripted_process *trainer = START(.anon = {1000, 1024}, .gpu = {{100, 0}, {5000, 0}});
 
     play(HOUR);
     exit_process(trainer);

@@ -35,7 +35,7 @@
         size_t low_ = 0;                                                                           \
         for (size_t high_ = (count); low_ < high_;) {                                              \
             size_t middle_ = (low_ + high_) / 2;                                                   \
-            __auto_type item = &(items)[middle_];                                                  \
+            __auto_type(item) = &(items)[middle_];                                                 \
             if (condition)                                                                         \
                 high_ = middle_;                                                                   \
             else                                                                                   \
@@ -52,8 +52,7 @@
 /* -1, 0 or 1, as a comparison function returns. */
 #define ORDER(x, y) (((x) > (y)) - ((x) < (y)))
 
-/* Defines a comparison function for qsort(): `order` compares the items that `a` and `b` point to.
- */
+/* Defines a function for qsort(): `order` compares the items that `a` and `b` point to. */
 #define DEFINE_ORDER(name, type, order)                                                            \
     static int name(const void *left, const void *right)                                           \
     {                                                                                              \

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "explain/launcher.h"
+#include "host/proc.h"
 #include "output/explanation.h"
 #include "output/folded.h"
 #include "output/html.h"
@@ -16,8 +17,7 @@
 #include "output/pprof.h"
 #include "output/terminal.h"
 
-#define MAX_ANSWER_BYTES (256 * MIB)
-#define PROGRESS_CELLS   24
+#define PROGRESS_CELLS 24
 
 struct explain_settings {
     struct launcher launcher;
@@ -136,7 +136,7 @@ static bool explain_and_write(struct explain_settings *settings, struct extra_ou
 static int run(const struct command *command, int argc, char **argv)
 {
     struct explain_settings settings = {
-        .launcher = {.seconds = 30, .max_answer_bytes = MAX_ANSWER_BYTES}};
+        .launcher = {.seconds = 30, .max_answer_bytes = LONGEST_ANSWER_BYTES}};
     struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
     const struct command_option options[] = {
         {"duration", OPTION_CAPTURE, &settings.launcher.seconds, "D",
@@ -150,12 +150,14 @@ static int run(const struct command *command, int argc, char **argv)
     };
     struct operands operands;
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
-    bool ok = true;
 
     if (status != OPTIONS_PARSED)
         return status;
     if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.pid))
         return command_misused(command, "give the ID of one process");
+
+    bool ok = proc_check_target(settings.launcher.pid);
+
     for (size_t i = 0; i < ARRAY_SIZE(extras) && ok; i++)
         ok = open_extra(&extras[i]);
     /* A second Ctrl-C ends us, and the helper with us. */

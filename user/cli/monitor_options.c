@@ -1,6 +1,5 @@
 #include "cli/monitor_options.h"
 
-#include "base/log.h"
 #include "host/proc.h"
 
 struct monitor_options monitor_options_default(double interval_seconds,
@@ -16,13 +15,9 @@ struct monitor_options monitor_options_default(double interval_seconds,
 
 int monitor_options_check(const struct command *command, const struct monitor_options *options)
 {
-    char problem[256];
-
     if (options->interval_seconds < 0.01 || options->interval_seconds > 3600)
         return command_misused(command, "--interval must be from 10ms to 1h");
-    if (options->root_pid && proc_check_target(options->root_pid, problem, sizeof(problem))) {
-        log_error("%s", problem);
+    if (options->root_pid && !proc_check_target(options->root_pid))
         return STATUS_FAILED;
-    }
     return OPTIONS_PARSED;
 }

@@ -14,8 +14,6 @@
 #include "output/top.h"
 #include "store/reader.h"
 
-#define MAX_ANSWER_BYTES (256 * MIB)
-
 enum { KEYS_FD, SIGNAL_FD, LOG_FD, EXPLAIN_FD, FD_COUNT };
 
 struct session {
@@ -41,7 +39,7 @@ static void start_explaining(struct session *session, pid_t pid)
         return;
     }
     session->launcher = (struct launcher){
-        .pid = pid, .seconds = session->explain_seconds, .max_answer_bytes = MAX_ANSWER_BYTES};
+        .pid = pid, .seconds = session->explain_seconds, .max_answer_bytes = LONGEST_ANSWER_BYTES};
     top_say(session->top, text_format(text, sizeof(text), "Explaining pid %d for %gs...", pid,
                                       session->explain_seconds));
     if (launcher_start(&session->launcher))

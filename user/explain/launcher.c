@@ -23,7 +23,7 @@ static void log_failure(const struct launcher *launcher, const char *reason)
 
 bool launcher_start(struct launcher *launcher)
 {
-    char pid[16], seconds[32], problem[256];
+    char pid[16], seconds[32];
     const char *const args[] = {"explain-helper",
                                 "--pid",
                                 text_format(pid, sizeof(pid), "%d", launcher->pid),
@@ -32,10 +32,8 @@ bool launcher_start(struct launcher *launcher)
                                 launcher->passive ? "--passive" : NULL,
                                 NULL};
 
-    if (proc_check_target(launcher->pid, problem, sizeof(problem))) {
-        log_error("%s", problem);
+    if (!proc_check_target(launcher->pid))
         return false;
-    }
     launcher->start_boot_seconds = clock_boot_seconds();
     launcher->stream = open_memstream(&launcher->text, &launcher->size);
     launcher->err = launcher->stream ? child_start(&launcher->helper, args) : -ENOMEM;

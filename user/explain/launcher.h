@@ -6,6 +6,9 @@
 #include <stdio.h>
 
 #include "base/child.h"
+#include "base/units.h"
+
+#define LONGEST_ANSWER_BYTES (256 * MIB)
 
 /* The caller sets the first four, and zeroes the rest. */
 struct launcher {

@@ -1,5 +1,4 @@
-/* Step 2. Finds the lines and the stairs that rise by more than the series does when it is steady.
- */
+/* Step 2. Finds the lines and stairs that rise by more than the series does when steady. */
 #pragma once
 
 #include "growth/options.h"

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "host/fields.h"
 
@@ -93,24 +94,24 @@ int proc_read_status(pid_t pid, struct proc_status *status)
     return length < 0 ? (int)length : proc_parse_status(text, status);
 }
 
-int proc_check_target(pid_t pid, char *problem, size_t size)
+bool proc_check_target(pid_t pid)
 {
     struct proc_status status = {0};
     struct proc_stat stat = {0};
 
     if (!proc_is_ours())
-        text_copy(problem, size, PROC_NOT_OURS);
+        log_error("%s", PROC_NOT_OURS);
     else if (proc_read_stat(pid, &stat) || proc_read_status(pid, &status))
-        text_format(problem, size, "there is no process %d", pid);
+        log_error("there is no process %d", pid);
     else if (stat.kernel_thread)
-        text_format(problem, size, "%d is a kernel thread, which has no memory of its own", pid);
+        log_error("%d is a kernel thread, which has no memory of its own", pid);
     else if (status.tgid != pid)
-        text_format(problem, size, "%d is a thread of process %d; give that ID", pid, status.tgid);
+        log_error("%d is a thread of process %d; give that ID", pid, status.tgid);
     else if (stat.state == 'Z' && stat.threads <= 1)
-        text_format(problem, size, "process %d has exited (it is a zombie)", pid);
+        log_error("process %d has exited (it is a zombie)", pid);
     else
-        return 0;
-    return -ESRCH;
+        return true;
+    return false;
 }
 
 /* The next entry that is named by a number, or 0. */

@@ -31,8 +31,8 @@ int proc_parse_status(const char *text, struct proc_status *status);
 int proc_read_stat(pid_t pid, struct proc_stat *stat);
 int proc_read_status(pid_t pid, struct proc_status *status);
 
-/* Returns 0 for a live user process. Otherwise says in `problem` what the ID is instead. */
-int proc_check_target(pid_t pid, char *problem, size_t size);
+/* True for a live user process. Otherwise logs what the ID is instead. */
+bool proc_check_target(pid_t pid);
 
 /* Lists every user process, for when there are no probes to do it. */
 int proc_list(process_visitor *visit, void *context);

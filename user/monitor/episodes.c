@@ -281,7 +281,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 
 int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
 {
-    struct open_episode *entry, *next;
+    struct open_episode *entry;
     size_t count;
 
     LL_COUNT(episodes->entries, entry, count);
@@ -291,11 +291,13 @@ int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
     snapshot->dropped[DROP_QUEUE_FULL] += episodes->kills_dropped;
     for (size_t i = 0; i < episodes->killed_count; i++)
         ARRAY_ADD(&snapshot->oom_counts, SIZE_MAX, episodes->killed[i].count);
-    LL_FOREACH_SAFE(episodes->entries, entry, next) {
+    for (struct open_episode **link = &episodes->entries; (entry = *link);) {
         ARRAY_ADD(&snapshot->episodes, SIZE_MAX, entry->view);
         entry->view.news = false;
-        if (entry->view.episode.outcome != OUTCOME_ONGOING) {
-            LL_DELETE(episodes->entries, entry);
+        if (entry->view.episode.outcome == OUTCOME_ONGOING) {
+            link = &entry->next;
+        } else {
+            *link = entry->next;
             free(entry);
         }
     }

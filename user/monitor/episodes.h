@@ -16,6 +16,5 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
 /* Call after judging, and before ended jobs are freed. */
 void episodes_update(struct episodes *episodes, const struct jobs *jobs);
 
-/* Fills in the snapshot's episodes and OOM counts, and adds the kills that were lost. 0 or -ENOMEM.
- */
+/* Adds the episodes, the OOM counts and the lost kills to the snapshot. 0 or -ENOMEM. */
 int episodes_publish(struct episodes *episodes, struct snapshot *snapshot);

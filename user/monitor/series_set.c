@@ -11,7 +11,7 @@
 /* A verdict outlives a hiccup of its source by this many intervals, and is then unknown. */
 #define STALE_INTERVALS 12
 
-/* The name of the samples in saved state. */
+/* The key of the samples in saved state. Earlier releases wrote it, so it cannot change. */
 #define SAMPLES_PIECE "trail"
 
 static char *piece_of(char out[PIECE_SIZE], const struct series *series, const char *part)

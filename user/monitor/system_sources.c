@@ -31,7 +31,6 @@ struct system {
     bool has_ticked;
     uint64_t uvm_generation;
     struct uvm_installation uvm;
-    const char *uvm_hook; /* NULL while not attached */
 };
 
 #define SYSTEM(sources) ((struct system *)(sources))
@@ -55,8 +54,7 @@ static void follow_uvm_driver(struct system *system)
         listener->on_uvm_driver_change(listener->context);
     }
     probes_follow_uvm(system->probes, &system->uvm.driver);
-    system->uvm_hook = probes_status(system->probes).uvm_hook;
-    devices->uvm_followed = system->uvm_hook;
+    devices->uvm_followed = probes_status(system->probes).uvm_hook;
     devices->uvm_layout_known = system->uvm.driver.map_status_offset;
     if (system->has_ticked || !system->options.root_is_new)
         devices->uvm_since_ticks = (uint64_t)(clock_boot_seconds() * 100) + 1;
@@ -164,14 +162,14 @@ static void describe_devices(const struct system *system, struct source *uvm, st
     text_copy(nvml->detail, sizeof(nvml->detail), vendor_detail(system->vendor));
     if (!system->uvm.driver.major) {
         *uvm = (struct source){SOURCE_ABSENT, "the nvidia_uvm module is not loaded"};
-    } else if (!system->uvm_hook) {
+    } else if (!system->sources.devices.uvm_followed) {
         *uvm = (struct source){SOURCE_DOWN, "no probe could be attached to the driver"};
     } else {
         uvm->state = SOURCE_UP;
         text_format(uvm->detail, sizeof(uvm->detail), "driver %s, through %s",
                     system->uvm.driver.map_status_offset ? system->uvm.version
                                                          : "of unknown layout",
-                    system->uvm_hook);
+                    probes_status(system->probes).uvm_hook);
     }
 }
 

@@ -6,7 +6,7 @@
 
 struct exposition {
     FILE *file;  /* No other thread may use it */
-    bool failed; /* A write did, which a stream in memory does not remember */
+    bool failed; /* A write failed; open_memstream() does not remember that */
     const char *name;
     const char *help; /* Until the family's header has been written */
 };

@@ -19,7 +19,7 @@
 #define SAMPLES_PER_SCAN     5
 #define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
 #define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
-#define LOOK_AROUND          0.01 /* The share of the run before a burst, to see whether it imports */
+#define LOOK_AROUND          0.01 /* The share of the run, before a burst, to look for imports */
 #define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS           16
 #define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */

@@ -45,62 +45,62 @@ static double own_bytes(struct python *python, uint64_t object, const struct pyt
 static void measure_reference(void *context, const struct reference *reference);
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
-static void measure_object(struct item_walk *measure, uint64_t object)
+static void measure_object(struct item_walk *walk, uint64_t object)
 {
-    struct python *python = measure->python;
+    struct python *python = walk->python;
     const struct python_type *type = python_type_of(python, object);
-    const struct visitor visitor = {measure_reference, measure};
+    const struct visitor visitor = {measure_reference, walk};
 
     if (!type || type->kind == PYTHON_TYPE || type->kind == PYTHON_MODULE ||
-        memory_u32(python->memory, object) > MAX_OWNERS || measure->seen.count >= MAX_OBJECTS ||
-        !address_set_add(&measure->seen, object))
+        memory_u32(python->memory, object) > MAX_OWNERS || walk->seen.count >= MAX_OBJECTS ||
+        !address_set_add(&walk->seen, object))
         return;
-    measure->bytes += own_bytes(python, object, type);
-    measure->summary->only_numbers &= type->kind == PYTHON_NUMBER;
-    measure->summary->reach_extension |= type->is_extension;
-    measure->summary->reach_array |= type->is_array;
-    if (measure->depth == MAX_DEPTH)
+    walk->bytes += own_bytes(python, object, type);
+    walk->summary->only_numbers &= type->kind == PYTHON_NUMBER;
+    walk->summary->reach_extension |= type->is_extension;
+    walk->summary->reach_array |= type->is_array;
+    if (walk->depth == MAX_DEPTH)
         return;
 
-    size_t siblings = measure->references;
+    size_t siblings = walk->references;
 
-    measure->depth++;
+    walk->depth++;
     python_visit_attributes(python, object, type, &visitor);
 
-    double before = measure->bytes;
+    double before = walk->bytes;
 
-    measure->references = 0;
+    walk->references = 0;
     python_visit_items(python, object, type, NEWEST_ITEMS, SAMPLED_CHILDREN, &visitor);
-    if (measure->references == SAMPLED_CHILDREN)
-        measure->bytes = before + (measure->bytes - before) / SAMPLED_CHILDREN *
-                                      (double)MAX(python_length(python, object, type), 0);
-    measure->references = siblings;
-    measure->depth--;
+    if (walk->references == SAMPLED_CHILDREN)
+        walk->bytes = before + (walk->bytes - before) / SAMPLED_CHILDREN *
+                                   (double)MAX(python_length(python, object, type), 0);
+    walk->references = siblings;
+    walk->depth--;
 }
 
 static void measure_reference(void *context, const struct reference *reference)
 {
-    struct item_walk *measure = context;
+    struct item_walk *walk = context;
 
-    if (!measure->newest && python_type_of(measure->python, reference->target))
-        measure->newest = reference->target;
-    measure->references++;
-    measure_object(measure, reference->target);
+    if (!walk->newest && python_type_of(walk->python, reference->target))
+        walk->newest = reference->target;
+    walk->references++;
+    measure_object(walk, reference->target);
     if (reference->kind == REFERENCE_KEY)
-        measure_object(measure, reference->label);
+        measure_object(walk, reference->label);
 }
 
 static void name_part(void *context, const struct reference *reference)
 {
-    struct item_walk *measure = context;
-    const struct python_type *type = python_type_of(measure->python, reference->target);
+    struct item_walk *walk = context;
+    const struct python_type *type = python_type_of(walk->python, reference->target);
 
-    for (size_t i = 0; type && i < MAX_PART_TYPES && measure->parts[i] != type; i++) {
-        if (measure->parts[i])
+    for (size_t i = 0; type && i < MAX_PART_TYPES && walk->parts[i] != type; i++) {
+        if (walk->parts[i])
             continue;
-        measure->parts[i] = type;
-        text_append(measure->summary->type, sizeof(measure->summary->type), "%s%s",
-                    i ? ", " : " of ", type->name);
+        walk->parts[i] = type;
+        text_append(walk->summary->type, sizeof(walk->summary->type), "%s%s", i ? ", " : " of ",
+                    type->name);
         return;
     }
 }
@@ -109,20 +109,20 @@ struct item_summary items_summarise(struct python *python, uint64_t container,
                                     const struct python_type *type)
 {
     struct item_summary summary = {.only_numbers = true};
-    struct item_walk measure = {.python = python, .summary = &summary};
+    struct item_walk walk = {.python = python, .summary = &summary};
 
-    address_set_add(&measure.seen, container);
+    address_set_add(&walk.seen, container);
     python_visit_items(python, container, type, NEWEST_ITEMS, SAMPLED_ITEMS,
-                       &(struct visitor){measure_reference, &measure});
-    summary.bytes = bytes_per_reference(type) + measure.bytes / (double)MAX(measure.references, 1);
+                       &(struct visitor){measure_reference, &walk});
+    summary.bytes = bytes_per_reference(type) + walk.bytes / (double)MAX(walk.references, 1);
 
-    const struct python_type *newest = python_type_of(python, measure.newest);
+    const struct python_type *newest = python_type_of(python, walk.newest);
 
     if (newest) {
         text_copy(summary.type, sizeof(summary.type), newest->name);
-        python_visit_items(python, measure.newest, newest, OLDEST_ITEMS, SAMPLED_CHILDREN,
-                           &(struct visitor){name_part, &measure});
+        python_visit_items(python, walk.newest, newest, OLDEST_ITEMS, SAMPLED_CHILDREN,
+                           &(struct visitor){name_part, &walk});
     }
-    address_set_release(&measure.seen);
+    address_set_release(&walk.seen);
     return summary;
 }

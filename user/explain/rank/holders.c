@@ -38,7 +38,16 @@ static double score_of(const struct grown_container *container, double staying, 
     return container->own && rate >= (items->only_numbers ? MIN_NUMBERS_RATE : MIN_RATE) ? rate : 0;
 }
 
-DEFINE_ORDER(compare_candidates, struct scored_container, ORDER(b->container->own, a->container->own) ?: ORDER(b->score, a->score) ?: ORDER(measured_rate(b->container), measured_rate(a->container)))
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct scored_container *a = left, *b = right;
+
+    if (a->container->own != b->container->own)
+        return ORDER(b->container->own, a->container->own);
+    if (a->score != b->score)
+        return ORDER(b->score, a->score);
+    return ORDER(measured_rate(b->container), measured_rate(a->container));
+}
 
 static double staying_in(const struct explanation *explanation, pid_t pid)
 {
