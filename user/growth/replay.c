@@ -72,27 +72,30 @@ static struct trend in_steps(struct trend trend, double seconds_per_step)
     return trend;
 }
 
-/* Notes the episode that the latest verdict begins, carries on or ends. */
-static int note_episode(struct series_analysis *result, enum tracked change, double seconds)
+static bool begin_episode(struct series_analysis *result, double seconds)
 {
-    const struct trend *trend = &result->verdict.trend;
-    __auto_type episodes = &result->episodes;
+    double since_seconds = rint(result->verdict.trend.since_seconds * 1000) / 1000;
+    struct growth_episode *items = result->episodes.items;
 
-    if (change == TRACKED_BEGINNING && episodes->count == MAX_EPISODES) {
-        memmove(episodes->items, episodes->items + 1, --episodes->count * sizeof(*episodes->items));
+    if (result->episodes.count == MAX_EPISODES) {
+        memmove(items, items + 1, --result->episodes.count * sizeof(*items));
         result->episodes_dropped++;
     }
-    if (change == TRACKED_BEGINNING &&
-        !ARRAY_ADD(
-            episodes, MAX_EPISODES,
-            (struct growth_episode){.since_seconds = rint(trend->since_seconds * 1000) / 1000,
-                                    .detected_seconds = seconds,
-                                    .ended_seconds = NAN}))
+    return ARRAY_ADD(&result->episodes, MAX_EPISODES,
+                     (struct growth_episode){.since_seconds = since_seconds,
+                                             .detected_seconds = seconds,
+                                             .ended_seconds = NAN});
+}
+
+static int note_episode(struct series_analysis *result, enum tracked change, double seconds)
+{
+    if (change == TRACKED_BEGINNING && !begin_episode(result, seconds))
         return -ENOMEM;
     if (change == TRACKED_END)
-        episodes->items[episodes->count - 1].ended_seconds = seconds;
+        result->episodes.items[result->episodes.count - 1].ended_seconds = seconds;
     else if (change != TRACKED_NOTHING)
-        episodes->items[episodes->count - 1].rate_bytes_per_second = trend->rate_bytes_per_second;
+        result->episodes.items[result->episodes.count - 1].rate_bytes_per_second =
+            result->verdict.trend.rate_bytes_per_second;
     return 0;
 }
 

@@ -270,7 +270,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 {
     follow_kills(episodes, jobs);
     FOR_EACH_JOB(job, jobs)
-        if (tracker_add(&(struct tracker){0}, verdict_of(job)) == TRACKED_BEGINNING &&
+        if (verdict_of(job) && series_set_is_growing(job->judged->series) &&
             !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs->tick, &job->key, job);

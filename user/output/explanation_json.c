@@ -10,7 +10,7 @@
 
 static void set_number(json_t *object, const char *key, double value)
 {
-    json_object_set_new(object, key, json_quantity(round(value * 1e4) / 1e4));
+    json_set_quantity(object, key, round(value * 1e4) / 1e4);
 }
 
 static json_t *set_array(json_t *object, const char *key)

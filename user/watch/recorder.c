@@ -11,10 +11,10 @@
 static const struct series_view *twin_of(const struct series_view *series,
                                          const struct job_view *job)
 {
-    for (size_t i = 0; i < job->memory.series.count; i++)
-        if (job->memory.series.items[i].verdict.signal == series->verdict.signal &&
-            strcmp(job->memory.series.items[i].device, series->device) == 0)
-            return &job->memory.series.items[i];
+    ARRAY_EACH(other, &job->memory.series)
+        if (other->verdict.signal == series->verdict.signal &&
+            strcmp(other->device, series->device) == 0)
+            return other;
     return NULL;
 }
 
