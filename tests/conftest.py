@@ -38,6 +38,11 @@ def no_sanitizer_reports(tmp_path_factory, monkeypatch):
         pytest.fail(reports)
 
 
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would every process that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
