@@ -87,7 +87,9 @@ struct percpu_counter {
 };
 
 struct mm_struct {
+    int map_count;
     unsigned long total_vm;
+    unsigned long data_vm;
     unsigned long brk;
     struct percpu_counter rss_stat[4];
     atomic64_t hugetlb_usage;
@@ -113,15 +115,22 @@ struct file {
 struct fdtable {
     unsigned int max_fds;
     struct file **fd;
+    unsigned long *open_fds;
+    unsigned long *full_fds_bits;
 };
 
 struct files_struct {
     struct fdtable *fdt;
 };
 
+struct rlimit {
+    unsigned long rlim_cur;
+};
+
 struct signal_struct {
     atomic_t live;
     int nr_threads;
+    struct rlimit rlim[16];
     unsigned long min_flt;
     unsigned long maj_flt;
 };

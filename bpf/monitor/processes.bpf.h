@@ -1,6 +1,7 @@
 /* Gives each process an entry from fork to exit, and lists them all for user space. */
 #pragma once
 
+#include "bpf/monitor/gauges.bpf.h"
 #include "bpf/monitor/state.bpf.h"
 
 #define PF_FORKNOEXEC 0x40
@@ -223,6 +224,7 @@ int list_processes(struct bpf_iter__task *ctx)
         record.uvm_events_lost = process->uvm_events_lost;
         __builtin_memcpy(record.counters, process->counters, sizeof(record.counters));
     }
+    read_gauges(task, mm, &record.gauges);
     bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
     return 0;
 }

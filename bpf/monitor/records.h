@@ -47,6 +47,17 @@ struct probe_cpu {
     __u64 padding[3];
 };
 
+/* What a process's own limits apply to, and those limits. No limit is all ones. */
+struct probe_gauges {
+    __u32 descriptors;
+    __u32 mappings;
+    __u64 address_space_pages;
+    __u64 data_pages;
+    __u64 max_descriptors;
+    __u64 max_address_space_bytes;
+    __u64 max_data_bytes;
+};
+
 /* What the task iterator writes for each process. */
 struct probe_record {
     __u64 start_ns;
@@ -55,6 +66,7 @@ struct probe_record {
     __s64 hugetlb_pages;
     __s64 inherited_pages; /* Anonymous pages at fork; -1 if the fork was not seen */
     __s64 counters[PROBE_COUNTERS];
+    struct probe_gauges gauges;
     __u32 pid;
     __u32 tid; /* A thread that still has the memory: the first may have exited */
     __u32 parent_pid;

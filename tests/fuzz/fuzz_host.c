@@ -5,6 +5,7 @@
 
 #include "device/uvm_driver.h"
 #include "host/cgroup.h"
+#include "host/gauges.h"
 #include "host/identity.h"
 #include "host/inspect.h"
 #include "host/proc.h"
@@ -13,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = calloc(1, size + 1);
     struct cgroup_membership membership;
-    struct cgroup_mount mount = {0};
+    struct cgroup_mount mount = {.controller = "memory"};
+    struct shm_mount shm = {0};
     struct proc_status status;
     struct proc_stat stat;
     struct sharing sharing;
@@ -28,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     inspect_parse_sharing(text, &sharing);
     inspect_name_from_cmdline(name, text, size);
     cgroup_parse_mount(text, &mount);
+    gauges_parse_shm_mount(text, &shm);
     uvm_driver_parse_major(text);
     uvm_driver_layout(text);
     cgroup_parse_membership(text, size % 2 ? "/a/b" : "", &membership);

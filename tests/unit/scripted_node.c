@@ -115,9 +115,12 @@ static struct host_memory charged(const char *path)
             memory.shmem_bytes += process->shmem.now * MIB;
         }
     }
-    for (size_t i = 0; i < world.cgroup_count; i++)
-        if (is_below(world.cgroups[i].path, path))
+    for (size_t i = 0; i < world.cgroup_count; i++) {
+        if (is_below(world.cgroups[i].path, path)) {
             memory.shmem_bytes += world.cgroups[i].files.now * MIB;
+            memory.kernel_bytes += world.cgroups[i].kernel.now * MIB;
+        }
+    }
     return memory;
 }
 
@@ -125,7 +128,7 @@ static double room_bytes(const struct scripted_cgroup *cgroup)
 {
     struct host_memory used = charged(cgroup->path);
 
-    return cgroup->limit_mib > 0 ? cgroup->limit_mib * MIB - footprint_bytes(&used) : INFINITY;
+    return cgroup->limit_mib > 0 ? cgroup->limit_mib * MIB - charged_bytes(&used) : INFINITY;
 }
 
 static void enforce_limit(const struct scripted_cgroup *cgroup)
@@ -155,13 +158,15 @@ void pass_time(double seconds)
     FOR_EACH_LIVE(process) {
         struct amount *amounts[] = {&process->anon,    &process->shmem,       &process->copied,
                                     &process->threads, &process->descriptors, &process->gpu[0],
-                                    &process->gpu[1]};
+                                    &process->gpu[1],  &process->reserved,    &process->mappings};
 
         for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
             change(amounts[i], seconds);
     }
     for (size_t i = 0; i < world.cgroup_count; i++) {
         change(&world.cgroups[i].files, seconds);
+        change(&world.cgroups[i].kernel, seconds);
+        change(&world.cgroups[i].zombies, seconds);
         enforce_limit(&world.cgroups[i]);
     }
 }
@@ -196,8 +201,10 @@ static const struct device_report *report_gpus(void)
 
     report->entry_count = 0;
     report->device_count = GPU_COUNT;
-    report->devices[0] = (struct report_device){GPU_0, 0, GPU_MIB * MIB, false};
-    report->devices[1] = (struct report_device){GPU_1, 0, GPU_MIB * MIB, false};
+    report->devices[0] =
+        (struct report_device){GPU_0, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
+    report->devices[1] =
+        (struct report_device){GPU_1, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
     FOR_EACH_LIVE(process) {
         for (uint32_t gpu = 0; gpu < GPU_COUNT; gpu++) {
             double bytes = process->gpu[gpu].now * MIB;
@@ -217,6 +224,8 @@ static void refresh(struct sources *sources)
     struct host_memory used = charged("");
 
     used.shmem_bytes += node.files.now * MIB;
+    FOR_EACH_LIVE(process)
+        used.anon_bytes += node.gpus_use_host_memory ? process->gpu[0].now * MIB : 0;
     sources->node = (struct node_memory){
         .available_bytes = (node.total_mib - node.slab.now) * MIB - footprint_bytes(&used),
         .shmem_bytes = used.shmem_bytes,
@@ -234,6 +243,19 @@ static struct host_memory rss_of(const struct scripted_process *process)
 {
     return (struct host_memory){.anon_bytes = rint(process->anon.now * MIB),
                                 .shmem_bytes = rint(process->shmem.now * MIB)};
+}
+
+static void read_gauges(const struct scripted_process *process, struct gauge gauges[PROCESS_GAUGES])
+{
+    double mapped_bytes = (process->anon.now + process->reserved.now) * MIB;
+
+    gauges[GAUGE_DESCRIPTORS] =
+        (struct gauge){floor(process->descriptors.now), node.descriptor_limit};
+    gauges[GAUGE_MAPPINGS] = (struct gauge){floor(process->mappings.now), MAX_MAPPINGS};
+    gauges[GAUGE_ADDRESS_SPACE] = (struct gauge){
+        mapped_bytes, process->address_limit_mib > 0 ? process->address_limit_mib * MIB : INFINITY};
+    gauges[GAUGE_DATA] = (struct gauge){
+        mapped_bytes, process->data_limit_mib > 0 ? process->data_limit_mib * MIB : INFINITY};
 }
 
 static struct process_reading reading_of(const struct scripted_process *process)
@@ -257,6 +279,8 @@ static struct process_reading reading_of(const struct scripted_process *process)
 
     for (size_t i = 0; i < COUNTER_COUNT && !node.has_probes; i++)
         reading.counters.of[i] = NAN;
+    if (node.has_probes)
+        read_gauges(process, reading.gauges);
     text_copy(reading.comm, sizeof(reading.comm), process->comm);
     return reading;
 }
@@ -311,7 +335,6 @@ static double dev_shm_used_mib(void)
 static void answer(struct inspection *inspection)
 {
     const struct scripted_process *named = with_pid(inspection->describe_pid);
-    const struct scripted_process *in_shm = with_pid(inspection->shm_room_pid);
 
     if (named && named->blocks_inspection && sem_post(&world.blocked) == 0)
         pause();
@@ -319,12 +342,17 @@ static void answer(struct inspection *inspection)
         text_copy(inspection->description.name, NAME_SIZE, named->script ?: named->comm);
         text_copy(inspection->description.user, NAME_SIZE, "trainer");
     }
-    if (in_shm)
-        inspection->shm_room =
-            (struct shm_room){node.dev_shm_mib * MIB, dev_shm_used_mib() * MIB,
-                              floor(in_shm->descriptors.now), node.descriptor_limit};
-    for (size_t i = 0; i < inspection->sharer_count; i++) {
-        struct scripted_process *sharer = with_pid(inspection->sharers[i]);
+    if (inspection->dev_shm_pid)
+        inspection->dev_shm = (struct gauge){node.dev_shm_closed ? NAN : dev_shm_used_mib() * MIB,
+                                             node.dev_shm_mib * MIB};
+    for (size_t i = 0; inspection->asks_gauges && i < inspection->member_count; i++) {
+        struct gauge gauges[PROCESS_GAUGES];
+
+        read_gauges(with_pid(inspection->members[i]), gauges);
+        fullest_gauges_add(&inspection->gauges, inspection->members[i], gauges);
+    }
+    for (size_t i = 0; inspection->asks_sharing && i < inspection->member_count; i++) {
+        struct scripted_process *sharer = with_pid(inspection->members[i]);
         double seconds = 0.007 * sharer->anon.now / 1024; /* What smaps_rollup takes */
 
         sharer->sharing_reads++;
@@ -376,17 +404,36 @@ static int read_cgroup_memory(struct sources *sources, const char *path, struct 
     return 0;
 }
 
-static struct limit read_cgroup_limit(struct sources *sources, const char *path)
+static double tasks_in(const char *path)
 {
-    struct limit tightest = {LIMIT_NONE, NAN, NAN};
+    double tasks = 0;
+
+    FOR_EACH_LIVE(process)
+        if (is_below(process->cgroup, path))
+            tasks += 1 + floor(process->threads.now);
+    return tasks;
+}
+
+static struct cgroup_limits read_cgroup_limits(struct sources *sources,
+                                               const struct cgroup_membership *membership)
+{
+    struct cgroup_limits limits = {NO_LIMIT, false, UNLIMITED_GAUGE};
 
     (void)sources;
+    node.limit_reads++;
     for (const struct scripted_cgroup *at = world.cgroups; at < world.cgroups + world.cgroup_count;
-         at++)
-        if (at->limit_mib > 0 && is_below(path, at->path))
-            tightest = tighter_limit(
-                tightest, (struct limit){LIMIT_CGROUP, at->limit_mib * MIB, room_bytes(at)});
-    return tightest;
+         at++) {
+        if (!is_below(membership->process_path, at->path))
+            continue;
+        limits.memory_unknown |= at->unreadable;
+        if (at->limit_mib > 0 && !at->unreadable)
+            limits.memory = tighter_limit(
+                limits.memory, (struct limit){LIMIT_CGROUP, at->limit_mib * MIB, room_bytes(at)});
+        if (at->max_tasks > 0)
+            limits.pids =
+                (struct gauge){tasks_in(at->path) + floor(at->zombies.now), at->max_tasks};
+    }
+    return limits;
 }
 
 static void describe(struct sources *sources, struct snapshot *snapshot)
@@ -408,6 +455,7 @@ static void start_monitor(void)
     world.sources = (struct sources){
         .sees_whole_node = true,
         .lists_beyond_tree = root && !node.has_probes,
+        .lists_gauges = node.has_probes,
         .root_start_ticks = root ? root->id.start_ticks : 0,
         .boot_seconds = boot_seconds,
         .wall_seconds = wall_seconds,
@@ -419,7 +467,7 @@ static void start_monitor(void)
         .inspect = inspect,
         .read_membership = read_membership,
         .read_cgroup_memory = read_cgroup_memory,
-        .read_cgroup_limit = read_cgroup_limit,
+        .read_cgroup_limits = read_cgroup_limits,
         .describe = describe,
         .free = free_sources,
     };

@@ -14,6 +14,8 @@
 
 #define WALL_AT_BOOT 1.75e9
 
+#define MAX_MAPPINGS 65530
+
 #define GPU_COUNT 2
 #define GPU_MIB   81920.0
 #define GPU_0     "GPU-00000000-0000-0000-0000-000000000000"
@@ -43,6 +45,9 @@ struct scripted_process {
     double copied_unseen; /* The same, with no fault that the probes saw */
     struct amount threads;
     struct amount descriptors;
+    struct amount mappings;
+    struct amount reserved;                   /* Mapped beyond `anon`, and never touched */
+    double address_limit_mib, data_limit_mib; /* 0 for none. They kill nothing here */
     struct amount gpu[GPU_COUNT];
     bool blocks_inspection; /* See use_inspector_thread() */
     bool cgroup_unreadable;
@@ -58,6 +63,10 @@ struct scripted_cgroup {
     const char *path;
     double limit_mib;    /* 0 for none. Above it, the largest process in the cgroup is killed */
     struct amount files; /* In a tmpfs, and mapped by no process */
+    struct amount kernel;
+    struct amount zombies;
+    double max_tasks; /* 0 for none */
+    bool unreadable;  /* Its memory limit */
 };
 
 /* A test may change any of the first group, and reads the second. */
@@ -65,16 +74,18 @@ struct scripted_node {
     struct monitor_options options; /* The daemon's defaults. Read at the next (re)start */
     double total_mib;
     double dev_shm_mib;
+    bool dev_shm_closed; /* Only its size can be read */
     double descriptor_limit;
     struct amount slab;
     struct amount files; /* In a tmpfs, and in no cgroup */
     bool has_probes;
     bool has_uvm;
     bool gpus_answer;
+    bool gpus_use_host_memory;
     int listing_error;
 
     double seconds; /* Since boot */
-    size_t ticks;
+    size_t ticks, limit_reads;
     struct snapshot *snapshot;          /* The latest */
     ARRAY_OF(struct episode_view) news; /* Every beginning and end, in order */
     ARRAY_OF(struct episode) episodes;  /* Each as it last stood, like the history */

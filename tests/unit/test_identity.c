@@ -102,7 +102,7 @@ TEST(memory_controller_decides)
 
 TEST(mounts)
 {
-    struct cgroup_mount mount = {0};
+    struct cgroup_mount mount = {.controller = "memory"};
 
     cgroup_parse_mount("30 2 0:26 /../.. /sys/fs/cgroup/unified rw shared:4 - cgroup2 none rw\n",
                        &mount);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ARRAY_OF(type)                                                                             \
     struct {                                                                                       \
@@ -23,6 +24,17 @@
         if (ARRAY_RESERVE(array, (array)->count + 1, cap))                                         \
             *(added_ = &(array)->items[(array)->count++]) = (__VA_ARGS__);                         \
         added_;                                                                                    \
+    })
+
+/* The same, but at the cap the oldest item goes, and is counted in `*dropped`. */
+#define ARRAY_ADD_SLIDING(array, cap, dropped, ...)                                                \
+    ({                                                                                             \
+        if ((array)->count == (cap)) {                                                             \
+            memmove((array)->items, (array)->items + 1,                                            \
+                    --(array)->count * sizeof(*(array)->items));                                   \
+            ++*(dropped);                                                                          \
+        }                                                                                          \
+        ARRAY_ADD(array, cap, __VA_ARGS__);                                                        \
     })
 
 #define ARRAY_EACH(item, array)                                                                    \

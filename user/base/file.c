@@ -35,6 +35,29 @@ ssize_t file_read(char *out, size_t size, const char *path_format, ...)
     return result;
 }
 
+int file_visit_lines(void (*visit)(void *context, const char *line), void *context,
+                     const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    char *line = NULL;
+    size_t size = 0;
+
+    TEXT_FORMAT_ARGUMENTS(path, sizeof(path), path_format);
+
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return -errno;
+    while (getline(&line, &size, file) > 0)
+        visit(context, line);
+
+    int err = ferror(file) ? -EIO : 0;
+
+    free(line);
+    fclose(file);
+    return err;
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -81,9 +81,10 @@ static int parse_request(const struct command *command, int argc, char **argv,
          "The shortest growth that counts (5m; by step, 20 rows)"},
         {"min-growth", OPTION_SIZE, &request->min_growth_bytes, "SIZE",
          "The smallest growth that counts (32MiB)"},
-        {"limit", OPTION_SIZE, &request->limit_bytes, "SIZE", "Forecast against this limit"},
+        {"limit", OPTION_SIZE, &request->limit_bytes, "SIZE",
+         "Forecast and warn against this limit"},
         {"fail-on-growth", OPTION_FLAG, &request->fail_on_growth, NULL,
-         "Exit 3 if any series ends growing"},
+         "Exit 3 if any series ends growing or at risk"},
         {"column", OPTION_TEXT, &request->import.column, "COLUMN",
          "The memory column, by name or by number from 1"},
         {"unit", OPTION_TEXT, &typed.unit, "UNIT", "Its unit: B, KiB, MiB, GiB, or a size"},
@@ -162,7 +163,7 @@ static int report(const struct request *request, const struct recording *recordi
     if (!err)
         err = (request->json ? analysis_print_json : analysis_print_text)(stdout, &analysis);
     for (size_t i = 0; request->fail_on_growth && i < analysis.series.count; i++)
-        if (analysis.series.items[i].verdict.trend.state == STATE_GROWING)
+        if (verdict_is_alarm(&analysis.series.items[i].verdict))
             status = STATUS_GROWING;
     if (!err && request->html && html_save_analysis(request->html, request->path, &analysis))
         status = STATUS_FAILED;

@@ -1,4 +1,4 @@
-/* memcreep daemon: joins the monitor to the server, the textfile, the history and the explainer. */
+/* memcreep daemon: joins the monitor to its outputs, the history and the explainer. */
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +11,7 @@
 #include "monitor/system_sources.h"
 #include "output/http.h"
 #include "output/journal.h"
+#include "output/on_risk.h"
 #include "output/textfile.h"
 #include "store/reader.h"
 #include "store/writer.h"
@@ -23,6 +24,7 @@ struct daemon_settings {
     struct monitor_options monitor;
     struct http_options http;
     struct history_options history;
+    struct on_risk_options on_risk;
     const char *textfile;
     const char *explain;
     double explain_seconds;
@@ -34,6 +36,7 @@ struct daemon {
     struct textfile *textfile;
     struct history *history;
     struct explainer *explainer;
+    struct on_risk *on_risk;
     struct journal journal;
     double queue_drops;
 };
@@ -60,6 +63,7 @@ static int parse(const struct command *command, int argc, char **argv, struct da
         {"explain", OPTION_TEXT, &s->explain, "MODE",
          "Explain growing jobs: off, passive or full (off)"},
         {"explain-duration", OPTION_CAPTURE, &s->explain_seconds, "D", "For this long each (30s)"},
+        ON_RISK_OPTIONS(s->on_risk),
         {"max-series", OPTION_COUNT, &s->monitor.max_series, "N",
          "Export at most N processes and N jobs (500)"},
         {"max-processes", OPTION_COUNT, &s->monitor.max_processes, "N",
@@ -115,7 +119,8 @@ static bool start(struct daemon *daemon, const struct daemon_settings *settings)
             .on_answer = store_explanation,
             .context = daemon->history,
         });
-    if (daemon->history && (daemon->explainer || !explains))
+    daemon->on_risk = on_risk_new(&settings->on_risk);
+    if (daemon->history && daemon->on_risk && (daemon->explainer || !explains))
         return true;
     log_error("out of memory or threads");
     return false;
@@ -135,6 +140,7 @@ static void tick(struct daemon *daemon)
     http_publish(daemon->http, snapshot);
     journal_note_health(&daemon->journal, snapshot);
     journal_note_verdicts(snapshot);
+    daemon->queue_drops += on_risk_consider(daemon->on_risk, snapshot);
     daemon->queue_drops += !history_add_snapshot(daemon->history, snapshot);
     if (daemon->textfile)
         daemon->queue_drops += !textfile_publish(daemon->textfile, snapshot);
@@ -170,6 +176,7 @@ static int run(const struct command *command, int argc, char **argv)
         .history = {.folder = DEFAULT_STATE_DIR,
                     .max_age_seconds = 30 * 86400,
                     .max_bytes = 256 * MIB},
+        .on_risk = ON_RISK_DEFAULTS,
         .explain = "off",
         .explain_seconds = 30,
     };
@@ -189,6 +196,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (started)
         serve(&daemon, settings.monitor.interval_seconds, signal_fd);
     explainer_free(daemon.explainer);
+    on_risk_free(daemon.on_risk);
     monitor_free(daemon.monitor);
     history_free(daemon.history);
     textfile_free(daemon.textfile);

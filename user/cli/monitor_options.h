@@ -16,6 +16,13 @@
 #define ONLY_PID_OPTION(monitor)                                                 \
     {"only-pid", OPTION_PID, &(monitor).root_pid, "PID",                         \
      "See only this process and its descendants"}
+
+#define ON_RISK_OPTIONS(on_risk)                                                 \
+    {"on-risk", OPTION_TEXT, &(on_risk).command, "COMMAND",                      \
+     "Run this when a job is about to reach a limit"},                           \
+    {"on-risk-timeout", OPTION_DURATION, &(on_risk).timeout_seconds, "D",        \
+     "Kill it after this long (60s)"}
+#define ON_RISK_DEFAULTS {.timeout_seconds = 60}
 /* clang-format on */
 
 struct monitor_options monitor_options_default(double interval_seconds,

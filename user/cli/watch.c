@@ -15,6 +15,7 @@
 #include "output/html.h"
 #include "output/journal.h"
 #include "output/json.h"
+#include "output/on_risk.h"
 #include "output/watch_json.h"
 #include "output/watch_text.h"
 #include "watch/recorder.h"
@@ -22,6 +23,7 @@
 struct watch_settings {
     struct monitor_options monitor;
     struct launch_options launch; /* argv is NULL for `watch PID` */
+    struct on_risk_options on_risk;
     double duration_seconds;
     bool json;
     bool fail_on_growth;
@@ -35,6 +37,7 @@ struct watch {
     pid_t pid;
     struct pollfd fds[FD_COUNT];
     struct monitor *monitor;
+    struct on_risk *on_risk;
     struct recorder recorder;
     struct journal journal;
     struct watch_text text;
@@ -47,9 +50,10 @@ static int parse(const struct command *command, int argc, char **argv, struct wa
         JUDGING_OPTIONS(s->monitor, "1s", "30s", "8MiB"),
         {"duration", OPTION_DURATION, &s->duration_seconds, "D", "Stop watching after this long"},
         {"limit", OPTION_SIZE, &s->monitor.limit_bytes, "SIZE",
-         "Forecast host memory against this limit"},
+         "Judge host memory against this limit"},
         {"fail-on-growth", OPTION_FLAG, &s->fail_on_growth, NULL,
-         "Exit with 3 if the last verdict is growing"},
+         "Exit with 3 if it ends growing or at risk"},
+        ON_RISK_OPTIONS(s->on_risk),
         {"user", OPTION_TEXT, &s->launch.user, "NAME", "Who runs COMMAND (under sudo, its caller)"},
         {"json", OPTION_FLAG, &s->json, NULL, "Print one JSON object a line"},
         {"html", OPTION_OUTPUT, &s->html, "FILE", "Also write a page to attach to a bug report"},
@@ -95,6 +99,7 @@ static double sample(struct watch *watch)
 
     double seconds = snapshot->seconds;
 
+    on_risk_consider(watch->on_risk, snapshot);
     recorder_add(&watch->recorder, snapshot);
     journal_note_health(&watch->journal, snapshot);
     if (snapshot->jobs.count && watch->settings->json)
@@ -131,7 +136,7 @@ static int summarize(struct watch *watch)
     }
 
     struct summary summary = recorder_summary(&watch->recorder, watch->pid, exited);
-    bool growing = summary.job->memory.lead->verdict.trend.state == STATE_GROWING;
+    bool is_alarm = verdict_is_alarm(&summary.job->memory.lead->verdict);
 
     if (watch->settings->json)
         json_print_line(stdout, watch_json_summary(&summary));
@@ -145,7 +150,7 @@ static int summarize(struct watch *watch)
         log_error("cannot write the output: %s", strerror(watch->write_error));
         return STATUS_FAILED;
     }
-    return growing && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
+    return is_alarm && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
 }
 
 /* We stand in for the command, so it gets our signals; a terminal has sent it its own. */
@@ -158,6 +163,24 @@ static int wait_for_command(struct watch *watch, struct launch *launch)
             kill(launch->pid, (int)info.ssi_signo);
     }
     return launch_wait(launch);
+}
+
+/* Root's rights are for the probes. The command acts for the job's owner, so it gets theirs. */
+static bool prepare_on_risk(struct watch *watch)
+{
+    struct on_risk_options options = watch->settings->on_risk;
+    struct proc_status status;
+    int err = proc_read_status(watch->pid, &status);
+
+    if (!err) {
+        options.changes_user = geteuid() == 0;
+        options.uid = status.uid;
+        options.gid = status.gid;
+        watch->on_risk = on_risk_new(&options);
+    }
+    if (!watch->on_risk)
+        log_error("cannot follow process %d: %s", watch->pid, strerror(err ? -err : ENOMEM));
+    return watch->on_risk;
 }
 
 static bool start(struct watch *watch)
@@ -175,7 +198,7 @@ static bool start(struct watch *watch)
     watch->text = (struct watch_text){.out = stdout, .pid = watch->pid};
     options.root_pid = watch->pid;
     watch->monitor = monitor_new(&options, system_sources_new(&options), NULL);
-    return watch->monitor;
+    return watch->monitor && prepare_on_risk(watch);
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -183,6 +206,7 @@ static int run(const struct command *command, int argc, char **argv)
     static char buffer[BUFSIZ];
     struct watch_settings settings = {.monitor =
                                           monitor_options_default(1, detector_interactive_defaults),
+                                      .on_risk = ON_RISK_DEFAULTS,
                                       .duration_seconds = INFINITY};
     struct launch launch = {0};
     int status = parse(command, argc, argv, &settings);
@@ -205,7 +229,8 @@ static int run(const struct command *command, int argc, char **argv)
     monitor_free(watch.monitor);
     recorder_clear(&watch.recorder);
     if (launch.pid)
-        return (started ? wait_for_command(&watch, &launch) : launch_wait(&launch)) ?: status;
+        status = (started ? wait_for_command(&watch, &launch) : launch_wait(&launch)) ?: status;
+    on_risk_free(watch.on_risk);
     return status;
 }
 
@@ -215,6 +240,7 @@ const struct command watch_command = {
     .operands = "PID | -- COMMAND...",
     .examples = "  sudo memcreep watch 4182\n"
                 "  sudo memcreep watch -- .venv/bin/python train.py\n"
+                "  memcreep watch --on-risk 'kill -USR1 $MEMCREEP_PID' -- python train.py\n"
                 "  memcreep watch --json --duration 10m --fail-on-growth 4182 >run.jsonl\n",
     .run = run,
 };

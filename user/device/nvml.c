@@ -187,10 +187,14 @@ static void read_device(struct nvml *nvml, handle_t handle)
 
     struct report_device *device = &report->devices[report->device_count];
 
-    *device = (struct report_device){"", NAN, NAN, true};
+    *device = (struct report_device){"", NAN, NAN, true, false};
     if (handle && nvml->uuid(handle, uuid, sizeof(uuid) - 1) == NVML_SUCCESS) {
         text_copy(device->uuid, sizeof(device->uuid), uuid);
-        if (nvml->memory && nvml->memory(handle, memory) == NVML_SUCCESS) {
+
+        int sized = nvml->memory ? nvml->memory(handle, memory) : NVML_FUNCTION_NOT_FOUND;
+
+        device->uses_host_memory = sized == NVML_NOT_SUPPORTED;
+        if (sized == NVML_SUCCESS) {
             device->total_bytes = (double)memory[0];
             device->used_bytes = (double)memory[2];
         }

@@ -14,7 +14,8 @@ struct report_device {
     char uuid[DEVICE_SIZE];
     double used_bytes; /* NAN for unknown */
     double total_bytes;
-    uint32_t unreadable; /* Its processes could not be listed */
+    uint32_t unreadable;       /* Its processes could not be listed */
+    uint32_t uses_host_memory; /* It has none of its own, as on a GB10 */
 };
 
 struct report_entry {

@@ -82,7 +82,7 @@ static void check_host(struct checkup *checkup)
     bool whole_node = proc_in_host_namespace();
     bool can_measure = proc_may_inspect_others();
 
-    cgroup_find_mount(&cgroups);
+    cgroup_find_mount(&cgroups, "memory");
     add(checkup, "processes", whole_node ? CHECK_OK : CHECK_LIMITED,
         "To watch the node from a container, share the host's PID namespace.", "%s",
         whole_node ? "the whole node is in view" : "only this PID namespace is in view");

@@ -1,4 +1,4 @@
-/* For the daemon: explains each job that grows, once, one at a time. */
+/* For the daemon: explains a job once when it grows and once when it is at risk, one at a time. */
 #pragma once
 
 #include "model/snapshot.h"

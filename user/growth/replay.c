@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "growth/constants.h"
 #include "growth/detector.h"
+#include "growth/risk.h"
 #include "growth/tracker.h"
 
 /* Steps are stretched so that the minimum span takes this long, which allows no extra warm-up. */
@@ -63,7 +63,7 @@ static double steps_per_row(const struct sample *samples, size_t count)
     return steps > 0 ? steps / (double)(rows - skipped) : 1;
 }
 
-static struct trend in_steps(struct trend trend, double seconds_per_step)
+static struct trend trend_in_steps(struct trend trend, double seconds_per_step)
 {
     trend.rate_bytes_per_second *= seconds_per_step;
     trend.rate_low_bytes_per_second *= seconds_per_step;
@@ -72,19 +72,22 @@ static struct trend in_steps(struct trend trend, double seconds_per_step)
     return trend;
 }
 
+static struct risk risk_in_steps(struct risk risk, double seconds_per_step)
+{
+    risk.rate_bytes_per_second *= seconds_per_step;
+    risk.since_seconds /= seconds_per_step;
+    risk.seconds_left /= seconds_per_step;
+    return risk;
+}
+
 static bool begin_episode(struct series_analysis *result, double seconds)
 {
     double since_seconds = rint(result->verdict.trend.since_seconds * 1000) / 1000;
-    struct growth_episode *items = result->episodes.items;
 
-    if (result->episodes.count == MAX_EPISODES) {
-        memmove(items, items + 1, --result->episodes.count * sizeof(*items));
-        result->episodes_dropped++;
-    }
-    return ARRAY_ADD(&result->episodes, MAX_EPISODES,
-                     (struct growth_episode){.since_seconds = since_seconds,
-                                             .detected_seconds = seconds,
-                                             .ended_seconds = NAN});
+    return ARRAY_ADD_SLIDING(&result->episodes, MAX_EPISODES, &result->episodes_dropped,
+                             (struct growth_episode){.since_seconds = since_seconds,
+                                                     .detected_seconds = seconds,
+                                                     .ended_seconds = NAN});
 }
 
 static int note_episode(struct series_analysis *result, enum tracked change, double seconds)
@@ -99,6 +102,19 @@ static int note_episode(struct series_analysis *result, enum tracked change, dou
     return 0;
 }
 
+static int note_warning(struct series_analysis *result, enum tracked change, double seconds)
+{
+    if (change == TRACKED_BEGINNING &&
+        !ARRAY_ADD_SLIDING(&result->warnings, MAX_EPISODES, &result->warnings_dropped,
+                           (struct warning){seconds, NAN, result->verdict.seconds_to_limit, false}))
+        return -ENOMEM;
+    if (change == TRACKED_END)
+        result->warnings.items[result->warnings.count - 1].ended_seconds = seconds;
+    else if (result->verdict.risk.level == RISK_FULL)
+        result->warnings.items[result->warnings.count - 1].became_full = true;
+    return 0;
+}
+
 static double seconds_in(const struct sample *samples, size_t index)
 {
     return rint((samples[index].seconds - samples[0].seconds) * 1000) / 1000;
@@ -110,7 +126,8 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
     struct series_analysis *result =
         ARRAY_ADD(&analysis->series, RECORDING_MAX_SERIES, (struct series_analysis){0});
     struct detector_options options = {analysis->min_span, analysis->min_growth_bytes};
-    struct tracker tracker = {.max_pause = 0};
+    struct tracker growth = {0}, at_risk = {0};
+    struct risk_history peaks = {0};
     double stretch = 1;
 
     if (!result)
@@ -124,19 +141,26 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
     result->duration_seconds = seconds_in(samples, series->count - 1);
     result->last_bytes = samples[series->count - 1].bytes;
     result->verdict = verdict_from_trend(series->signal, trend_without_growth(STATE_UNKNOWN));
+    result->verdict.limit_bytes = limit_bytes;
 
     struct detector *detector = detector_new(&options);
     int err = detector ? thin(result, samples) : -ENOMEM;
 
     for (size_t i = 0; !err && i < series->count; i++) {
+        struct verdict *verdict = &result->verdict;
         double seconds = seconds_in(samples, i);
+        struct risk_sample sample = {seconds * stretch, samples[i].bytes, limit_bytes,
+                                     series->signal == SIGNAL_DEVICE};
 
-        detector_add(detector, seconds * stretch, samples[i].bytes);
-        result->verdict.trend = in_steps(detector_trend(detector), stretch);
-        err = note_episode(result, tracker_add(&tracker, &result->verdict), seconds);
+        detector_add(detector, sample.seconds, sample.level);
+        verdict->trend = trend_in_steps(detector_trend(detector), stretch);
+        verdict->seconds_to_limit = trend_seconds_to_limit(&verdict->trend, limit_bytes);
+        if (!isnan(limit_bytes))
+            verdict_set_risk(verdict, risk_in_steps(risk_add(&peaks, sample), stretch));
+        err = note_episode(result, tracker_add(&growth, verdict_is_growing(verdict)), seconds)
+                  ?: note_warning(result, tracker_add(&at_risk, verdict_is_at_risk(verdict)),
+                                  seconds);
     }
     detector_free(detector);
-    result->verdict.limit_bytes = limit_bytes;
-    result->verdict.seconds_to_limit = trend_seconds_to_limit(&result->verdict.trend, limit_bytes);
     return err;
 }

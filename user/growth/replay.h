@@ -1,4 +1,5 @@
-/* Feeds recorded samples to the detector one by one, as if they were arriving now. */
+/* Feeds recorded samples to the detector and the risk rule one by one, as if they were arriving
+ * now. */
 #pragma once
 
 #include "model/analysis.h"

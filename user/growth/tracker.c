@@ -1,13 +1,13 @@
 #include "growth/tracker.h"
 
-enum tracked tracker_add(struct tracker *tracker, const struct verdict *verdict)
+enum tracked tracker_add(struct tracker *tracker, bool is_alarm)
 {
     bool was_ongoing = tracker->ongoing;
 
-    if (verdict && verdict->trend.state == STATE_GROWING) {
+    if (is_alarm) {
         tracker->ongoing = true;
         tracker->paused = 0;
-        return was_ongoing ? TRACKED_GROWTH : TRACKED_BEGINNING;
+        return was_ongoing ? TRACKED_ALARM : TRACKED_BEGINNING;
     }
     if (!was_ongoing)
         return TRACKED_NOTHING;

@@ -3,15 +3,12 @@
 
 #include <stdbool.h>
 
-#include "model/verdict.h"
-
-enum tracked { TRACKED_NOTHING, TRACKED_BEGINNING, TRACKED_GROWTH, TRACKED_PAUSE, TRACKED_END };
+enum tracked { TRACKED_NOTHING, TRACKED_BEGINNING, TRACKED_ALARM, TRACKED_PAUSE, TRACKED_END };
 
 struct tracker {
-    unsigned int max_pause; /* An episode outlasts this many verdicts in a row without growth */
+    unsigned int max_pause; /* An episode outlasts this many verdicts in a row without an alarm */
     bool ongoing;
     unsigned int paused;
 };
 
-/* `verdict` is NULL for a series that is not being judged. */
-enum tracked tracker_add(struct tracker *tracker, const struct verdict *verdict);
+enum tracked tracker_add(struct tracker *tracker, bool is_alarm);

@@ -1,32 +1,31 @@
 #include "host/cgroup.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/fields.h"
 #include "host/identity.h"
 
-#define STAT_SIZE       8192
-#define UNLIMITED_BYTES 0x1p60 /* v1 says "no limit" with a huge number */
+#define FIRST_NAMESPACE_INODE 0xEFFFFFFB
 
-static bool lists_memory(const char *options)
+static bool lists(const char *options, const char *controller)
 {
-    char padded[256];
+    char padded[256], wanted[32];
 
-    return strstr(text_format(padded, sizeof(padded), ",%s,", options), ",memory,");
+    return strstr(text_format(padded, sizeof(padded), ",%s,", options),
+                  text_format(wanted, sizeof(wanted), ",%s,", controller));
 }
 
 void cgroup_parse_mount(const char *line, struct cgroup_mount *mount)
 {
-    struct cgroup_mount found = {0};
+    struct cgroup_mount found = {.controller = mount->controller,
+                                 .in_namespace = mount->in_namespace};
     const char *tail = strstr(line, " - cgroup");
     char type[16];
     char options[200];
@@ -38,7 +37,7 @@ void cgroup_parse_mount(const char *line, struct cgroup_mount *mount)
     if (strcmp(found.root, "/") == 0)
         found.root[0] = '\0';
     /* With both versions mounted, the controller is in v1 if v1 lists it. */
-    if (found.v1 ? lists_memory(options) && !mount->v1 : !mount->folder[0])
+    if (found.v1 ? lists(options, mount->controller) && !mount->v1 : !mount->folder[0])
         *mount = found;
 }
 
@@ -79,7 +78,7 @@ static void find_origin(struct cgroup_mount *mount)
     globfree(&found);
 }
 
-static char *resolve(char out[CGROUP_PATH_SIZE], const char *origin, const char *path)
+char *cgroup_resolve(char out[CGROUP_PATH_SIZE], const char *origin, const char *path)
 {
     char *slash;
 
@@ -89,19 +88,21 @@ static char *resolve(char out[CGROUP_PATH_SIZE], const char *origin, const char 
     return text_append(out, CGROUP_PATH_SIZE, "%s", *out && strcmp(path, "/") == 0 ? "" : path);
 }
 
-void cgroup_find_mount(struct cgroup_mount *mount)
+static void take_mount(void *mount, const char *line)
 {
-    FILE *file = fopen("/proc/self/mountinfo", "re");
-    char *line = NULL;
-    size_t size = 0;
+    cgroup_parse_mount(line, mount);
+}
 
-    *mount = (struct cgroup_mount){0};
-    if (!file)
-        return;
-    while (getline(&line, &size, file) > 0)
-        cgroup_parse_mount(line, mount);
-    free(line);
-    fclose(file);
+void cgroup_find_mount(struct cgroup_mount *mount, const char *controller)
+{
+    struct stat link;
+
+    *mount = (struct cgroup_mount){
+        .controller = controller,
+        .in_namespace =
+            stat("/proc/self/ns/cgroup", &link) == 0 && link.st_ino != FIRST_NAMESPACE_INODE,
+    };
+    file_visit_lines(take_mount, mount, "/proc/self/mountinfo");
     find_origin(mount);
 }
 
@@ -122,13 +123,15 @@ void cgroup_parse_membership(const char *text, const char *origin,
 
         if (!line)
             continue;
-        if (lists_memory(controllers) || (!*controllers && !memory_path))
+        if (lists(controllers, "memory") || (!*controllers && !memory_path))
             memory_path = line;
+        if (lists(controllers, "pids") || (!*controllers && !membership->pids_path[0]))
+            text_copy(membership->pids_path, CGROUP_PATH_SIZE, line);
         if (strcmp(line, "/") != 0)
             paths[count++] = line;
     }
     if (memory_path) {
-        const char *path = resolve(membership->process_path, origin, memory_path);
+        const char *path = cgroup_resolve(membership->process_path, origin, memory_path);
 
         text_copy(membership->job_path, identity_from_cgroup(path, &membership->job) + 1, path);
     }
@@ -138,8 +141,7 @@ void cgroup_parse_membership(const char *text, const char *origin,
             identity_from_cgroup(paths[i], &membership->job);
 }
 
-/* Where a cgroup is in the file system, or NULL if the mount does not show it. */
-static char *locate(const struct cgroup_mount *mount, const char *path, char out[PATH_MAX])
+char *cgroup_locate(const struct cgroup_mount *mount, const char *path, char out[PATH_MAX])
 {
     if (!mount->folder[0] || !text_starts_with(path, mount->root))
         return NULL;
@@ -151,26 +153,6 @@ static char *locate(const struct cgroup_mount *mount, const char *path, char out
     return text_format(out, PATH_MAX, "%s%s", mount->folder, below);
 }
 
-static ssize_t read_file(const struct cgroup_mount *mount, const char *path, const char *name,
-                         char *text, size_t size)
-{
-    char folder[PATH_MAX];
-
-    text[0] = '\0';
-    return locate(mount, path, folder) ? file_read(text, size, "%s/%s", folder, name) : -ENOENT;
-}
-
-/* The number that a file holds; `otherwise` if it is missing or says "max". */
-static double read_number(const struct cgroup_mount *mount, const char *path, const char *name,
-                          double otherwise)
-{
-    char text[32];
-
-    if (read_file(mount, path, name, text, sizeof(text)) <= 0 || text[0] < '0' || text[0] > '9')
-        return otherwise;
-    return (double)strtoull(text, NULL, 10);
-}
-
 /* Each step's slurmstepd is titled "slurmstepd: [NUMBER.STEP]". */
 static void resolve_sluid(const struct cgroup_mount *mount, struct cgroup_membership *membership)
 {
@@ -178,7 +160,7 @@ static void resolve_sluid(const struct cgroup_mount *mount, struct cgroup_member
     char pattern[PATH_MAX];
     glob_t steps;
 
-    if (!membership->job_path[0] || !locate(mount, membership->job_path, pattern))
+    if (!membership->job_path[0] || !cgroup_locate(mount, membership->job_path, pattern))
         return;
     text_append(pattern, sizeof(pattern), "/step_*/slurm/cgroup.procs");
     if (glob(pattern, 0, NULL, &steps))
@@ -211,70 +193,4 @@ int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,
     if (membership->job.kind == JOB_SLURM && identity_is_sluid(membership->job.id))
         resolve_sluid(mount, membership);
     return length < 0 ? (int)length : 0;
-}
-
-static struct host_memory memory_from_stat(const struct cgroup_mount *mount, const char *path,
-                                           const char *stat)
-{
-    if (mount->v1)
-        return (struct host_memory){.anon_bytes = field_number(stat, "total_rss"),
-                                    .shmem_bytes = field_number(stat, "total_shmem"),
-                                    .file_bytes = field_number(stat, "total_mapped_file"),
-                                    .swap_bytes = field_number_or_zero(stat, "total_swap")};
-    return (struct host_memory){.anon_bytes = field_number(stat, "anon"),
-                                .shmem_bytes = field_number(stat, "shmem"),
-                                .file_bytes = field_number(stat, "file_mapped"),
-                                .swap_bytes = read_number(mount, path, "memory.swap.current", 0)};
-}
-
-int cgroup_read_memory(const struct cgroup_mount *mount, const char *path,
-                       struct host_memory *memory)
-{
-    char stat[STAT_SIZE];
-    ssize_t length = read_file(mount, path, "memory.stat", stat, sizeof(stat));
-
-    if (length < 0)
-        return (int)length;
-    *memory = memory_from_stat(mount, path, stat);
-    return isnan(footprint_bytes(memory)) ? -EINVAL : 0;
-}
-
-static struct limit limit_of(const struct cgroup_mount *mount, const char *path,
-                             double swap_free_bytes)
-{
-    double bytes =
-        read_number(mount, path, mount->v1 ? "memory.limit_in_bytes" : "memory.max", INFINITY);
-    char stat[STAT_SIZE];
-
-    if (bytes >= UNLIMITED_BYTES || read_file(mount, path, "memory.stat", stat, sizeof(stat)) < 0)
-        return (struct limit){LIMIT_NONE, NAN, NAN};
-
-    struct host_memory used = memory_from_stat(mount, path, stat);
-    double kernel_bytes = field_number_or_zero(stat, "slab_unreclaimable") +
-                          field_number_or_zero(stat, "kernel_stack") +
-                          field_number_or_zero(stat, "pagetables");
-    double swap_limit =
-        mount->v1 ? read_number(mount, path, "memory.memsw.limit_in_bytes", INFINITY) - bytes
-                  : read_number(mount, path, "memory.swap.max", INFINITY);
-    double swap_room = fmin(swap_limit - used.swap_bytes, swap_free_bytes);
-
-    return (struct limit){
-        LIMIT_CGROUP, bytes,
-        fmax(bytes - used.anon_bytes - used.shmem_bytes - kernel_bytes + swap_room, 0)};
-}
-
-struct limit cgroup_tightest_limit(const struct cgroup_mount *mount, const char *path,
-                                   double swap_free_bytes)
-{
-    struct limit tightest = {LIMIT_NONE, NAN, NAN};
-    char level[CGROUP_PATH_SIZE];
-    char *slash = text_copy(level, sizeof(level), path);
-
-    while (slash) {
-        tightest = tighter_limit(tightest, limit_of(mount, level, swap_free_bytes));
-        slash = strrchr(level, '/');
-        if (slash)
-            *slash = '\0';
-    }
-    return tightest;
 }

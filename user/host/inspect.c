@@ -4,9 +4,7 @@
 #include <errno.h>
 #include <math.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -121,58 +119,4 @@ int inspect_sharing(pid_t pid, struct sharing *sharing)
     ssize_t length = file_read(text, sizeof(text), "/proc/%d/smaps_rollup", pid);
 
     return length < 0 ? (int)length : inspect_parse_sharing(text, sharing);
-}
-
-static double count_descriptors(pid_t pid)
-{
-    char path[64];
-    DIR *folder = opendir(text_format(path, sizeof(path), "/proc/%d/fd", pid));
-    double count = 0;
-
-    if (!folder)
-        return NAN;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count;
-}
-
-/* The device number of the tmpfs that a mountinfo file shows at /dev/shm; empty if none. */
-static void find_dev_shm(const char *mountinfo, char device[32])
-{
-    FILE *file = fopen(mountinfo, "re");
-    char line[1024];
-
-    device[0] = '\0';
-    if (!file)
-        return;
-    /* The last mount covers the others. Another file system than tmpfs might never answer. */
-    while (fgets(line, sizeof(line), file))
-        if (strstr(line, " /dev/shm ") &&
-            (!strstr(line, " - tmpfs ") || sscanf(line, "%*s %*s %31s", device) != 1))
-            device[0] = '\0';
-    fclose(file);
-}
-
-struct shm_room inspect_shm_room(pid_t pid)
-{
-    struct shm_room room = {NAN, NAN, count_descriptors(pid), NAN};
-    struct statvfs space;
-    char text[4096];
-    char theirs[32];
-    char ours[32];
-
-    file_read(text, sizeof(text), "/proc/%d/limits", pid);
-    room.descriptor_limit = field_number(text, "Max open files");
-
-    find_dev_shm(text_format(text, sizeof(text), "/proc/%d/mountinfo", pid), theirs);
-    find_dev_shm("/proc/self/mountinfo", ours);
-    /* Our own view needs no right to look into the process's root. */
-    text_format(text, sizeof(text), "/proc/%d/root/dev/shm", pid);
-    if (theirs[0] && statvfs(strcmp(theirs, ours) ? text : "/dev/shm", &space) == 0 &&
-        space.f_blocks) {
-        room.size_bytes = (double)space.f_blocks * (double)space.f_frsize;
-        room.used_bytes = room.size_bytes - (double)space.f_bavail * (double)space.f_frsize;
-    }
-    return room;
 }

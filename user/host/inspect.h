@@ -27,13 +27,3 @@ int inspect_parse_sharing(const char *smaps_rollup, struct sharing *sharing);
 
 /* Holds the process's mmap lock for about 7 ms a GiB. Returns 0 or a negative errno. */
 int inspect_sharing(pid_t pid, struct sharing *sharing);
-
-/* What shared memory runs out of, besides memory. NAN where unknown. */
-struct shm_room {
-    double size_bytes; /* Of the /dev/shm that the process sees */
-    double used_bytes;
-    double descriptors;
-    double descriptor_limit;
-};
-
-struct shm_room inspect_shm_room(pid_t pid);

@@ -70,6 +70,11 @@ static int become(const struct identity *identity)
     return geteuid() != 0 && syscall(SYS_capset, &header, none) ? -errno : 0;
 }
 
+int launch_become(uid_t uid, gid_t gid)
+{
+    return become(&(struct identity){uid != geteuid(), uid, gid, getpwuid(uid)});
+}
+
 /* Writes one byte when it is ready, and another only if exec fails. */
 static _Noreturn void run_child(const struct launch_options *options,
                                 const struct identity *identity, int gate)

@@ -21,5 +21,8 @@ bool launch_prepare(struct launch *launch, const struct launch_options *options)
 /* Lets the child exec. Returns false if that failed: it has said why, and exits with 126 or 127. */
 bool launch_release(struct launch *launch);
 
+/* Makes this process that user's, with their groups and no capabilities. Returns 0 or -errno. */
+int launch_become(uid_t uid, gid_t gid);
+
 /* Reaps the child, and returns its status as a shell would. */
 int launch_wait(struct launch *launch);

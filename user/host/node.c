@@ -1,5 +1,7 @@
 #include "host/node.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -11,11 +13,20 @@ struct node_memory node_read_memory(void)
 
     file_read(text, sizeof(text), "/proc/meminfo");
     return (struct node_memory){
+        .total_bytes = field_number(text, "MemTotal:"),
         .available_bytes = field_number(text, "MemAvailable:"),
         .swap_free_bytes = field_number_or_zero(text, "SwapFree:"),
         .shmem_bytes = field_number(text, "Shmem:"),
         .unreclaimable_slab_bytes = field_number(text, "SUnreclaim:"),
     };
+}
+
+double node_read_max_mappings(void)
+{
+    char text[32];
+
+    return file_read(text, sizeof(text), "/proc/sys/vm/max_map_count") > 0 ? strtod(text, NULL)
+                                                                           : NAN;
 }
 
 void node_read_boot_id(char id[BOOT_ID_SIZE])

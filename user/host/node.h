@@ -4,6 +4,7 @@
 #define BOOT_ID_SIZE 40
 
 struct node_memory {
+    double total_bytes;
     double available_bytes;
     double swap_free_bytes;
     double shmem_bytes;
@@ -12,6 +13,9 @@ struct node_memory {
 
 /* NAN where /proc/meminfo does not say. */
 struct node_memory node_read_memory(void);
+
+/* vm.max_map_count; NAN if it cannot be read. */
+double node_read_max_mappings(void);
 
 /* Differs after each reboot. Empty if unknown. */
 void node_read_boot_id(char id[BOOT_ID_SIZE]);

@@ -60,15 +60,17 @@ int proc_parse_status(const char *text, struct proc_status *status)
 {
     double tgid = field_number(text, "Tgid:");
     double uid = field_number(text, "Uid:");
+    double gid = field_number_or_zero(text, "Gid:");
     const char *memory = strstr(text, "\nVmRSS:");
 
-    if (!(tgid <= INT_MAX && uid <= UINT_MAX))
+    if (!(tgid <= INT_MAX && uid <= UINT_MAX && gid <= UINT_MAX))
         return -EINVAL;
     if (!memory)
         memory = "";
     *status = (struct proc_status){
         .tgid = (pid_t)tgid,
         .uid = (uid_t)uid,
+        .gid = (gid_t)gid,
         .memory.anon_bytes = field_number(memory, "RssAnon:"),
         .memory.shmem_bytes = field_number(memory, "RssShmem:"),
         .memory.file_bytes = field_number(memory, "RssFile:"),

@@ -24,6 +24,7 @@ struct proc_status {
     struct host_memory memory; /* NAN once the process has let go of it */
     pid_t tgid;
     uid_t uid;
+    gid_t gid;
 };
 
 int proc_parse_stat(const char *text, struct proc_stat *stat);

@@ -29,6 +29,14 @@ struct growth_episode {
     double rate_bytes_per_second; /* As last estimated */
 };
 
+/* One stretch of being at risk. */
+struct warning {
+    double detected_seconds;
+    double ended_seconds;    /* NAN if it lasts to the end */
+    double seconds_to_limit; /* As it was first estimated */
+    bool became_full;
+};
+
 struct series_analysis {
     char name[SERIES_NAME_SIZE];
     size_t sample_count;
@@ -39,7 +47,14 @@ struct series_analysis {
     ARRAY_OF(struct chart_point) points;
     ARRAY_OF(struct growth_episode) episodes;
     size_t episodes_dropped; /* The oldest, past MAX_EPISODES */
+    ARRAY_OF(struct warning) warnings;
+    size_t warnings_dropped; /* Likewise */
 };
+
+static inline bool series_had_alarm(const struct series_analysis *series)
+{
+    return series->episodes.count || series->warnings.count;
+}
 
 struct analysis {
     bool by_step;

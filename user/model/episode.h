@@ -1,4 +1,4 @@
-/* A stretch of growth in one job, or an OOM kill that came without one. */
+/* A stretch of growth or risk in one job, or an OOM kill that came without one. */
 #pragma once
 
 #include "model/finding.h"
@@ -17,15 +17,16 @@ struct episode {
     struct job_description description;
     pid_t pid; /* The one that grows or was killed */
     char comm[COMM_SIZE];
-    struct verdict verdict;   /* As it last stood while growing */
+    struct verdict verdict;   /* As it last stood while growing or at risk */
     char device[DEVICE_SIZE]; /* Empty for the host */
     enum limit_kind limit_kind;
     double bytes;
     struct finding_words words;
     double since_wall_seconds;
     double detected_wall_seconds;
-    double seen_wall_seconds;  /* When it was last seen growing */
-    double ended_wall_seconds; /* NAN while ongoing */
+    double warned_wall_seconds; /* When it first was at risk; NAN if never */
+    double seen_wall_seconds;   /* When it was last seen growing or at risk */
+    double ended_wall_seconds;  /* NAN while ongoing */
     enum outcome outcome;
     bool explained; /* The history has an explanation of it */
 };

@@ -30,8 +30,11 @@ static void write_evidence(char *out, const struct finding *finding)
                     bytes.text);
         break;
     case CAUSE_KERNEL:
-        text_format(out, SENTENCE_SIZE, "The kernel's unreclaimable slab rose by %s in %s.",
-                    bytes.text, span.text);
+        if (finding->pid)
+            text_copy(out, SENTENCE_SIZE, "Kernel memory that is charged to the job's cgroup.");
+        else
+            text_format(out, SENTENCE_SIZE, "The kernel's unreclaimable slab rose by %s in %s.",
+                        bytes.text, span.text);
         break;
     case CAUSE_DEVICE:
         text_format(out, SENTENCE_SIZE, "Device memory in pid %d.", finding->pid);
@@ -52,6 +55,58 @@ static void write_evidence(char *out, const struct finding *finding)
     }
 }
 
+static const struct {
+    const char *name;
+    const char *counted; /* What its gauge counts; NULL for bytes */
+    const char *check;   /* If nothing more is known of the cause */
+} limits[LIMIT_KIND_COUNT] = {
+    [LIMIT_NONE] = {"no known limit", NULL, NULL},
+    [LIMIT_GIVEN] = {"the given limit", NULL, NULL},
+    [LIMIT_CGROUP] = {"the cgroup's limit", NULL, NULL},
+    [LIMIT_CGROUP_HIGH] = {"the cgroup's memory.high", NULL, NULL},
+    [LIMIT_NODE] = {"the node's available memory", NULL, NULL},
+    [LIMIT_DEVICE] = {"the GPU's memory", NULL, NULL},
+    [LIMIT_DEV_SHM] = {"the size of /dev/shm", NULL, "Check for files left in /dev/shm."},
+    [LIMIT_DESCRIPTORS] = {"the limit on open files", "open files",
+                           "Check for files, sockets or pipes that are never closed."},
+    [LIMIT_ADDRESS_SPACE] = {"the limit on address space", NULL,
+                             "Check for mappings or threads that pile up, or raise ulimit -v."},
+    [LIMIT_DATA] = {"the limit on data size", NULL,
+                    "Check for buffers that are reserved and never used, or raise ulimit -d."},
+    [LIMIT_MAPPINGS] = {"vm.max_map_count", "mappings",
+                        "Check for mapped files or shared tensors that are kept."},
+    [LIMIT_PIDS] = {"the cgroup's pids.max", "processes and threads",
+                    "Check for threads that are never joined, or children never waited for."},
+};
+
+static void append_gauge(char *out, const struct finding *finding)
+{
+    const char *counted = limits[finding->gauge_limit].counted;
+
+    text_append(out, SENTENCE_SIZE, "%s", *out ? " " : "");
+    if (finding->gauge_pid)
+        text_append(out, SENTENCE_SIZE, "Pid %d has ", finding->gauge_pid);
+    else
+        text_append(out, SENTENCE_SIZE, counted ? "The cgroup has " : "/dev/shm holds ");
+    if (counted)
+        text_append(out, SENTENCE_SIZE, "%.0f %s, of %.0f allowed.", finding->gauge.used, counted,
+                    finding->gauge.limit);
+    else
+        text_append(out, SENTENCE_SIZE, "%s%s, of %s allowed.",
+                    format_bytes(finding->gauge.used).text, finding->gauge_pid ? " mapped" : "",
+                    format_bytes(finding->gauge.limit).text);
+}
+
+char *unknown_limits_in_words(char out[SENTENCE_SIZE], unsigned int unknown)
+{
+    out[0] = '\0';
+    for (enum limit_kind kind = 0; kind < LIMIT_KIND_COUNT; kind++)
+        if (unknown & LIMIT_BIT(kind))
+            text_append(out, SENTENCE_SIZE, "%s%s",
+                        *out ? ", " : "Limits that could not be read: ", limits[kind].name);
+    return text_append(out, SENTENCE_SIZE, "%s", *out ? "." : "");
+}
+
 struct finding_words finding_in_words(const struct finding *finding)
 {
     static const char *const checks[CAUSE_COUNT] = {
@@ -66,27 +121,28 @@ struct finding_words finding_in_words(const struct finding *finding)
         [CAUSE_MANAGED] = "Check for cudaMallocManaged buffers that are never freed.",
         [CAUSE_KERNEL] = "Check which cache grows, with slabtop.",
     };
-    struct finding_words words;
+    bool is_gauge_alone = finding->gauge_limit && finding->cause == CAUSE_NONE;
+    struct finding_words words = {"", ""};
+    char unknown[SENTENCE_SIZE];
 
-    write_evidence(words.evidence, finding);
+    if (!is_gauge_alone)
+        write_evidence(words.evidence, finding);
+    if (finding->gauge_limit)
+        append_gauge(words.evidence, finding);
+    if (finding->unknown_limits)
+        text_append(words.evidence, SENTENCE_SIZE, " %s",
+                    unknown_limits_in_words(unknown, finding->unknown_limits));
     text_copy(words.advice, SENTENCE_SIZE,
-              finding->unmapped ? "Check for files left in /dev/shm or another tmpfs."
-                                : checks[finding->cause]);
+              is_gauge_alone      ? limits[finding->gauge_limit].check
+              : finding->unmapped ? "Check for files left in /dev/shm or another tmpfs."
+              : finding->cause == CAUSE_KERNEL && finding->pid
+                  ? "Check for managed GPU memory, sockets or pipes that pile up."
+                  : checks[finding->cause]);
     return words;
 }
 
 char *limit_in_words(char *out, size_t size, enum limit_kind kind, double bytes)
 {
-    static const char *const names[LIMIT_KIND_COUNT] = {
-        [LIMIT_NONE] = "no known limit",
-        [LIMIT_GIVEN] = "the given limit",
-        [LIMIT_CGROUP] = "the cgroup's limit",
-        [LIMIT_NODE] = "the node's available memory",
-        [LIMIT_DEVICE] = "the GPU's memory",
-        [LIMIT_DEV_SHM] = "the size of /dev/shm",
-        [LIMIT_DESCRIPTORS] = "the limit on open files",
-    };
-
-    text_copy(out, size, names[kind]);
+    text_copy(out, size, limits[kind].name);
     return bytes > 0 ? text_append(out, size, " (%s)", format_bytes(bytes).text) : out;
 }

@@ -17,9 +17,14 @@ struct finding {
     double bytes;      /* What the cause added in that span */
     double count_from; /* Processes or threads */
     double count_to;
+
+    enum limit_kind gauge_limit; /* LIMIT_NONE unless a gauge runs out before memory does */
+    struct gauge gauge;
+    pid_t gauge_pid;             /* 0 if it is no one process's */
+    unsigned int unknown_limits; /* The set of those that could not be read */
 };
 
-#define SENTENCE_SIZE 256
+#define SENTENCE_SIZE 384
 
 struct finding_words {
     char evidence[SENTENCE_SIZE];
@@ -27,6 +32,9 @@ struct finding_words {
 };
 
 struct finding_words finding_in_words(const struct finding *finding);
+
+/* A sentence that names them, or nothing for an empty set. Returns `out`. */
+char *unknown_limits_in_words(char out[SENTENCE_SIZE], unsigned int limits);
 
 /* "the cgroup's limit (48.0 GiB)". Returns `out`. */
 char *limit_in_words(char *out, size_t size, enum limit_kind kind, double bytes);

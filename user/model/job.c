@@ -10,8 +10,19 @@ bool same_job(const struct job_key *a, const struct job_key *b)
 }
 
 const char *const job_kind_names[] = {"tree", "slurm", "pod", "container", "unit", "node"};
-const char *const limit_kind_names[] = {NULL,     "given",   "cgroup",     "node",
-                                        "device", "dev_shm", "descriptors"};
+const char *const limit_kind_names[] = {
+    [LIMIT_GIVEN] = "given",
+    [LIMIT_CGROUP] = "cgroup",
+    [LIMIT_NODE] = "node",
+    [LIMIT_DEVICE] = "device",
+    [LIMIT_DEV_SHM] = "dev_shm",
+    [LIMIT_DESCRIPTORS] = "descriptors",
+    [LIMIT_CGROUP_HIGH] = "cgroup_high",
+    [LIMIT_ADDRESS_SPACE] = "address_space",
+    [LIMIT_DATA] = "data",
+    [LIMIT_MAPPINGS] = "mappings",
+    [LIMIT_PIDS] = "pids",
+};
 
 char *job_in_words(char *out, size_t size, const struct job_key *key)
 {

@@ -1,6 +1,7 @@
 /* A job, and what it can run out of. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -31,14 +32,25 @@ enum limit_kind {
     LIMIT_DEVICE,
     LIMIT_DEV_SHM,
     LIMIT_DESCRIPTORS,
+    LIMIT_CGROUP_HIGH,
+    LIMIT_ADDRESS_SPACE,
+    LIMIT_DATA,
+    LIMIT_MAPPINGS,
+    LIMIT_PIDS,
     LIMIT_KIND_COUNT,
 };
 
+/* A set of kinds has a bit for each. */
+#define LIMIT_BIT(kind) (1U << (kind))
+
+/* A limit on memory. */
 struct limit {
     enum limit_kind kind;
-    double bytes;          /* As configured; NAN for descriptors */
+    double bytes;          /* As configured */
     double headroom_bytes; /* How much more a job can take, if others take no more */
 };
+
+#define NO_LIMIT ((struct limit){LIMIT_NONE, NAN, NAN})
 
 bool same_job(const struct job_key *a, const struct job_key *b);
 

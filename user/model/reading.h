@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "bpf/common/uvm_event.h"
+#include "model/gauge.h"
 
 #define COMM_SIZE   16
 #define DEVICE_SIZE 48 /* "GPU-" or "MIG-", and a UUID */
@@ -36,12 +37,20 @@ struct host_memory {
     double file_bytes;
     double swap_bytes;
     double hugetlb_bytes;
+    double kernel_bytes; /* That a cgroup is charged and cannot reclaim; else 0. Not in the
+                            footprint */
 };
 
 /* What counts as host memory: all but file-backed pages, which the kernel can drop. */
 static inline double footprint_bytes(const struct host_memory *memory)
 {
     return memory->anon_bytes + memory->shmem_bytes + memory->swap_bytes + memory->hugetlb_bytes;
+}
+
+/* What takes up a cgroup's room. */
+static inline double charged_bytes(const struct host_memory *memory)
+{
+    return footprint_bytes(memory) + memory->kernel_bytes;
 }
 
 /* One program in one process: a reused PID is another, and so is the same PID after exec. */
@@ -68,6 +77,7 @@ struct process_reading {
     struct host_memory memory; /* Rough: good for screening only */
     double inherited_bytes;    /* Anonymous memory at the fork */
     struct counters counters;
+    struct gauge gauges[PROCESS_GAUGES]; /* Only where the listing has them: see struct sources */
 };
 
 /* Takes each process of a listing. */

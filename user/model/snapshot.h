@@ -44,7 +44,7 @@ struct job_view {
     struct job_description description;
     pid_t main_pid;
     size_t process_count;
-    struct finding finding; /* While growing */
+    struct finding finding; /* But for its unknown limits, only while it grows or is at risk */
 };
 
 struct process_view {
@@ -57,7 +57,8 @@ struct process_view {
 
 struct episode_view {
     struct episode episode;
-    bool news;                           /* It began or ended at this tick */
+    bool news;                           /* It began, ended or came nearer its limit at this tick */
+    bool became_at_risk;                 /* At this tick */
     struct sample_buffer host_samples;   /* The job's last minutes; filled in for news only */
     struct sample_buffer device_samples; /* The same for its fullest GPU */
     char device[DEVICE_SIZE];

@@ -162,6 +162,17 @@ static struct gpu_use *use_of(struct gpu_usage *usage, const char *device)
     return use;
 }
 
+static struct limit limit_of(const struct report_device *device, const struct node_memory *node)
+{
+    /* A GPU's memory cannot be swapped, so only what is available counts. */
+    struct limit limit = device->uses_host_memory
+                             ? (struct limit){LIMIT_NODE, NAN, node->available_bytes}
+                             : (struct limit){LIMIT_DEVICE, device->total_bytes,
+                                              device->total_bytes - device->used_bytes};
+
+    return isnan(limit.headroom_bytes) ? NO_LIMIT : limit;
+}
+
 static void add_report(const struct devices *devices, const struct process_reading *process,
                        struct gpu_usage *usage)
 {
@@ -179,7 +190,7 @@ static void add_report(const struct devices *devices, const struct process_readi
         use->listed = true;
         use->bytes += entries[i].bytes;
         use->device_used_bytes = device->used_bytes;
-        use->device_total_bytes = device->total_bytes;
+        use->limit = limit_of(device, devices->node);
     }
     if (!count)
         return;

@@ -12,7 +12,7 @@ struct gpu_use {
     double bytes;
     double mapped_bytes; /* NAN if UVM has not named this GPU */
     double device_used_bytes;
-    double device_total_bytes;
+    struct limit limit; /* Its `bytes` are NAN if that is the node's memory */
 };
 
 /* Of one process, or of several added up. */
@@ -25,10 +25,11 @@ struct gpu_usage {
     struct gpu_use gpus[MAX_GPUS_IN_USE];
 };
 
-/* Starts zeroed, but for the first two. */
+/* Starts zeroed, but for the first three. */
 struct devices {
     const struct tick *tick;
     const struct device_readings *readings;
+    const struct node_memory *node;
     struct account *accounts; /* By PID */
     uint64_t events;
     double dropped; /* Events that a ledger had no room for */

@@ -132,13 +132,18 @@ static const struct job *find_ended(const struct jobs *jobs, const struct job_ke
 static void copy_verdict(struct episode *episode, const struct judged_job *judged)
 {
     const struct series_view *lead = &judged->series->lead->view;
+    struct verdict before = episode->verdict;
 
     episode->description = judged->name.description;
     episode->verdict = lead->verdict;
+    /* Growth that has stopped at the limit is still what happened. */
+    if (verdict_is_growing(&before) && !verdict_is_growing(&lead->verdict) &&
+        before.signal == lead->verdict.signal)
+        episode->verdict.trend = before.trend;
     episode->limit_kind = lead->limit_kind;
     episode->bytes = lead->bytes;
     memcpy(episode->device, lead->device, DEVICE_SIZE);
-    if (lead->verdict.trend.state == STATE_GROWING) {
+    if (verdict_is_alarm(&lead->verdict)) {
         episode->pid = judged->finding.pid;
         memcpy(episode->comm, judged->finding.comm, COMM_SIZE);
         episode->words = finding_in_words(&judged->finding);
@@ -165,6 +170,19 @@ static void make_news(struct open_episode *entry, const struct job *job)
     }
 }
 
+static void take_verdict(struct open_episode *entry, const struct job *job, const struct tick *tick)
+{
+    struct episode *episode = &entry->view.episode;
+    enum risk_level before = episode->verdict.risk.level;
+
+    copy_verdict(episode, job->judged);
+    if (!verdict_is_at_risk(&episode->verdict) || episode->verdict.risk.level <= before)
+        return;
+    entry->view.became_at_risk = before < RISK_NEAR;
+    episode->warned_wall_seconds = fmin(episode->warned_wall_seconds, tick->wall_seconds);
+    make_news(entry, job);
+}
+
 static struct open_episode *begin(struct episodes *episodes, const struct tick *tick,
                                   const struct job_key *key, const struct job *job)
 {
@@ -181,13 +199,14 @@ static struct open_episode *begin(struct episodes *episodes, const struct tick *
         .verdict = verdict_from_trend(SIGNAL_HOST, trend_without_growth(STATE_UNKNOWN)),
         .bytes = NAN,
         .detected_wall_seconds = tick->wall_seconds,
+        .warned_wall_seconds = NAN,
         .seen_wall_seconds = tick->wall_seconds,
         .ended_wall_seconds = NAN,
     };
     if (job && job->judged)
-        copy_verdict(episode, job->judged);
+        take_verdict(entry, job, tick);
     episode->since_wall_seconds =
-        tick->wall_seconds - fmax(tick->seconds - episode->verdict.trend.since_seconds, 0);
+        tick->wall_seconds - fmax(tick->seconds - verdict_since_seconds(&episode->verdict), 0);
     make_news(entry, job);
     return entry;
 }
@@ -196,6 +215,7 @@ static void end(struct open_episode *entry, const struct job *job, enum outcome 
                 double wall_seconds)
 {
     entry->view.episode.outcome = outcome;
+    entry->view.became_at_risk = false;
     entry->view.episode.ended_wall_seconds = wall_seconds;
     make_news(entry, job);
 }
@@ -215,6 +235,8 @@ static void record_kill(struct episodes *episodes, const struct jobs *jobs,
     struct open_episode *entry = find_ongoing(episodes, key);
 
     killed->fresh = false;
+    if (job && job->judged)
+        judged_job_forget_risk(job->judged);
     if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, tick, key, job))))
         return;
     killed->recorded_tick = tick->number;
@@ -237,11 +259,11 @@ static void follow_kills(struct episodes *episodes, const struct jobs *jobs)
     }
 }
 
-/* NULL if the job has no verdict that still holds. */
-static const struct verdict *verdict_of(const struct job *job)
+/* By a verdict that still holds. */
+static bool is_alarm(const struct job *job)
 {
-    return job->judged && !job->judged->restart.restarted ? &job->judged->series->lead->view.verdict
-                                                          : NULL;
+    return job->judged && !job->judged->restart.restarted &&
+           series_set_is_alarm(job->judged->series);
 }
 
 static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
@@ -250,16 +272,16 @@ static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
     const struct job *ended = find_ended(jobs, &entry->view.episode.job);
     const struct job *job = jobs_find(jobs, &entry->view.episode.job);
     double seen_wall_seconds = entry->view.episode.seen_wall_seconds;
-    enum tracked change = tracker_add(&entry->tracker, job ? verdict_of(job) : NULL);
+    enum tracked change = tracker_add(&entry->tracker, job && is_alarm(job));
 
     if (ended || !job) {
         end(entry, ended, OUTCOME_EXITED, ended ? tick->wall_seconds : seen_wall_seconds);
     } else if (job->judged && job->judged->restart.restarted) {
         end(entry, job, OUTCOME_EXITED, tick->wall_seconds);
-    } else if (change == TRACKED_GROWTH) {
+    } else if (change == TRACKED_ALARM) {
         /* Once the culprit has gone, its memory may linger, and must not be put down to another. */
         if (!job_restart_just_lost_main(&job->judged->restart, tick))
-            copy_verdict(&entry->view.episode, job->judged);
+            take_verdict(entry, job, tick);
         entry->view.episode.seen_wall_seconds = tick->wall_seconds;
     } else if (change == TRACKED_END) {
         end(entry, job, OUTCOME_STOPPED, seen_wall_seconds);
@@ -270,8 +292,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
 {
     follow_kills(episodes, jobs);
     FOR_EACH_JOB(job, jobs)
-        if (verdict_of(job) && series_set_is_growing(job->judged->series) &&
-            !find_ongoing(episodes, &job->key) &&
+        if (is_alarm(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs->tick, &job->key, job);
     for (struct open_episode *entry = episodes->entries; entry; entry = entry->next)
@@ -293,7 +314,7 @@ int episodes_publish(struct episodes *episodes, struct snapshot *snapshot)
         ARRAY_ADD(&snapshot->oom_counts, SIZE_MAX, episodes->killed[i].count);
     for (struct open_episode **link = &episodes->entries; (entry = *link);) {
         ARRAY_ADD(&snapshot->episodes, SIZE_MAX, entry->view);
-        entry->view.news = false;
+        entry->view.news = entry->view.became_at_risk = false;
         if (entry->view.episode.outcome == OUTCOME_ONGOING) {
             link = &entry->next;
         } else {

@@ -135,11 +135,9 @@ bool footprint_wants_measuring(const struct footprint *footprint, const struct t
            fabs(now->mapped_shmem_bytes - then->mapped_shmem_bytes) >= SHMEM_THAT_MATTERS;
 }
 
-void footprint_ask(struct footprint *footprint, struct job *job, struct inspection *inspection)
+void footprint_note_asked(struct footprint *footprint)
 {
     footprint->asked = footprint->now;
-    FOR_EACH_MEMBER(process, job)
-        inspection->sharers[inspection->sharer_count++] = process->reading.tid;
 }
 
 static struct sharing difference(struct sharing a, struct sharing b)

@@ -39,8 +39,8 @@ void footprint_update(struct footprint *footprint, const struct jobs *jobs, stru
 
 bool footprint_wants_measuring(const struct footprint *footprint, const struct tick *tick);
 
-/* Adds the job's sharers to an inspection that has room for all its members. */
-void footprint_ask(struct footprint *footprint, struct job *job, struct inspection *inspection);
+/* Call when an inspection is sent to measure it. */
+void footprint_note_asked(struct footprint *footprint);
 
 /* Call after footprint_update(). `sharing_jobs` is how many jobs split the budget for measuring. */
 void footprint_take_answer(struct footprint *footprint, const struct jobs *jobs,

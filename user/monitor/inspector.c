@@ -5,17 +5,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "host/gauges.h"
 
 #define QUEUE_CAPACITY   1024
 #define MAX_REPLACEMENTS 16
 
-void inspection_answer(struct inspection *inspection)
+static void answer_sharing(struct inspection *inspection)
 {
-    for (size_t i = 0; i < inspection->sharer_count && !inspection->sharing_error; i++) {
+    for (size_t i = 0; i < inspection->member_count && !inspection->sharing_error; i++) {
         double before = clock_thread_cpu_seconds();
         struct sharing sharing;
 
-        inspection->sharing_error = inspect_sharing(inspection->sharers[i], &sharing);
+        inspection->sharing_error = inspect_sharing(inspection->members[i], &sharing);
 
         double seconds = clock_thread_cpu_seconds() - before;
 
@@ -26,10 +27,31 @@ void inspection_answer(struct inspection *inspection)
             inspection->sharing.shmem_bytes += sharing.shmem_bytes;
         }
     }
+}
+
+static void answer_gauges(struct inspection *inspection)
+{
+    double before = clock_thread_cpu_seconds();
+
+    for (size_t i = 0; i < inspection->member_count; i++) {
+        struct gauge gauges[PROCESS_GAUGES];
+
+        gauges_read_process(inspection->members[i], gauges);
+        fullest_gauges_add(&inspection->gauges, inspection->members[i], gauges);
+    }
+    inspection->gauges_cpu_seconds = clock_thread_cpu_seconds() - before;
+}
+
+void inspection_answer(struct inspection *inspection)
+{
+    if (inspection->asks_sharing)
+        answer_sharing(inspection);
+    if (inspection->asks_gauges)
+        answer_gauges(inspection);
     if (inspection->describe_pid)
         inspect_describe(&inspection->job, inspection->describe_pid, &inspection->description);
-    if (inspection->shm_room_pid)
-        inspection->shm_room = inspect_shm_room(inspection->shm_room_pid);
+    if (inspection->dev_shm_pid)
+        inspection->dev_shm = gauges_read_dev_shm(inspection->dev_shm_pid);
 }
 
 static void run(void *context, void *item)
@@ -81,9 +103,9 @@ struct inspection *inspector_submit(struct inspector *inspector, struct inspecti
     return NULL;
 }
 
-struct inspection *inspection_new(size_t max_sharers)
+struct inspection *inspection_new(size_t max_members)
 {
-    return calloc(1, sizeof(struct inspection) + max_sharers * sizeof(pid_t));
+    return calloc(1, sizeof(struct inspection) + max_members * sizeof(pid_t));
 }
 
 bool inspection_is_answered(struct inspection *inspection)

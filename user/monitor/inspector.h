@@ -5,6 +5,7 @@
 
 #include "base/worker.h"
 #include "host/inspect.h"
+#include "model/gauge.h"
 
 struct inspector {
     struct worker *worker;
@@ -13,17 +14,21 @@ struct inspector {
 };
 
 struct inspection {
-    /* The questions. A PID or a count of 0 leaves one out. */
+    /* The questions. A PID of 0 leaves one out. */
     struct job_key job;
     pid_t describe_pid;
-    pid_t shm_room_pid;
-    size_t sharer_count;
+    pid_t dev_shm_pid;
+    bool asks_sharing; /* This and the next are about `members` */
+    bool asks_gauges;
+    size_t member_count;
 
     /* The answers. */
     struct job_description description;
-    struct shm_room shm_room;
+    struct gauge dev_shm;
+    struct fullest_gauges gauges;
+    double gauges_cpu_seconds;
     int sharing_error;
-    struct sharing sharing; /* Summed over the sharers */
+    struct sharing sharing; /* Summed over the members */
     double cpu_seconds;     /* That took, in all */
     double longest_seconds; /* And for any one process */
 
@@ -32,7 +37,7 @@ struct inspection {
     unsigned int replacements; /* As they stood when it was submitted */
     atomic_bool begun;
     atomic_bool let_go; /* By one of the two threads; the second frees it */
-    pid_t sharers[];
+    pid_t members[];
 };
 
 /* `inspector` starts zeroed, and can be stopped even if this returns false. */
@@ -46,8 +51,8 @@ void inspector_replace_if_stuck(struct inspector *inspector, double stuck_second
 struct inspection *inspector_submit(struct inspector *inspector, struct inspection *inspection,
                                     void (*answer)(struct inspection *inspection));
 
-/* Zeroed, with room for that many sharers; NULL when out of memory. */
-struct inspection *inspection_new(size_t max_sharers);
+/* Zeroed, with room for that many members; NULL when out of memory. */
+struct inspection *inspection_new(size_t max_members);
 
 /* Fills in the answers from /proc. It can block. */
 void inspection_answer(struct inspection *inspection);

@@ -3,9 +3,22 @@
 /* One odd moment, such as the threads going at an exit, does not overturn a cause. */
 #define OVERTURN_TICKS 6
 
-/* Names the process that grows fastest in the same signal or, failing that, the main one. */
+/* A process that has not been judged to grow may still be what puts its job at risk. */
+static double rate_since(const struct series *series, double since_seconds)
+{
+    const struct sample_buffer *samples = &series->samples;
+    size_t first =
+        FIRST_WHERE(seconds, samples->seconds, samples->count, *seconds >= since_seconds);
+
+    if (verdict_is_growing(&series->view.verdict) || first + 1 >= samples->count)
+        return series->view.verdict.trend.rate_bytes_per_second;
+    return (samples->bytes[samples->count - 1] - samples->bytes[first]) /
+           (samples->seconds[samples->count - 1] - since_seconds);
+}
+
+/* Names the process that rises fastest in the same signal or, failing that, the main one. */
 static void name_process(struct finding *finding, const struct job *job,
-                         const struct job_name *name, enum signal signal)
+                         const struct job_name *name, const struct verdict *of_job)
 {
     double fastest = 0;
 
@@ -15,10 +28,10 @@ static void name_process(struct finding *finding, const struct job *job,
         return;
     FOR_EACH_MEMBER(process, job) {
         FOR_EACH_SERIES(series, process->series) {
-            const struct verdict *verdict = &series->view.verdict;
+            double rate = rate_since(series, of_job->risk.since_seconds);
 
-            if (verdict->signal == signal && verdict->trend.rate_bytes_per_second > fastest) {
-                fastest = verdict->trend.rate_bytes_per_second;
+            if (series->view.verdict.signal == of_job->signal && rate > fastest) {
+                fastest = rate;
                 finding->pid = process->reading.id.pid;
                 memcpy(finding->comm, process->reading.comm, COMM_SIZE);
             }
@@ -27,22 +40,29 @@ static void name_process(struct finding *finding, const struct job *job,
 }
 
 void job_cause_update(struct job_cause *cause, const struct job *job, const struct job_name *name,
-                      struct verdict *host)
+                      struct verdict *host, const struct host_memory *memory)
 {
-    if (host->trend.state != STATE_GROWING) {
+    struct trend rise = {.rate_bytes_per_second = verdict_rate(host),
+                         .since_seconds = verdict_since_seconds(host)};
+
+    /* A job can run out of descriptors, say, while its memory is flat. */
+    if (!(rise.rate_bytes_per_second > 0)) {
         cause->host = (struct finding){.cause = CAUSE_NONE};
         return;
     }
 
-    struct finding finding = cause_find(&cause->history, &host->trend);
+    struct finding finding = cause_find(&cause->history, &rise);
     bool dissents = finding.cause != cause->host.cause && cause->host.span_seconds > 0;
 
     cause->dissenting_ticks = dissents ? cause->dissenting_ticks + 1 : 0;
     if (finding.cause != CAUSE_NONE && (!dissents || cause->dissenting_ticks >= OVERTURN_TICKS))
         cause->host = finding;
     else if (cause->host.cause == CAUSE_NONE)
-        cause->host.cause = job->key.kind == JOB_NODE ? CAUSE_KERNEL : CAUSE_ANONYMOUS;
-    name_process(&cause->host, job, name, SIGNAL_HOST);
+        cause->host.cause =
+            job->key.kind == JOB_NODE || memory->kernel_bytes > footprint_bytes(memory)
+                ? CAUSE_KERNEL
+                : CAUSE_ANONYMOUS;
+    name_process(&cause->host, job, name, host);
     host->cause = cause->host.cause;
 }
 
@@ -51,8 +71,9 @@ struct finding job_cause_finding(const struct job_cause *cause, const struct job
 {
     struct finding finding = {.cause = lead->cause};
 
-    if (lead->cause == cause->host.cause && lead->signal == SIGNAL_HOST)
+    if (lead->cause == cause->host.cause && lead->signal == SIGNAL_HOST &&
+        lead->cause != CAUSE_NONE)
         return cause->host;
-    name_process(&finding, job, name, lead->signal);
+    name_process(&finding, job, name, lead);
     return finding;
 }

@@ -1,4 +1,4 @@
-/* Why a job grows, and which of its processes to look at. */
+/* Why a job grows or is at risk, and which of its processes to look at. */
 #pragma once
 
 #include "growth/cause.h"
@@ -13,7 +13,7 @@ struct job_cause {
 
 /* Sets `cause->host`, and the cause in the host's verdict. */
 void job_cause_update(struct job_cause *cause, const struct job *job, const struct job_name *name,
-                      struct verdict *host);
+                      struct verdict *host, const struct host_memory *memory);
 
 /* The finding that goes with the verdict that leads. */
 struct finding job_cause_finding(const struct job_cause *cause, const struct job *job,

@@ -1,74 +1,94 @@
 #include "monitor/job_limit.h"
 
-#include <math.h>
-
-#define STEADY_READ_TICKS 120
-
-static const struct limit no_limit = {LIMIT_NONE, NAN, NAN};
-
-void shm_watch_add(struct shm_watch *watch, pid_t pid, const struct shm_room *room,
-                   double shmem_bytes)
-{
-    if (watch->pid != pid)
-        *watch = (struct shm_watch){.pid = pid, .first = *room, .first_shmem_bytes = shmem_bytes};
-    watch->last = *room;
-    watch->last_shmem_bytes = shmem_bytes;
-}
-
-/* The size of /dev/shm or the descriptor limit, if the growth is using them up. */
-static struct limit limit_of_shm(const struct shm_watch *watch)
-{
-    const struct shm_room *room = &watch->last;
-    double grown_bytes = watch->last_shmem_bytes - watch->first_shmem_bytes;
-    double opened = room->descriptors - watch->first.descriptors;
-    struct limit limit = no_limit;
-
-    if (!watch->pid || grown_bytes <= 0)
-        return no_limit;
-    /* Shared memory from memfd or an anonymous mapping is not in /dev/shm. */
-    if (room->used_bytes - watch->first.used_bytes >= grown_bytes / 2)
-        limit =
-            (struct limit){LIMIT_DEV_SHM, room->size_bytes, room->size_bytes - room->used_bytes};
-    if (opened >= 4 && room->descriptor_limit > 0) {
-        double spare = fmax(room->descriptor_limit - room->descriptors, 0);
-
-        limit = tighter_limit(limit,
-                              (struct limit){LIMIT_DESCRIPTORS, NAN, spare * grown_bytes / opened});
-    }
-    return limit;
-}
-
-static struct limit limit_of_cgroups(struct sources *sources, pid_t pid)
-{
-    struct cgroup_membership membership;
-
-    if (sources->read_membership(sources, pid, &membership))
-        return no_limit;
-    return sources->read_cgroup_limit(sources, membership.process_path);
-}
-
-static struct limit limit_of_node(const struct node_memory *node, double bytes)
+static struct limit limit_of_node(const struct node_memory *node)
 {
     double headroom_bytes = node->available_bytes + node->swap_free_bytes;
 
-    return isnan(headroom_bytes)
-               ? no_limit
-               : (struct limit){LIMIT_NODE, bytes + headroom_bytes, headroom_bytes};
+    return isnan(headroom_bytes) ? NO_LIMIT : (struct limit){LIMIT_NODE, NAN, headroom_bytes};
 }
 
-struct limit job_limit_find(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
-                            pid_t pid, const struct series_view *host)
+/* Managed memory fills the GPUs that the job uses, and what they cannot hold stays on the host. */
+static void judge_managed(const struct series_set *set, const struct tick *tick, struct limit host)
 {
-    double given_bytes = jobs->options->limit_bytes;
-    bool is_due = !limit->cgroup_read || host->verdict.trend.state == STATE_GROWING ||
-                  tick_is_turn(jobs->tick, STEADY_READ_TICKS, job->serial);
+    FOR_EACH_SERIES(series, set)
+        if (series->limit.kind == LIMIT_DEVICE)
+            host.headroom_bytes += series->limit.headroom_bytes;
+    FOR_EACH_SERIES(series, set)
+        if (series->view.verdict.signal == SIGNAL_UVM_MANAGED)
+            series_forecast(series, tick, (struct limit){host.kind, NAN, host.headroom_bytes}, 0);
+}
 
-    if (given_bytes > 0)
-        return (struct limit){LIMIT_GIVEN, given_bytes, given_bytes - host->bytes};
-    if (job->members && is_due)
-        limit->cgroup = limit_of_cgroups(jobs->sources, pid);
-    limit->cgroup_read = true;
-    return tighter_limit(
-        tighter_limit(limit->cgroup, limit_of_node(&jobs->sources->node, host->bytes)),
-        limit_of_shm(&limit->shm));
+static void put_gauge_first(struct series *host, const struct job_gauges *gauges,
+                            struct gauge_outlook outlook)
+{
+    struct verdict *verdict = &host->view.verdict;
+    bool is_at_risk = outlook.risk.level >= RISK_NEAR;
+
+    if (outlook.kind == GAUGE_COUNT || (is_at_risk == verdict_is_at_risk(verdict)
+                                            ? verdict->seconds_to_limit <= outlook.seconds_left
+                                            : !is_at_risk))
+        return;
+    host->view.limit_kind = gauge_limit_kinds[outlook.kind];
+    verdict->limit_bytes = gauge_is_in_bytes(outlook.kind) ? gauges->of[outlook.kind].limit : NAN;
+    verdict->seconds_to_limit = outlook.seconds_left;
+    verdict->risk = outlook.risk;
+    verdict->risk.rate_bytes_per_second =
+        is_at_risk && host->peaks ? risk_pace(host->peaks, outlook.risk.since_seconds) : NAN;
+}
+
+/* The node's limit must not stand in for a nearer one that cannot be read. Its warning is true. */
+static void withhold_node_limit(struct series_view *view)
+{
+    if (view->limit_kind != LIMIT_NODE || verdict_is_at_risk(&view->verdict))
+        return;
+    view->limit_kind = LIMIT_NONE;
+    view->verdict = verdict_from_trend(view->verdict.signal, view->verdict.trend);
+}
+
+void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
+                     struct series_set *set, const struct job_load *load, enum cause last_cause)
+{
+    struct series *host = set->host;
+    double given_bytes = jobs->options->limit_bytes;
+
+    if (given_bytes > 0) {
+        struct limit given = {LIMIT_GIVEN, given_bytes, given_bytes - host->view.bytes};
+
+        series_forecast(host, jobs->tick, given, 0);
+        judge_managed(set, jobs->tick, given);
+        return;
+    }
+
+    struct cgroup_limits cgroups = job->members
+                                       ? job_cgroups_update(&limit->cgroups, jobs, job, load)
+                                       : (struct cgroup_limits){NO_LIMIT, false, UNLIMITED_GAUGE};
+    struct limit memory = tighter_limit(cgroups.memory, limit_of_node(&jobs->sources->node));
+
+    series_forecast(host, jobs->tick, memory, set->usage.host.kernel_bytes);
+    judge_managed(set, jobs->tick, memory);
+    job_gauges_update(&limit->gauges, jobs, job, set->usage.host.shmem_bytes, cgroups.pids,
+                      load->tasks);
+    put_gauge_first(host, &limit->gauges, job_gauges_judge(&limit->gauges, set, jobs->tick));
+
+    limit->unknown =
+        job_gauges_unknown(&limit->gauges) | (cgroups.memory_unknown ? LIMIT_BIT(LIMIT_CGROUP) : 0);
+    FOR_EACH_SERIES(series, set)
+        if (cgroups.memory_unknown && series->view.verdict.signal != SIGNAL_DEVICE)
+            withhold_node_limit(&series->view);
+    if (last_cause == CAUSE_SHARED_MEMORY &&
+        limit->unknown & (LIMIT_BIT(LIMIT_DEV_SHM) | LIMIT_BIT(LIMIT_DESCRIPTORS)))
+        withhold_node_limit(&host->view);
+}
+
+void job_limit_add_evidence(const struct job_limit *limit, const struct series_view *lead,
+                            struct finding *finding)
+{
+    finding->unknown_limits = limit->unknown;
+    for (enum gauge_kind kind = 0; kind < GAUGE_COUNT; kind++) {
+        if (gauge_limit_kinds[kind] != lead->limit_kind)
+            continue;
+        finding->gauge_limit = lead->limit_kind;
+        finding->gauge = limit->gauges.of[kind];
+        finding->gauge_pid = kind < PROCESS_GAUGES ? limit->gauges.fullest.pids[kind] : 0;
+    }
 }

@@ -1,27 +1,23 @@
-/* What a job's host memory runs into first. */
+/* What a job's host memory runs into first, and whether it is about to. */
 #pragma once
 
-#include "monitor/jobs.h"
-
-/* /dev/shm and the descriptors, as first and as last seen while shared memory grows. */
-struct shm_watch {
-    pid_t pid; /* 0 while there is nothing */
-    struct shm_room first;
-    struct shm_room last;
-    double first_shmem_bytes;
-    double last_shmem_bytes;
-};
+#include "monitor/job_cgroups.h"
+#include "monitor/job_gauges.h"
 
 /* Zeroed is new. */
 struct job_limit {
-    bool cgroup_read;
-    struct limit cgroup; /* The tightest, as last read */
-    struct shm_watch shm;
+    struct job_cgroups cgroups;
+    struct job_gauges gauges;
+    unsigned int unknown; /* The set of limits that could not be read */
 };
 
-void shm_watch_add(struct shm_watch *watch, pid_t pid, const struct shm_room *room,
-                   double shmem_bytes);
+/*
+ * Gives the series of host and of managed memory their limit, their time left and their risk.
+ * `last_cause` is the host's as of the tick before.
+ */
+void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
+                     struct series_set *set, const struct job_load *load, enum cause last_cause);
 
-/* The limit that leaves the least room. The cgroups that count are those above `pid`. */
-struct limit job_limit_find(struct job_limit *limit, const struct jobs *jobs, const struct job *job,
-                            pid_t pid, const struct series_view *host);
+/* Adds to a finding the unknown limits, and the gauge if the lead series runs into one. */
+void job_limit_add_evidence(const struct job_limit *limit, const struct series_view *lead,
+                            struct finding *finding);

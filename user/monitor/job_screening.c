@@ -5,25 +5,37 @@
 #include "monitor/judged_job.h"
 
 #define CGROUP_READ_TICKS 6
+#define YOUNG_TICKS       24 /* A new job's cgroup is read at each, since it may not live for long */
+
+/* A job that has this much is judged, which leaves time to see the rest go. */
+#define NOTABLE_GAUGE_SHARE 0.125
+#define NOTABLE_TASKS       16
 
 static struct standing standing_of(const struct jobs *jobs, struct job *job)
 {
     struct standing standing = {
-        .growing = job->judged && series_set_is_growing(job->judged->series),
+        .is_alarm = job->judged && series_set_is_alarm(job->judged->series),
         .inherited = !job->interest.known && judged_job_is_inherited(jobs, job),
     };
-    bool is_due = !job->interest.known || tick_is_turn(jobs->tick, CGROUP_READ_TICKS, job->serial);
+    bool is_due = jobs->tick->number < job->first_tick + YOUNG_TICKS ||
+                  tick_is_turn(jobs->tick, CGROUP_READ_TICKS, job->serial);
+    unsigned int tasks = 0;
     struct host_memory charged;
 
     FOR_EACH_MEMBER(process, job) {
         standing.bytes += process_rough_bytes(process);
         standing.uses_gpu |= process->uses_gpu;
+        tasks += process->reading.threads;
+        for (enum gauge_kind kind = 0; kind < PROCESS_GAUGES; kind++)
+            standing.nears_limits |=
+                gauge_share(process->reading.gauges[kind]) >= NOTABLE_GAUGE_SHARE;
     }
+    standing.nears_limits |= tasks >= NOTABLE_TASKS;
     if (job->judged)
-        job->cgroup_bytes = job->cgroup ? job->judged->footprint.parts.footprint_bytes : 0;
+        job->cgroup_bytes = job->cgroup ? charged_bytes(&job->judged->footprint.memory) : 0;
     else if (job->cgroup && is_due &&
              jobs->sources->read_cgroup_memory(jobs->sources, job->cgroup, &charged) == 0)
-        job->cgroup_bytes = footprint_bytes(&charged);
+        job->cgroup_bytes = charged_bytes(&charged);
     standing.bytes = fmax(standing.bytes, job->cgroup_bytes);
     return standing;
 }

@@ -33,6 +33,7 @@ struct job *jobs_get(struct jobs *jobs, const struct job_key *key)
         return job;
     job->key = *key;
     job->serial = jobs->serial++;
+    job->first_tick = jobs->tick->number;
     HASH_ADD(hh, jobs->table, key, key_size(key), job);
     return job;
 }

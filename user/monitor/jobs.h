@@ -9,6 +9,7 @@ struct job {
     char *cgroup; /* Its memory cgroup, if it has one to itself */
     bool cgroup_shared;
     uint64_t serial;
+    uint64_t first_tick;
     struct process *members; /* As of this tick */
     size_t member_count;
     struct interest interest;
@@ -26,6 +27,7 @@ struct jobs {
     struct sources *sources;
     struct saved *const *inherited;
     struct job *only; /* With one_job */
+    size_t judged_count;
     uint64_t serial;
 };
 

@@ -42,9 +42,17 @@ void judged_job_drop(struct job *job)
     if (!job->judged)
         return;
     inspection_release(job->judged->inspection);
+    job_gauges_forget(&job->judged->limit.gauges);
     series_set_free(job->judged->series);
     free(job->judged);
     job->judged = NULL;
+}
+
+void judged_job_forget_risk(struct judged_job *judged)
+{
+    if (judged->series->host->peaks)
+        *judged->series->host->peaks = (struct risk_history){0};
+    job_gauges_forget(&judged->limit.gauges);
 }
 
 void judged_job_save(const struct judged_job *judged, const struct tick *tick, struct saved **table)
@@ -52,9 +60,10 @@ void judged_job_save(const struct judged_job *judged, const struct tick *tick, s
     struct sharing_memo memo = footprint_memo(&judged->footprint);
 
     series_set_save(judged->series, tick, table);
+    job_gauges_save(&judged->limit.gauges, judged->series, tick, table);
     if (judged->footprint.shares)
         series_set_save_piece(judged->series, tick, table, "sharing", &memo, sizeof(memo));
-    if (series_set_is_growing(judged->series))
+    if (series_set_is_alarm(judged->series))
         series_set_save_piece(judged->series, tick, table, "parts", &judged->cause.history,
                               sizeof(judged->cause.history));
 }
@@ -77,13 +86,11 @@ static bool take_answers(struct judged_job *judged, const struct jobs *jobs, siz
     if (!inspection || !inspection_is_answered(inspection))
         return false;
 
-    bool measured = inspection->sharer_count > 0;
+    bool measured = inspection->asks_sharing;
 
     if (inspection->describe_pid && inspection->description.name[0])
         judged->name.description = inspection->description;
-    if (inspection->shm_room_pid)
-        shm_watch_add(&judged->limit.shm, inspection->shm_room_pid, &inspection->shm_room,
-                      judged->footprint.memory.shmem_bytes);
+    job_gauges_take_answer(&judged->limit.gauges, jobs, inspection);
     if (measured)
         footprint_take_answer(&judged->footprint, jobs, inspection, sharing_jobs);
     inspection_release(inspection);
@@ -94,48 +101,76 @@ static bool take_answers(struct judged_job *judged, const struct jobs *jobs, siz
 static void ask_questions(const struct jobs *jobs, struct job *job)
 {
     struct judged_job *judged = job->judged;
-    bool measure = footprint_wants_measuring(&judged->footprint, jobs->tick);
-    bool shm_grows = judged->cause.host.cause == CAUSE_SHARED_MEMORY;
+    struct job_gauges *gauges = &judged->limit.gauges;
+    double shmem_bytes = judged->series->usage.host.shmem_bytes;
+    bool has_gauges = jobs->options->limit_bytes == 0;
+    struct inspection wanted = {
+        .describe_pid = judged->name.asked ? 0 : judged->name.main.pid,
+        .asks_sharing = footprint_wants_measuring(&judged->footprint, jobs->tick),
+        .asks_gauges = has_gauges && job->members && job_gauges_want_members(gauges, jobs),
+    };
 
-    if (!shm_grows)
-        judged->limit.shm.pid = 0;
+    /* The node's /dev/shm is that of its first process. */
+    if (has_gauges && (judged->cause.host.cause == CAUSE_SHARED_MEMORY ||
+                       job_gauges_want_dev_shm(gauges, jobs->tick, shmem_bytes)))
+        wanted.dev_shm_pid = job->members ? judged->limit.cgroups.pid : 1;
     if (judged->inspection && inspection_is_stranded(judged->inspection)) {
         inspection_release(judged->inspection);
         judged->inspection = NULL;
         judged->name.asked = false;
+        wanted.describe_pid = judged->name.main.pid;
     }
-    if (judged->inspection || (judged->name.asked && !measure && !shm_grows))
-        return;
 
-    struct inspection *inspection = inspection_new(measure ? job->member_count : 0);
+    bool lists_members = wanted.asks_sharing || wanted.asks_gauges;
+    struct inspection *inspection =
+        !judged->inspection && (wanted.describe_pid || wanted.dev_shm_pid || lists_members)
+            ? inspection_new(lists_members ? job->member_count : 0)
+            : NULL;
 
     if (!inspection)
         return;
+    *inspection = wanted;
     inspection->job = job->key;
-    inspection->describe_pid = judged->name.asked ? 0 : judged->name.main.pid;
-    inspection->shm_room_pid = shm_grows ? judged->cause.host.pid : 0;
-    if (measure)
-        footprint_ask(&judged->footprint, job, inspection);
+    if (lists_members)
+        FOR_EACH_MEMBER(process, job)
+            inspection->members[inspection->member_count++] = process->reading.tid;
+    if (wanted.asks_sharing)
+        footprint_note_asked(&judged->footprint);
+    if (wanted.dev_shm_pid)
+        reading_pace_note(&gauges->shm_pace, jobs->tick, shmem_bytes);
     judged->inspection = jobs->sources->inspect(jobs->sources, inspection);
     judged->name.asked |= judged->inspection != NULL;
 }
 
-void judged_job_conclude(const struct jobs *jobs, struct job *job, const struct host_memory *host,
-                         const struct gpu_usage *gpus)
+/* From the footprint's parts and these readings to the verdicts. */
+static void conclude(const struct jobs *jobs, struct job *job, const struct host_memory *host,
+                     const struct gpu_usage *gpus)
 {
     struct judged_job *judged = job->judged;
     struct series_set *series = judged->series;
+    const struct job_load load = {charged_bytes(host), judged->footprint.parts.threads,
+                                  series_set_is_alarm(series) ? judged->finding.pid : 0,
+                                  judged->name.main.pid};
 
     series_set_observe(series, jobs->tick, host, gpus);
     series->usage.host_estimated = judged->footprint.estimated;
     parts_history_add(&judged->cause.history, &judged->footprint.parts);
-    job_cause_update(&judged->cause, job, &judged->name, &series->host->view.verdict);
-    series->host->limit =
-        job_limit_find(&judged->limit, jobs, job, judged->cause.host.pid ?: judged->name.main.pid,
-                       &series->host->view);
+    job_limit_judge(&judged->limit, jobs, job, series, &load, judged->cause.host.cause);
+    job_cause_update(&judged->cause, job, &judged->name, &series->host->view.verdict, host);
     series_set_conclude(series);
     judged->finding =
         job_cause_finding(&judged->cause, job, &judged->name, &series->lead->view.verdict);
+    job_limit_add_evidence(&judged->limit, &series->lead->view, &judged->finding);
+    ask_questions(jobs, job);
+}
+
+void judged_job_update_node(const struct jobs *jobs, struct job *node,
+                            const struct host_memory *host)
+{
+    const struct gpu_usage no_gpus = {.totals = {{0}, NAN, NAN, NAN, NAN, false, false, false}};
+
+    take_answers(node->judged, jobs, 0);
+    conclude(jobs, node, host, &no_gpus);
 }
 
 void judged_job_update(const struct jobs *jobs, struct job *job, struct devices *devices,
@@ -156,6 +191,5 @@ void judged_job_update(const struct jobs *jobs, struct job *job, struct devices 
     devices_begin_usage(devices, &gpus);
     FOR_EACH_MEMBER(process, job)
         devices_add_usage(devices, &process->reading, &gpus);
-    judged_job_conclude(jobs, job, &footprint->memory, &gpus);
-    ask_questions(jobs, job);
+    conclude(jobs, job, &footprint->memory, &gpus);
 }

@@ -27,9 +27,12 @@ void judged_job_drop(struct job *job);
 void judged_job_update(const struct jobs *jobs, struct job *job, struct devices *devices,
                        size_t sharing_jobs);
 
-/* The last part of that: from the footprint's parts and these readings to the verdicts. */
-void judged_job_conclude(const struct jobs *jobs, struct job *job, const struct host_memory *host,
-                         const struct gpu_usage *gpus);
+/* The same for the node, whose footprint's parts the caller has set. */
+void judged_job_update_node(const struct jobs *jobs, struct job *node,
+                            const struct host_memory *host);
+
+/* After a kill, the rise that led to it says nothing about what is left of the job. */
+void judged_job_forget_risk(struct judged_job *judged);
 
 /* Whether an earlier run was judging the job. */
 bool judged_job_is_inherited(const struct jobs *jobs, const struct job *job);

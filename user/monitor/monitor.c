@@ -60,7 +60,7 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
         .options = *options,
         .sources = sources,
         .inherited = inheritance->saved,
-        .devices = {.tick = &monitor->tick, .readings = &sources->devices},
+        .devices = {.tick = &monitor->tick, .readings = &sources->devices, .node = &sources->node},
         .processes = {.tick = &monitor->tick,
                       .options = &monitor->options,
                       .sources = sources,
@@ -183,8 +183,11 @@ static void judge_jobs(struct monitor *monitor)
     size_t sharing_jobs = 0;
 
     jobs_screen(jobs, &monitor->job_selection);
-    FOR_EACH_JOB(job, jobs)
+    jobs->judged_count = 0;
+    FOR_EACH_JOB(job, jobs) {
         sharing_jobs += job->judged && job->judged->footprint.shares;
+        jobs->judged_count += job->interest.judged;
+    }
     FOR_EACH_JOB(job, jobs) {
         if (!job->interest.judged || (job->judged && job->judged->restart.restarted))
             judged_job_drop(job);

@@ -6,7 +6,6 @@
 
 void node_memory_judge(const struct jobs *jobs, struct job *node)
 {
-    const struct gpu_usage no_gpus = {.totals = {{0}, NAN, NAN, NAN, NAN, false, false, false}};
     double slab_bytes = jobs->sources->node.unreclaimable_slab_bytes;
     double shmem_bytes = jobs->sources->node.shmem_bytes;
 
@@ -23,7 +22,6 @@ void node_memory_judge(const struct jobs *jobs, struct job *node)
                                                    .footprint_bytes = slab_bytes + shmem_bytes,
                                                    .shmem_bytes = shmem_bytes,
                                                    .slab_bytes = slab_bytes};
-    judged_job_conclude(jobs, node,
-                        &(struct host_memory){.anon_bytes = slab_bytes, .shmem_bytes = shmem_bytes},
-                        &no_gpus);
+    judged_job_update_node(
+        jobs, node, &(struct host_memory){.anon_bytes = slab_bytes, .shmem_bytes = shmem_bytes});
 }

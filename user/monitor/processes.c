@@ -155,7 +155,7 @@ static void screen(struct processes *processes, struct process *process, struct 
         &processes->selection, tick->seconds, &process->interest,
         (struct standing){
             .bytes = process_rough_bytes(process),
-            .growing = series_set_is_growing(process->series),
+            .is_alarm = series_set_is_alarm(process->series),
             .uses_gpu = process->uses_gpu,
             .inherited = *processes->inherited && !process->interest.known &&
                          series_set_is_inherited(*processes->inherited, key_of(key, process)),

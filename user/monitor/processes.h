@@ -19,6 +19,7 @@ struct process {
     bool uses_gpu;
     double shared_bytes;      /* Inherited pages that it has not yet copied; NAN until estimated */
     double copy_faults_taken; /* Off those */
+    double bytes_at_limit_reading; /* Its footprint when its job's cgroups were last read */
 
     struct job *job;
     struct process *next_member;

@@ -6,11 +6,11 @@
 
 #include "monitor/judged_job.h"
 
-/* Places are given out before judging, so one that has just begun to grow has none yet. */
+/* Places are given out before judging, so one that has just raised an alarm has none yet. */
 static const struct series_set *exported(const struct interest *interest,
                                          const struct series_set *set)
 {
-    return interest->exported || (interest->within_cap && series_set_is_growing(set)) ? set : NULL;
+    return interest->exported || (interest->within_cap && series_set_is_alarm(set)) ? set : NULL;
 }
 
 static const struct series_set *exported_process(const struct process *process)

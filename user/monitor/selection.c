@@ -23,7 +23,7 @@ void selection_offer(struct selection *selection, double seconds, struct interes
 {
     const struct detector_options *detector = &selection->options->detector;
     double trial_end = seconds + TRIAL_SPANS * detector->min_span_seconds;
-    bool prominent = standing.growing || standing.uses_gpu || standing.bytes >= LARGE_BYTES;
+    bool prominent = standing.is_alarm || standing.uses_gpu || standing.bytes >= LARGE_BYTES;
     bool trial_over = interest->until_seconds > 0 && seconds > interest->until_seconds;
 
     if (!interest->known || trial_over || standing.bytes < interest->low_bytes)
@@ -35,12 +35,13 @@ void selection_offer(struct selection *selection, double seconds, struct interes
     double rise_bytes = standing.bytes - interest->low_bytes;
     bool rising = rise_bytes >= fmin(detector->min_growth_bytes / 4, RISE_BYTES);
 
-    if (interest->until_seconds == 0 && (prominent || rising || standing.inherited))
+    if (interest->until_seconds == 0 &&
+        (prominent || rising || standing.nears_limits || standing.inherited))
         interest->until_seconds = trial_end;
 
     /* Holding a place is worth a quarter, so that two of one size do not take turns. */
     double rank = log2(1 + standing.bytes * (interest->exported ? 1.25 : 1)) +
-                  100 * standing.uses_gpu + 200 * standing.growing;
+                  100 * standing.uses_gpu + 200 * standing.is_alarm;
 
     interest->judged = interest->exported = false;
     if (interest->until_seconds > 0)

@@ -20,7 +20,8 @@ struct interest {
 
 struct standing {
     double bytes;
-    bool growing;
+    bool is_alarm;     /* It grows or is at risk */
+    bool nears_limits; /* However small, it could run out of something other than memory */
     bool uses_gpu;
     bool inherited; /* An earlier run was judging it */
 };

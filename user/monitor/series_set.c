@@ -37,6 +37,16 @@ bool series_set_restore_piece(const struct series_set *set, const char *piece, v
     return saved && saved->size == size && memcpy(data, saved->data, size);
 }
 
+struct risk_history *series_set_new_peaks(const struct series_set *set, const char *piece)
+{
+    struct risk_history *peaks = calloc(1, sizeof(*peaks));
+    const struct saved *saved = find_inherited(set, piece);
+
+    if (peaks && saved)
+        risk_restore(peaks, saved->data, saved->size);
+    return peaks;
+}
+
 bool series_set_is_inherited(struct saved *inherited, const char *key)
 {
     struct series_set namesake = {.inherited = &inherited};
@@ -64,6 +74,9 @@ void series_set_save(const struct series_set *set, const struct tick *tick, stru
         series_set_save_piece(set, tick, table, piece_of(piece, series, "detector"), state, size);
         series_set_save_piece(set, tick, table, piece_of(piece, series, SAMPLES_PIECE),
                               &series->samples, sizeof(series->samples));
+        if (series->peaks && series->view.verdict.signal <= SIGNAL_DEVICE)
+            series_set_save_piece(set, tick, table, piece_of(piece, series, "peaks"), series->peaks,
+                                  sizeof(*series->peaks));
     }
 }
 
@@ -84,12 +97,14 @@ static void series_free(struct series *series)
 {
     detector_free(series->detector);
     free(series->recent);
+    free(series->peaks);
     free(series);
 }
 
 static struct series *series_for(struct series_set *set, enum signal signal, const char *device)
 {
     struct series **link = &set->host;
+    char piece[PIECE_SIZE];
 
     for (; *link; link = &(*link)->next)
         if ((*link)->view.verdict.signal == signal && strcmp((*link)->view.device, device) == 0)
@@ -107,8 +122,10 @@ static struct series *series_for(struct series_set *set, enum signal signal, con
         series_free(series);
         return NULL;
     }
-    if (set->keeps_recent && signal <= SIGNAL_DEVICE)
+    if (set->is_job && signal <= SIGNAL_DEVICE)
         series->recent = calloc(1, sizeof(*series->recent));
+    if (set->is_job && signal != SIGNAL_UVM_MAPPED)
+        series->peaks = series_set_new_peaks(set, piece_of(piece, series, "peaks"));
     /* A new run's ledgers start from nothing, so their series cannot carry on. */
     if (*set->inherited && signal <= SIGNAL_DEVICE)
         restore(set, series);
@@ -118,7 +135,7 @@ static struct series *series_for(struct series_set *set, enum signal signal, con
 
 struct series_set *series_set_new(const struct monitor_options *options,
                                   struct saved *const *inherited, const char *key,
-                                  double start_boot_seconds, bool keeps_recent)
+                                  double start_boot_seconds, bool is_job)
 {
     struct series_set *set = calloc(1, sizeof(*set));
 
@@ -128,7 +145,7 @@ struct series_set *series_set_new(const struct monitor_options *options,
     set->inherited = inherited;
     text_copy(set->key, sizeof(set->key), key);
     set->start_boot_seconds = start_boot_seconds;
-    set->keeps_recent = keeps_recent;
+    set->is_job = is_job;
     set->lead = series_for(set, SIGNAL_HOST, "");
     if (set->lead)
         return set;
@@ -166,9 +183,29 @@ static void judge(const struct series_set *set, struct series *series, const str
     series->observed_tick = tick->number;
     view->bytes = bytes;
     view->previous_state = view->verdict.trend.state;
+    series->was_at_risk = verdict_is_at_risk(&view->verdict);
     view->verdict =
         verdict_from_trend(view->verdict.signal, stale ? trend_without_growth(STATE_UNKNOWN)
                                                        : detector_trend(series->detector));
+}
+
+void series_forecast(struct series *series, const struct tick *tick, struct limit limit,
+                     double unseen_bytes)
+{
+    struct series_view *view = &series->view;
+    struct verdict *verdict = &view->verdict;
+    double most_bytes = limit.kind == LIMIT_NONE ? NAN : view->bytes + limit.headroom_bytes;
+
+    series->limit = limit;
+    view->limit_kind = limit.kind;
+    verdict->limit_bytes = limit.bytes > 0 ? limit.bytes : most_bytes;
+    verdict->seconds_to_limit = trend_seconds_to_limit(&verdict->trend, most_bytes);
+    if (series->peaks)
+        verdict_set_risk(
+            verdict,
+            risk_add(series->peaks, (struct risk_sample){tick->seconds, view->bytes + unseen_bytes,
+                                                         most_bytes + unseen_bytes,
+                                                         verdict->signal == SIGNAL_DEVICE}));
 }
 
 static struct series *observe(struct series_set *set, const struct tick *tick, enum signal signal,
@@ -188,10 +225,7 @@ static void observe_gpu(struct series_set *set, const struct tick *tick, const s
 
     if (series) {
         series->view.device_used_bytes = gpu->device_used_bytes;
-        series->limit = (struct limit){LIMIT_DEVICE, gpu->device_total_bytes,
-                                       gpu->device_total_bytes - gpu->device_used_bytes};
-        if (isnan(series->limit.headroom_bytes))
-            series->limit.kind = LIMIT_NONE;
+        series_forecast(series, tick, gpu->limit, 0);
     }
     if (!isnan(gpu->mapped_bytes))
         observe(set, tick, SIGNAL_UVM_MAPPED, gpu->device, gpu->mapped_bytes);
@@ -215,8 +249,10 @@ void series_set_observe(struct series_set *set, const struct tick *tick,
         struct series *series = *link;
 
         if (series->observed_tick != tick->number && series->view.verdict.signal == SIGNAL_DEVICE &&
-            gpus->report_incomplete)
+            gpus->report_incomplete) {
             judge(set, series, tick, NAN);
+            series_forecast(series, tick, series->limit, 0);
+        }
         if (series->observed_tick == tick->number) {
             link = &series->next;
         } else {
@@ -224,11 +260,6 @@ void series_set_observe(struct series_set *set, const struct tick *tick,
             series_free(series);
         }
     }
-}
-
-static bool is_growing(const struct series *series)
-{
-    return series->view.verdict.trend.state == STATE_GROWING;
 }
 
 /* One leak shows in several signals. They all get its cause, so that it reads as one finding. */
@@ -241,10 +272,9 @@ static void correlate(struct series_set *set)
     FOR_EACH_SERIES(series, set) {
         const struct verdict *verdict = &series->view.verdict;
 
-        if (is_growing(series)) {
-            rate[verdict->signal] += verdict->trend.rate_bytes_per_second;
-            fastest[verdict->signal] =
-                fmax(fastest[verdict->signal], verdict->trend.rate_bytes_per_second);
+        if (verdict_rate(verdict) > 0) {
+            rate[verdict->signal] += verdict_rate(verdict);
+            fastest[verdict->signal] = fmax(fastest[verdict->signal], verdict_rate(verdict));
         }
     }
 
@@ -268,7 +298,7 @@ static void correlate(struct series_set *set)
     FOR_EACH_SERIES(series, set) {
         struct verdict *verdict = &series->view.verdict;
 
-        if (!is_growing(series))
+        if (!verdict_is_alarm(verdict))
             continue;
         verdict->cause = causes[verdict->signal];
         if (verdict->signal == SIGNAL_UVM_MAPPED && verdict->cause == CAUSE_NONE &&
@@ -277,14 +307,16 @@ static void correlate(struct series_set *set)
     }
 }
 
-/* The one that reaches its limit first or, with no limit, the fastest. */
+/* One that is at risk; then the one that reaches its limit first or, with no limit, the fastest. */
 static bool leads(const struct series *series, const struct series *lead)
 {
     const struct verdict *a = &series->view.verdict;
     const struct verdict *b = &lead->view.verdict;
 
-    if (!is_growing(series) || !is_growing(lead))
-        return is_growing(series);
+    if (verdict_is_at_risk(a) != verdict_is_at_risk(b))
+        return verdict_is_at_risk(a);
+    if (!verdict_is_alarm(a) || !verdict_is_alarm(b))
+        return verdict_is_alarm(a);
     if (isnan(a->seconds_to_limit) && isnan(b->seconds_to_limit))
         return a->trend.rate_bytes_per_second > b->trend.rate_bytes_per_second;
     return isnan(b->seconds_to_limit) || a->seconds_to_limit < b->seconds_to_limit;
@@ -293,29 +325,21 @@ static bool leads(const struct series *series, const struct series *lead)
 void series_set_conclude(struct series_set *set)
 {
     correlate(set);
-    FOR_EACH_SERIES(series, set) {
-        struct series_view *view = &series->view;
-
-        view->limit_kind = series->limit.kind;
-        if (series->limit.kind != LIMIT_NONE) {
-            view->verdict.limit_bytes = series->limit.bytes;
-            view->verdict.seconds_to_limit = trend_seconds_to_limit(
-                &view->verdict.trend, view->bytes + series->limit.headroom_bytes);
-        }
+    FOR_EACH_SERIES(series, set)
         if (leads(series, set->lead))
             set->lead = series;
-    }
 }
 
-bool series_set_is_growing(const struct series_set *set)
+bool series_set_is_alarm(const struct series_set *set)
 {
-    return set && is_growing(set->lead);
+    return set && verdict_is_alarm(&set->lead->view.verdict);
 }
 
 bool series_set_has_news(const struct series_set *set)
 {
     FOR_EACH_SERIES(series, set)
-        if (series->view.previous_state != series->view.verdict.trend.state)
+        if (series->view.previous_state != series->view.verdict.trend.state ||
+            series->was_at_risk != verdict_is_at_risk(&series->view.verdict))
             return true;
     return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "growth/detector.h"
+#include "growth/risk.h"
 #include "monitor/devices.h"
 #include "monitor/options.h"
 
@@ -12,7 +13,9 @@ struct series {
     struct series_view view;
     struct detector *detector;
     struct sample_buffer samples;
-    struct sample_buffer *recent; /* For jobs only */
+    struct sample_buffer *recent; /* This and the next are for jobs only */
+    struct risk_history *peaks;
+    bool was_at_risk; /* At the tick before */
     struct limit limit;
     uint64_t observed_tick;
     double sampled_seconds;
@@ -23,7 +26,7 @@ struct series_set {
     struct saved *const *inherited; /* What an earlier run saved, while that is of use */
     char key[SERIES_KEY_SIZE];      /* Names its saved state */
     double start_boot_seconds;      /* State that was saved earlier was a namesake's */
-    bool keeps_recent;
+    bool is_job;
     bool missed_release; /* Its mapped bytes can rise with no leak */
     struct usage usage;
     struct series *host; /* The first of the list */
@@ -36,7 +39,7 @@ struct series_set {
 /* Returns NULL when out of memory. */
 struct series_set *series_set_new(const struct monitor_options *options,
                                   struct saved *const *inherited, const char *key,
-                                  double start_boot_seconds, bool keeps_recent);
+                                  double start_boot_seconds, bool is_job);
 void series_set_free(struct series_set *set);
 
 /* Whether an earlier run was judging the series with this key. */
@@ -46,15 +49,26 @@ bool series_set_is_inherited(struct saved *inherited, const char *key);
 bool series_set_restore_piece(const struct series_set *set, const char *piece, void *data,
                               size_t size);
 
-/* Judges this tick's readings. The caller then sets the host's cause and limit, and concludes. */
+/* What was saved as that piece, or else new ones; NULL when out of memory. For free(). */
+struct risk_history *series_set_new_peaks(const struct series_set *set, const char *piece);
+
+/* Judges this tick's readings. The caller then forecasts the host, sets its cause, and concludes.
+ */
 void series_set_observe(struct series_set *set, const struct tick *tick,
                         const struct host_memory *host, const struct gpu_usage *gpus);
 
-/* Joins the signals into one finding, forecasts each, and chooses the lead. */
+/*
+ * Sets the limit, the time left and the risk; once a tick. A limit whose `bytes` are NAN is as
+ * large as the series can get. `unseen_bytes` take up its room too, and are not in the series.
+ */
+void series_forecast(struct series *series, const struct tick *tick, struct limit limit,
+                     double unseen_bytes);
+
+/* Joins the signals into one finding, and chooses the lead. */
 void series_set_conclude(struct series_set *set);
 
 /* These take NULL, for a process or a job that is not being judged. */
-bool series_set_is_growing(const struct series_set *set);
+bool series_set_is_alarm(const struct series_set *set);
 bool series_set_has_news(const struct series_set *set);
 
 void series_set_save(const struct series_set *set, const struct tick *tick, struct saved **table);

@@ -7,7 +7,7 @@
 #include <poll.h>
 
 #include "device/report.h"
-#include "host/cgroup.h"
+#include "host/cgroup_usage.h"
 #include "host/node.h"
 #include "host/proc.h"
 #include "model/snapshot.h"
@@ -26,6 +26,7 @@ struct sources {
     struct event_listener listener; /* The monitor sets it. wait, refresh and listing call it */
     bool sees_whole_node;
     bool lists_beyond_tree;    /* There is a root PID, and yet every process is listed */
+    bool lists_gauges;         /* The listing has them. Otherwise they take an inspection */
     uint64_t root_start_ticks; /* Tells that root from a later process with its PID */
 
     double (*boot_seconds)(void);
@@ -47,7 +48,8 @@ struct sources {
 
     int (*read_membership)(struct sources *sources, pid_t pid, struct cgroup_membership *out);
     int (*read_cgroup_memory)(struct sources *sources, const char *path, struct host_memory *out);
-    struct limit (*read_cgroup_limit)(struct sources *sources, const char *path);
+    struct cgroup_limits (*read_cgroup_limits)(struct sources *sources,
+                                               const struct cgroup_membership *membership);
 
     /* Adds the health of the probes and the devices, what they dropped, and the tree's counters. */
     void (*describe)(struct sources *sources, struct snapshot *snapshot);

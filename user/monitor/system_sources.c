@@ -21,7 +21,8 @@
 struct system {
     struct sources sources; /* First, so that SYSTEM() can cast */
     struct monitor_options options;
-    struct cgroup_mount cgroups;
+    struct cgroup_mount cgroups; /* Of the memory controller */
+    struct cgroup_mount pids_cgroups;
     struct inspector inspector;
     struct probes *probes; /* NULL without BPF */
     struct source bpf;
@@ -124,7 +125,8 @@ static void refresh(struct sources *sources)
 static int list_processes(struct sources *sources, process_visitor *visit, void *context)
 {
     struct probes *probes = SYSTEM(sources)->probes;
-    int err = probes ? probes_list(probes, visit, context) : proc_list(visit, context);
+    int err = probes ? probes_list(probes, node_read_max_mappings(), visit, context)
+                     : proc_list(visit, context);
 
     if (probes)
         probes_drain(probes);
@@ -146,9 +148,11 @@ static int read_cgroup_memory(struct sources *sources, const char *path, struct 
     return cgroup_read_memory(&SYSTEM(sources)->cgroups, path, out);
 }
 
-static struct limit read_cgroup_limit(struct sources *sources, const char *path)
+static struct cgroup_limits read_cgroup_limits(struct sources *sources,
+                                               const struct cgroup_membership *membership)
 {
-    return cgroup_tightest_limit(&SYSTEM(sources)->cgroups, path, sources->node.swap_free_bytes);
+    return cgroup_read_limits(&SYSTEM(sources)->cgroups, &SYSTEM(sources)->pids_cgroups, membership,
+                              sources->node.swap_free_bytes);
 }
 
 static void describe_devices(const struct system *system, struct source *uvm, struct source *nvml)
@@ -211,6 +215,7 @@ static void start_probes(struct system *system)
     system->probes = probes_new(&options, bpf->detail, sizeof(bpf->detail));
     bpf->state = system->probes ? SOURCE_UP : SOURCE_DOWN;
     system->sources.lists_beyond_tree = options.root_pid && !system->probes;
+    system->sources.lists_gauges = system->probes;
     if (system->probes) {
         struct probes_status status = probes_status(system->probes);
 
@@ -249,11 +254,12 @@ struct sources *system_sources_new(const struct monitor_options *options)
         .inspect = inspect,
         .read_membership = read_membership,
         .read_cgroup_memory = read_cgroup_memory,
-        .read_cgroup_limit = read_cgroup_limit,
+        .read_cgroup_limits = read_cgroup_limits,
         .describe = describe,
         .free = free_system,
     };
-    cgroup_find_mount(&system->cgroups);
+    cgroup_find_mount(&system->cgroups, "memory");
+    cgroup_find_mount(&system->pids_cgroups, "pids");
     ask_vendor(system);
     start_probes(system);
     follow_uvm_driver(system);

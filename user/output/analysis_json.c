@@ -9,10 +9,18 @@ static json_t *episode_json(const struct growth_episode *episode)
                      json_quantity(episode->rate_bytes_per_second));
 }
 
+static json_t *warning_json(const struct warning *warning)
+{
+    return json_pack("{so so so sb}", "detected_seconds", json_quantity(warning->detected_seconds),
+                     "ended_seconds", json_quantity(warning->ended_seconds), "seconds_to_limit",
+                     json_quantity(warning->seconds_to_limit), "full", warning->became_full);
+}
+
 static json_t *series_json(const struct analysis *analysis, const struct series_analysis *series)
 {
     json_t *object = json_object();
     json_t *episodes = json_array();
+    json_t *warnings = json_array();
 
     json_set_text(object, "name", series->name);
     json_set_quantity(object, "samples", (double)series->sample_count);
@@ -27,6 +35,11 @@ static json_t *series_json(const struct analysis *analysis, const struct series_
     json_object_set_new(object, "episodes", episodes);
     if (series->episodes_dropped)
         json_set_quantity(object, "episodes_dropped", (double)series->episodes_dropped);
+    ARRAY_EACH(warning, &series->warnings)
+        json_array_append_new(warnings, warning_json(warning));
+    json_object_set_new(object, "warnings", warnings);
+    if (series->warnings_dropped)
+        json_set_quantity(object, "warnings_dropped", (double)series->warnings_dropped);
     return object;
 }
 

@@ -6,7 +6,7 @@
 #include "output/chart.h"
 #include "output/phrases.h"
 
-#define CHARTED_SERIES  8 /* In a log with more, those that never grew get a line each */
+#define CHARTED_SERIES  8 /* In a log with more, those with no alarm get a line each */
 #define LISTED_EPISODES 10
 #define SPARK_COLUMNS   16
 
@@ -36,10 +36,16 @@ static struct quantity length_of(const struct text_page *page, double seconds)
     return out;
 }
 
-static void print_state(const struct text_page *page, enum state state)
+static struct phrase time_left(const struct text_page *page, double seconds)
 {
-    fprintf(page->out, "%s%-7s%s  ", terminal_state_colour(&page->terminal, state),
-            state_names[state], terminal_reset(&page->terminal));
+    return phrase_time_left(", ", seconds,
+                            page->analysis->by_step ? TIME_LEFT_IN_STEPS : TIME_LEFT);
+}
+
+static void print_state(const struct text_page *page, const struct verdict *verdict)
+{
+    fprintf(page->out, "%s%-7s%s  ", terminal_verdict_colour(&page->terminal, verdict),
+            verdict_word(verdict), terminal_reset(&page->terminal));
 }
 
 static void print_rate(const struct text_page *page, const struct series_analysis *series)
@@ -58,16 +64,15 @@ static void print_verdict(const struct text_page *page, const struct series_anal
     const struct verdict *verdict = &series->verdict;
     FILE *out = page->out;
 
-    print_state(page, verdict->trend.state);
-    if (verdict->trend.state == STATE_GROWING)
+    print_state(page, verdict);
+    if (verdict_is_growing(verdict))
         print_rate(page, series);
     fprintf(out, "ends at %s", format_bytes(series->last_bytes).text);
     if (!isnan(verdict->limit_bytes))
         fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
     fprintf(out, "%s\n",
-            phrase_time_left(", ", verdict->seconds_to_limit,
-                             page->analysis->by_step ? TIME_LEFT_IN_STEPS : TIME_LEFT)
-                .text);
+            verdict->risk.level == RISK_FULL ? ": it stopped only for lack of room"
+                                             : time_left(page, verdict->seconds_to_limit).text);
 }
 
 static void print_episodes(const struct text_page *page, const struct series_analysis *series)
@@ -91,6 +96,26 @@ static void print_episodes(const struct text_page *page, const struct series_ana
     }
 }
 
+static void print_warnings(const struct text_page *page, const struct series_analysis *series)
+{
+    size_t first = series->warnings.count - MIN(series->warnings.count, LISTED_EPISODES);
+
+    if (first)
+        fprintf(page->out, "%9s%zu earlier warnings are not listed\n", "",
+                first + series->warnings_dropped);
+    for (size_t i = first; i < series->warnings.count; i++) {
+        const struct warning *warning = &series->warnings.items[i];
+
+        fprintf(page->out, "%9sat risk at %s%s", "",
+                chart_position(page->analysis, warning->detected_seconds).text,
+                time_left(page, warning->seconds_to_limit).text);
+        if (!isnan(warning->ended_seconds))
+            fprintf(page->out, "; over by %s",
+                    chart_position(page->analysis, warning->ended_seconds).text);
+        fputc('\n', page->out);
+    }
+}
+
 static void print_in_full(const struct text_page *page, const struct series_analysis *series)
 {
     char name[4 * SERIES_NAME_SIZE];
@@ -101,6 +126,7 @@ static void print_in_full(const struct text_page *page, const struct series_anal
     chart_print(page->out, &page->terminal, page->analysis, series);
     print_verdict(page, series);
     print_episodes(page, series);
+    print_warnings(page, series);
 }
 
 static void print_in_brief(const struct text_page *page, const struct series_analysis *series)
@@ -111,7 +137,7 @@ static void print_in_brief(const struct text_page *page, const struct series_ana
 
     for (size_t i = 0; i < series->points.count; i++)
         values[i] = series->points.items[i].mean_bytes;
-    print_state(page, series->verdict.trend.state);
+    print_state(page, &series->verdict);
     fprintf(page->out, "%s %9s  %s\n",
             terminal_sparkline(&page->terminal, spark, sizeof(spark), SPARK_COLUMNS, values,
                                series->points.count, page->analysis->min_growth_bytes),
@@ -122,13 +148,16 @@ static void print_closing(const struct text_page *page)
 {
     const struct analysis *analysis = page->analysis;
     size_t counts[STATE_COUNT] = {0};
+    size_t at_risk = 0;
 
-    ARRAY_EACH(series, &analysis->series)
+    ARRAY_EACH(series, &analysis->series) {
         counts[series->verdict.trend.state]++;
+        at_risk += verdict_is_at_risk(&series->verdict);
+    }
     if (analysis->series.count > 1)
-        fprintf(page->out, "\n%zu series: %zu growing, %zu steady, %zu unknown.\n",
+        fprintf(page->out, "\n%zu series: %zu growing, %zu steady, %zu unknown%s.\n",
                 analysis->series.count, counts[STATE_GROWING], counts[STATE_STEADY],
-                counts[STATE_UNKNOWN]);
+                counts[STATE_UNKNOWN], at_risk ? phrase_format("; %zu at risk", at_risk).text : "");
     if (counts[STATE_UNKNOWN] && analysis->by_step)
         fprintf(page->out, "A verdict takes %zu rows. For a shorter log, lower --min-span.\n",
                 analysis->min_samples);
@@ -137,7 +166,7 @@ static void print_closing(const struct text_page *page)
                 "A verdict takes %zu samples and %s. For a shorter log, lower --min-span:\n"
                 "watch uses --min-span 30s --min-growth 8MiB.\n",
                 analysis->min_samples, format_duration(analysis->warm_up_seconds).text);
-    if (counts[STATE_GROWING])
+    if (counts[STATE_GROWING] || at_risk)
         fputs("Next, while the job runs: memcreep explain PID\n", page->out);
 }
 
@@ -148,13 +177,13 @@ int analysis_print_text(FILE *out, const struct analysis *analysis)
     size_t printed = 0;
 
     for (size_t i = 0; crowded && i < analysis->series.count; i++) {
-        if (analysis->series.items[i].episodes.count == 0) {
+        if (!series_had_alarm(&analysis->series.items[i])) {
             print_in_brief(&page, &analysis->series.items[i]);
             printed++;
         }
     }
     ARRAY_EACH(series, &analysis->series) {
-        if (!crowded || series->episodes.count) {
+        if (!crowded || series_had_alarm(series)) {
             fputs(printed++ ? "\n" : "", out);
             print_in_full(&page, series);
         }

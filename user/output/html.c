@@ -11,19 +11,42 @@
 #define OPEN_CHARTS  "<div class=charts>\n"
 #define CLOSE_CHARTS "</div>\n"
 
-static void plot_samples(struct page *page, enum signal signal, const char *device,
-                         const struct sample_buffer *samples, const struct verdict *verdict,
-                         struct growth_episode episode)
+static struct plot plot_of(const struct sample_buffer *samples, const char *title)
 {
-    plot_write(page, &(struct plot){
-                         .title = phrase_series(signal, device).text,
-                         .verdict = verdict,
+    return (struct plot){.title = title,
                          .seconds = samples->seconds,
                          .bytes = samples->bytes,
-                         .count = samples->count,
-                         .episodes = &episode,
-                         .episode_count = verdict && verdict->trend.state == STATE_GROWING,
-                     });
+                         .count = samples->count};
+}
+
+static void plot_watched(struct page *page, const struct series_view *series,
+                         const struct summary *summary)
+{
+    struct phrase title = phrase_series(series->verdict.signal, series->device);
+    struct plot plot = plot_of(series->samples, title.text);
+    struct growth_episode episodes[WATCHED_EPISODES + 1];
+    struct warning warnings[WATCHED_EPISODES];
+
+    ARRAY_EACH(episode, &summary->episodes) {
+        if (episode->verdict.signal != series->verdict.signal ||
+            strcmp(episode->device, series->device) != 0)
+            continue;
+        if (verdict_is_growing(&episode->verdict) &&
+            episode->ended_seconds < summary->settled->seconds)
+            episodes[plot.episode_count++] =
+                (struct growth_episode){episode->since_seconds, NAN, episode->ended_seconds, NAN};
+        if (!isnan(episode->warned_seconds))
+            warnings[plot.warning_count++] =
+                (struct warning){episode->warned_seconds, episode->ended_seconds, NAN, false};
+    }
+    /* An episode names only the series that leads, and others may grow beside it. */
+    if (verdict_is_growing(&series->verdict))
+        episodes[plot.episode_count++] =
+            (struct growth_episode){series->verdict.trend.since_seconds, NAN, NAN, NAN};
+    plot.verdict = &series->verdict;
+    plot.episodes = episodes;
+    plot.warnings = warnings;
+    plot_write(page, &plot);
 }
 
 int html_save_watch(const char *path, const struct summary *summary)
@@ -41,13 +64,9 @@ int html_save_watch(const char *path, const struct summary *summary)
     for (size_t i = 0; i < count; i++)
         page_element(&page, "p", "%s", sentences[i].text);
     fputs(OPEN_CHARTS, page.out);
-    ARRAY_EACH(series, &memory->series) {
-        const struct verdict *verdict = &series->verdict;
-
+    ARRAY_EACH(series, &memory->series)
         if (series->samples)
-            plot_samples(&page, verdict->signal, series->device, series->samples, verdict,
-                         (struct growth_episode){verdict->trend.since_seconds, NAN, NAN, NAN});
-    }
+            plot_watched(&page, series, summary);
     fputs(CLOSE_CHARTS, page.out);
     return page_save(&page, path);
 }
@@ -61,9 +80,10 @@ static void plot_analysis(struct page *page, const struct series_analysis *serie
         seconds[i] = series->points.items[i].seconds;
         bytes[i] = series->points.items[i].mean_bytes;
     }
-    plot_write(page, &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
-                                    series->points.count, series->episodes.items,
-                                    series->episodes.count});
+    plot_write(page,
+               &(struct plot){series->name, &series->verdict, by_step, seconds, bytes,
+                              series->points.count, series->episodes.items, series->episodes.count,
+                              series->warnings.items, series->warnings.count});
 }
 
 int html_save_analysis(const char *path, const char *log_name, const struct analysis *analysis)
@@ -74,14 +94,14 @@ int html_save_analysis(const char *path, const char *log_name, const struct anal
     if (err)
         return err;
     ARRAY_EACH(series, &analysis->series)
-        if (series->verdict.trend.state == STATE_GROWING && !analysis->by_step)
+        if (verdict_is_alarm(&series->verdict) && !analysis->by_step)
             page_element(&page, "p", "%s: %s", series->name,
-                         phrase_growth(&series->verdict, "", LIMIT_GIVEN).text);
+                         phrase_alarm(&series->verdict, "", LIMIT_GIVEN).text);
     fputs(OPEN_CHARTS, page.out);
-    /* Those that have grown come first. */
+    /* Those that have raised an alarm come first. */
     for (int quiet = 0; quiet < 2; quiet++)
         ARRAY_EACH(series, &analysis->series)
-            if ((series->episodes.count == 0) == quiet)
+            if (series_had_alarm(series) != quiet)
                 plot_analysis(&page, series, analysis->by_step);
     fputs(CLOSE_CHARTS, page.out);
     return page_save(&page, path);
@@ -107,6 +127,10 @@ void html_add_record(struct page *page, const struct record *record)
     struct phrase sentences[REPORT_SENTENCES];
     size_t count = report_sentences(record, sentences);
     struct verdict verdict = episode->verdict;
+    const struct growth_episode growth = {episode->since_wall_seconds, NAN,
+                                          episode->ended_wall_seconds, NAN};
+    const struct warning warning = {episode->warned_wall_seconds, episode->ended_wall_seconds, NAN,
+                                    false};
 
     /* Once it is over there is nothing to forecast. */
     if (episode->outcome != OUTCOME_ONGOING)
@@ -117,13 +141,17 @@ void html_add_record(struct page *page, const struct record *record)
     fputs(OPEN_CHARTS, page->out);
     for (size_t i = 0; i < record->series_count; i++) {
         const struct record_series *series = &record->series[i];
-        bool leads =
-            series->signal == verdict.signal && strcmp(series->device, episode->device) == 0;
+        struct phrase title = phrase_series(series->signal, series->device);
+        struct plot plot = plot_of(&series->samples, title.text);
 
-        plot_samples(page, series->signal, series->device, &series->samples,
-                     leads ? &verdict : NULL,
-                     (struct growth_episode){episode->since_wall_seconds, NAN,
-                                             episode->ended_wall_seconds, NAN});
+        if (series->signal == verdict.signal && strcmp(series->device, episode->device) == 0) {
+            plot.verdict = &verdict;
+            plot.episodes = &growth;
+            plot.episode_count = verdict_is_growing(&verdict);
+            plot.warnings = &warning;
+            plot.warning_count = warning.detected_seconds > 0;
+        }
+        plot_write(page, &plot);
     }
     fputs(CLOSE_CHARTS, page->out);
     if (explanation)

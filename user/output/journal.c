@@ -64,15 +64,20 @@ static void note_episode(const struct episode *episode)
     struct phrase job = phrase_job(&episode->job, &episode->description);
 
     if (episode->outcome == OUTCOME_ONGOING)
-        log_info("%s: %s %s", job.text,
-                 phrase_growth(&episode->verdict, episode->device, episode->limit_kind).text,
-                 episode->words.evidence);
+        (verdict_is_at_risk(&episode->verdict) ? log_warning : log_info)(
+            "%s: %s %s", job.text,
+            phrase_alarm(&episode->verdict, episode->device, episode->limit_kind).text,
+            episode->words.evidence);
     else if (episode->outcome == OUTCOME_OOM_KILLED)
         log_info("%s: pid %d (%s) was killed for lack of memory", job.text, episode->pid,
                  episode->comm);
     else
-        log_info("%s: %s", job.text,
-                 episode->outcome == OUTCOME_EXITED ? "exited while growing" : "steady again");
+        log_info(
+            "%s: %s", job.text,
+            episode->outcome == OUTCOME_EXITED
+                ? (verdict_is_at_risk(&episode->verdict) ? "exited while at risk"
+                                                         : "exited while growing")
+                : (verdict_is_growing(&episode->verdict) ? "steady again" : "no longer at risk"));
 }
 
 void journal_note_verdicts(const struct snapshot *snapshot)

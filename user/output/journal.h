@@ -12,5 +12,5 @@ struct journal {
 /* Logs sources that went down or came back, and the first drop of each kind. */
 void journal_note_health(struct journal *journal, const struct snapshot *snapshot);
 
-/* Logs verdicts that became or stopped being `growing`, and OOM kills. */
+/* Logs verdicts that became or stopped being `growing`, risks, and OOM kills. */
 void journal_note_verdicts(const struct snapshot *snapshot);

@@ -25,18 +25,46 @@ json_t *json_text(const char *text)
 void json_set_verdict(json_t *object, const struct verdict *verdict)
 {
     const struct trend *trend = &verdict->trend;
-    int growing = trend->state == STATE_GROWING;
+    bool growing = verdict_is_growing(verdict), is_alarm = verdict_is_alarm(verdict);
+    bool has_limit = verdict->risk.level != RISK_UNKNOWN;
 
     json_set_text(object, "state", state_names[trend->state]);
-    json_set_text(object, "signal", growing ? signal_names[verdict->signal] : NULL);
-    json_set_text(object, "cause", growing ? cause_names[verdict->cause] : NULL);
+    json_object_set_new(object, "at_risk",
+                        has_limit ? json_boolean(verdict_is_at_risk(verdict)) : json_null());
+    json_object_set_new(object, "full",
+                        has_limit ? json_boolean(verdict->risk.level == RISK_FULL) : json_null());
+    json_set_text(object, "signal", is_alarm ? signal_names[verdict->signal] : NULL);
+    json_set_text(object, "cause", is_alarm ? cause_names[verdict->cause] : NULL);
     json_set_quantity(object, "rate_bytes_per_second",
                       growing ? trend->rate_bytes_per_second : NAN);
     json_set_quantity(object, "rate_low_bytes_per_second",
                       growing ? trend->rate_low_bytes_per_second : NAN);
     json_set_quantity(object, "rate_high_bytes_per_second",
                       growing ? trend->rate_high_bytes_per_second : NAN);
-    json_set_quantity(object, "seconds_to_limit", growing ? verdict->seconds_to_limit : NAN);
+    json_set_quantity(object, "seconds_to_limit", is_alarm ? verdict->seconds_to_limit : NAN);
+}
+
+void json_set_limit(json_t *object, enum limit_kind kind, const struct verdict *verdict)
+{
+    json_set_text(object, "limit", limit_kind_names[kind]);
+    json_set_quantity(object, "limit_bytes", verdict->limit_bytes);
+}
+
+void json_set_job_verdict(json_t *object, const struct job_view *job)
+{
+    const struct series_view *lead = job->memory.lead;
+    bool is_alarm = verdict_is_alarm(&lead->verdict);
+    json_t *unknown = json_array();
+
+    json_set_verdict(object, &lead->verdict);
+    json_set_limit(object, lead->limit_kind, &lead->verdict);
+    for (enum limit_kind kind = 0; kind < LIMIT_KIND_COUNT; kind++)
+        if (job->finding.unknown_limits & LIMIT_BIT(kind))
+            json_array_append_new(unknown, json_string(limit_kind_names[kind]));
+    json_object_set_new(object, "unknown_limits", unknown);
+    json_object_set_new(object, "suspect_pid",
+                        is_alarm ? json_integer(job->finding.pid) : json_null());
+    json_set_text(object, "evidence", is_alarm ? finding_in_words(&job->finding).evidence : NULL);
 }
 
 int json_print_line(FILE *out, json_t *value)

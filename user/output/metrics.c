@@ -36,6 +36,13 @@ static double growing(const struct series_view *series)
     return state == STATE_UNKNOWN ? NAN : (double)(state == STATE_GROWING);
 }
 
+static double at_risk(const struct series_view *series)
+{
+    return series->verdict.risk.level == RISK_UNKNOWN
+               ? NAN
+               : (double)verdict_is_at_risk(&series->verdict);
+}
+
 static double rate(const struct series_view *series)
 {
     return series->verdict.trend.state == STATE_STEADY
@@ -92,18 +99,32 @@ static void put_growth_info(struct exposition *out, struct metric_rows rows, con
 {
     char more[MORE_LABELS_SIZE];
 
-    exposition_family(out, name,
-                      "While it grows: the leading signal, its cause, and the limit ahead.");
+    exposition_family(
+        out, name, "While it grows or is at risk: the leading signal, its cause, and the limit.");
     FOR_EACH_ROW(row, rows) {
         const struct series_view *lead = row->memory->lead;
 
-        if (lead->verdict.trend.state != STATE_GROWING)
+        if (!verdict_is_alarm(&lead->verdict))
             continue;
         series_labels(more, lead);
         labels_add(more, sizeof(more), "cause", cause_names[lead->verdict.cause] ?: "");
         labels_add(more, sizeof(more), "limit", limit_kind_names[lead->limit_kind] ?: "");
         exposition_sample(out, row->labels, more, 1);
     }
+}
+
+static void put_unknown_limits(struct exposition *out, struct metric_rows rows)
+{
+    char more[LABELS_SIZE];
+
+    exposition_family(out, "memcreep_job_limit_unknown",
+                      "1 for each limit that could not be read.");
+    FOR_EACH_ROW(row, rows)
+        for (enum limit_kind kind = 0; kind < LIMIT_KIND_COUNT; kind++)
+            if (row->job->finding.unknown_limits & LIMIT_BIT(kind))
+                exposition_sample(
+                    out, row->labels,
+                    text_format(more, sizeof(more), "limit=\"%s\"", limit_kind_names[kind]), 1);
 }
 
 static char *job_labels(char labels[LABELS_SIZE], const struct job_key *key)
@@ -239,8 +260,11 @@ static void put_jobs(struct exposition *out, struct metric_rows rows)
     put_by_signal(out, rows, "memcreep_job_growth_bytes_per_second", rate,
                   "The rate of growth; 0 while steady.");
     put_by_signal(out, rows, "memcreep_job_limit_bytes", limit, "The limit that comes first.");
+    put_unknown_limits(out, rows);
+    put_by_signal(out, rows, "memcreep_job_at_risk", at_risk,
+                  "1 while it is about to reach a limit; absent if none is known.");
     put_by_signal(out, rows, "memcreep_job_time_to_limit_seconds", time_to_limit,
-                  "While it grows: the time until its usual peaks reach the limit.");
+                  "While it grows or is at risk: the time until its peaks reach the limit.");
     put_growth_info(out, rows, "memcreep_job_growth_info");
 }
 
@@ -254,7 +278,9 @@ static void put_node(struct exposition *out, struct metric_rows rows)
     put_by_signal(out, rows, "memcreep_node_growth_bytes_per_second", rate,
                   "The rate of growth; 0 while steady.");
     put_by_signal(out, rows, "memcreep_node_time_to_limit_seconds", time_to_limit,
-                  "While it grows: the time until no memory is available.");
+                  "While it grows or is at risk: the time until there is no more room.");
+    put_by_signal(out, rows, "memcreep_node_at_risk", at_risk,
+                  "1 while that memory is about to reach a limit.");
     put_growth_info(out, rows, "memcreep_node_growth_info");
 }
 

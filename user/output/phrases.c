@@ -3,10 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-
-#define APPEND(phrase, ...) text_append((phrase).text, sizeof((phrase).text), __VA_ARGS__)
-
 struct phrase phrase_format(const char *format, ...)
 {
     struct phrase phrase;
@@ -37,12 +33,12 @@ struct phrase phrase_job(const struct job_key *job, const struct job_description
     char key[JOB_ID_SIZE];
 
     if (description->name[0])
-        APPEND(phrase, "%s%s%s, ", description->name, description->user[0] ? " of " : "",
-               description->user);
+        PHRASE_APPEND(phrase, "%s%s%s, ", description->name, description->user[0] ? " of " : "",
+                      description->user);
     if (description->pod[0])
-        APPEND(phrase, "pod %s/%s", description->pod_namespace, description->pod);
+        PHRASE_APPEND(phrase, "pod %s/%s", description->pod_namespace, description->pod);
     else
-        APPEND(phrase, "%s", job_in_words(key, sizeof(key), job));
+        PHRASE_APPEND(phrase, "%s", job_in_words(key, sizeof(key), job));
     return phrase;
 }
 
@@ -60,18 +56,31 @@ struct phrase phrase_time_left(const char *lead, double seconds, enum time_left_
     return phrase_format("%sfull in about %s%s", lead, time.text, in_steps ? " steps" : "");
 }
 
-struct phrase phrase_growth(const struct verdict *verdict, const char *device,
-                            enum limit_kind limit)
+struct phrase phrase_alarm(const struct verdict *verdict, const char *device, enum limit_kind limit)
 {
     const struct trend *trend = &verdict->trend;
+    struct phrase memory = phrase_memory(verdict->signal, device);
+    struct phrase phrase = phrase_format("%s", verdict_is_at_risk(verdict) ? "At risk. " : "");
+    double rate = verdict_rate(verdict);
     char words[128];
-    struct phrase towards = phrase_format(
-        " towards %s: ", limit_in_words(words, sizeof(words), limit, verdict->limit_bytes));
 
-    return phrase_format("%s is growing by %s (%s to %s)%s.",
-                         phrase_memory(verdict->signal, device).text,
-                         format_rate(trend->rate_bytes_per_second).text,
-                         format_rate(trend->rate_low_bytes_per_second).text,
-                         format_rate(trend->rate_high_bytes_per_second).text,
-                         phrase_time_left(towards.text, verdict->seconds_to_limit, TIME_LEFT).text);
+    limit_in_words(words, sizeof(words), limit, verdict->limit_bytes);
+    if (verdict->risk.level == RISK_FULL && rate > 0)
+        return phrase_format("%s is full. It rose by %s to %s, and stopped only for lack of room.",
+                             memory.text, format_rate(rate).text, words);
+    if (verdict->risk.level == RISK_FULL)
+        return phrase_format("The job has reached %s, and stopped only for lack of room.", words);
+    if (verdict_is_growing(verdict))
+        PHRASE_APPEND(phrase, "%s is growing by %s (%s to %s)", memory.text, format_rate(rate).text,
+                      format_rate(trend->rate_low_bytes_per_second).text,
+                      format_rate(trend->rate_high_bytes_per_second).text);
+    else if (rate > 0)
+        PHRASE_APPEND(phrase, "%s is rising by %s", memory.text, format_rate(rate).text);
+    else
+        PHRASE_APPEND(phrase, "The job is heading");
+    PHRASE_APPEND(phrase, "%s.",
+                  phrase_time_left(phrase_format(" towards %s: ", words).text,
+                                   verdict->seconds_to_limit, TIME_LEFT)
+                      .text);
+    return phrase;
 }

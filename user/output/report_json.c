@@ -30,6 +30,7 @@ json_t *report_json(const struct record *record)
     const struct episode *episode = &record->episode;
     const struct quantity since = format_wall_time(episode->since_wall_seconds);
     const struct quantity detected = format_wall_time(episode->detected_wall_seconds);
+    const struct quantity warned = format_wall_time(episode->warned_wall_seconds);
     const struct quantity ended = format_wall_time(episode->ended_wall_seconds);
     const struct {
         const char *key;
@@ -43,11 +44,11 @@ json_t *report_json(const struct record *record)
         {"pod_namespace", episode->description.pod_namespace},
         {"comm", episode->comm},
         {"device", episode->device},
-        {"limit", limit_kind_names[episode->limit_kind] ?: ""},
         {"evidence", episode->words.evidence},
         {"advice", episode->words.advice},
         {"since", since.text},
         {"detected", detected.text},
+        {"warned", isnan(episode->warned_wall_seconds) ? "" : warned.text},
         {"ended", isnan(episode->ended_wall_seconds) ? "" : ended.text},
         {"outcome", outcome_names[episode->outcome]},
     };
@@ -58,7 +59,7 @@ json_t *report_json(const struct record *record)
         json_set_text(object, texts[i].key, *texts[i].text ? texts[i].text : NULL);
     json_set_verdict(object, &episode->verdict);
     json_set_quantity(object, "bytes", episode->bytes);
-    json_set_quantity(object, "limit_bytes", episode->verdict.limit_bytes);
+    json_set_limit(object, episode->limit_kind, &episode->verdict);
     json_object_set_new(object, "explanation",
                         json_loads(record->explanation ?: "", 0, NULL) ?: json_null());
     if (record->series_count)

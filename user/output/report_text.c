@@ -20,41 +20,46 @@ void report_print_list_row(FILE *out, const struct record *record)
 {
     const struct episode *episode = &record->episode;
     struct quantity detected = format_wall_time(episode->detected_wall_seconds);
-    double rate = episode->verdict.trend.rate_bytes_per_second;
+    double rate = verdict_rate(&episode->verdict);
+    bool is_at_risk = episode->outcome == OUTCOME_ONGOING && verdict_is_at_risk(&episode->verdict);
     char job[1024];
 
     fprintf(out, "%4lld  %.10s %.5s  %-10s %11s  %-13s  %s\n", record->id, detected.text,
-            detected.text + 11, outcome_names[episode->outcome],
+            detected.text + 11,
+            is_at_risk ? verdict_word(&episode->verdict) : outcome_names[episode->outcome],
             isnan(rate) ? "-" : format_rate(rate).text, cause_names[episode->verdict.cause] ?: "-",
             text_escape(job, sizeof(job), phrase_job(&episode->job, &episode->description).text));
 }
 
 static struct phrase describe_growth(const struct episode *episode)
 {
-    const struct trend *trend = &episode->verdict.trend;
     double seconds = fmax(episode->seen_wall_seconds - episode->since_wall_seconds, 0);
 
     return phrase_format(
         "%s grew by %s for %s from %s, to %s.",
         phrase_memory(episode->verdict.signal, episode->device).text,
-        format_rate(trend->rate_bytes_per_second).text, format_duration(seconds).text,
+        format_rate(verdict_rate(&episode->verdict)).text, format_duration(seconds).text,
         format_wall_time(episode->since_wall_seconds).text, format_bytes(episode->bytes).text);
 }
 
 static struct phrase describe_outcome(const struct episode *episode)
 {
     struct quantity ended = format_wall_time(episode->ended_wall_seconds);
+    const char *still = verdict_is_at_risk(&episode->verdict) ? "at risk" : "growing";
 
     switch (episode->outcome) {
     case OUTCOME_OOM_KILLED:
         return phrase_format("The kernel killed pid %d (%s) for lack of memory at %s.",
                              episode->pid, episode->comm, ended.text);
     case OUTCOME_EXITED:
-        return phrase_format("It exited at %s, still growing.", ended.text);
+        return phrase_format("It exited at %s, still %s.", ended.text, still);
     case OUTCOME_STOPPED:
-        return phrase_format("The growth stopped at %s.", ended.text);
+        return phrase_format("The %s at %s.",
+                             verdict_is_growing(&episode->verdict) ? "growth stopped"
+                                                                   : "risk had passed",
+                             ended.text);
     default:
-        return phrase_format("It was still growing at %s.",
+        return phrase_format("It was still %s at %s.", still,
                              format_wall_time(episode->seen_wall_seconds).text);
     }
 }
@@ -63,22 +68,31 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
 {
     const struct episode *episode = &record->episode;
     const struct verdict *verdict = &episode->verdict;
-    bool grew = verdict->trend.state == STATE_GROWING;
+    bool was_heading = episode->outcome == OUTCOME_ONGOING || episode->outcome == OUTCOME_EXITED;
     size_t count = 0;
     char limit[128];
 
     limit_in_words(limit, sizeof(limit), episode->limit_kind, verdict->limit_bytes);
-    out[count++] = grew ? describe_growth(episode)
-                        : phrase_format("No lasting growth was seen beforehand: look for one large "
-                                        "allocation, or for another job that took the memory.");
+    if (verdict_rate(verdict) > 0)
+        out[count++] = describe_growth(episode);
+    else if (!verdict_is_alarm(verdict))
+        out[count++] = phrase_format("No lasting growth was seen beforehand: look for one large "
+                                     "allocation, or for another job that took the memory.");
+    if (!isnan(episode->warned_wall_seconds))
+        out[count++] = phrase_format("It was at risk from %s.",
+                                     format_wall_time(episode->warned_wall_seconds).text);
     out[count++] = describe_outcome(episode);
-    if (episode->outcome == OUTCOME_OOM_KILLED && episode->limit_kind != LIMIT_NONE)
-        out[count++] = phrase_format("The nearest limit was %s.", limit);
-    else if (episode->outcome != OUTCOME_STOPPED && !isnan(verdict->seconds_to_limit))
+    if (verdict->risk.level == RISK_FULL)
+        out[count++] =
+            phrase_format("It had reached %s, and stopped only for lack of room.", limit);
+    else if (was_heading && !isnan(verdict->seconds_to_limit))
         out[count++] =
             phrase_format("It was heading for %s: %s.", limit,
                           phrase_time_left("", verdict->seconds_to_limit, TIME_LEFT).text);
-    if (grew)
+    else if (episode->limit_kind != LIMIT_NONE &&
+             (episode->outcome == OUTCOME_OOM_KILLED || !isnan(episode->warned_wall_seconds)))
+        out[count++] = phrase_format("The nearest limit was %s.", limit);
+    if (verdict_is_alarm(verdict))
         out[count++] = phrase_format("%s %s", episode->words.evidence, episode->words.advice);
     return count;
 }

@@ -44,6 +44,12 @@ const char *terminal_state_colour(const struct terminal *terminal, enum state st
     return terminal->colour ? codes[state] : "";
 }
 
+const char *terminal_verdict_colour(const struct terminal *terminal, const struct verdict *verdict)
+{
+    return terminal_state_colour(terminal,
+                                 verdict_is_alarm(verdict) ? STATE_GROWING : verdict->trend.state);
+}
+
 const char *terminal_reset(const struct terminal *terminal)
 {
     return terminal->colour ? "\033[0m" : "";

@@ -23,6 +23,7 @@ struct terminal terminal_of(FILE *out);
 
 /* The codes that go before and after the name of a state; empty without colour. */
 const char *terminal_state_colour(const struct terminal *terminal, enum state state);
+const char *terminal_verdict_colour(const struct terminal *terminal, const struct verdict *verdict);
 const char *terminal_reset(const struct terminal *terminal);
 
 /*

@@ -3,12 +3,6 @@
 #include "base/macros.h"
 #include "output/json.h"
 
-static void set_limit(json_t *object, const struct series_view *series)
-{
-    json_set_text(object, "limit", limit_kind_names[series->limit_kind]);
-    json_set_quantity(object, "limit_bytes", series->verdict.limit_bytes);
-}
-
 static json_t *verdicts_of(const struct memory_view *memory)
 {
     json_t *list = json_array();
@@ -19,7 +13,7 @@ static json_t *verdicts_of(const struct memory_view *memory)
                                    "bytes", json_quantity(series->bytes));
 
         json_set_verdict(object, &series->verdict);
-        set_limit(object, series);
+        json_set_limit(object, series->limit_kind, &series->verdict);
         json_array_append_new(list, object);
     }
     return list;
@@ -86,18 +80,12 @@ static void set_node_facts(json_t *object, const struct snapshot *snapshot)
 static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snapshot,
                        const struct job_view *job)
 {
-    const struct series_view *lead = job->memory.lead;
-    bool growing = lead->verdict.trend.state == STATE_GROWING;
     json_t *object = json_pack("{ss si so so sI}", "event", event, "pid", pid, "seconds",
                                json_quantity(snapshot->seconds), "name",
                                json_text(job->process_count ? job->description.name : NULL),
                                "processes", (json_int_t)job->process_count);
 
-    json_set_verdict(object, &lead->verdict);
-    set_limit(object, lead);
-    json_object_set_new(object, "suspect_pid",
-                        growing ? json_integer(job->finding.pid) : json_null());
-    json_set_text(object, "evidence", growing ? finding_in_words(&job->finding).evidence : NULL);
+    json_set_job_verdict(object, job);
     json_object_set_new(object, "verdicts", verdicts_of(&job->memory));
     json_object_set_new(object, "memory", memory_of(&job->memory.usage));
     set_node_facts(object, snapshot);
@@ -120,6 +108,25 @@ static json_t *jump_of(const struct jump *jump)
                      json_quantity(jump->limit_bytes));
 }
 
+static json_t *episodes_of(const struct summary *summary)
+{
+    json_t *list = json_array();
+
+    ARRAY_EACH(episode, &summary->episodes) {
+        json_t *object = json_object();
+
+        json_set_quantity(object, "since_seconds", episode->since_seconds);
+        json_set_quantity(object, "detected_seconds", episode->detected_seconds);
+        json_set_quantity(object, "warned_seconds", episode->warned_seconds);
+        json_set_quantity(object, "ended_seconds", episode->ended_seconds);
+        json_set_text(object, "device", episode->device[0] ? episode->device : NULL);
+        json_set_verdict(object, &episode->verdict);
+        json_set_limit(object, episode->limit_kind, &episode->verdict);
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
 json_t *watch_json_summary(const struct summary *summary)
 {
     json_t *object = line_of("summary", summary->pid, summary->last, summary->job);
@@ -130,5 +137,8 @@ json_t *watch_json_summary(const struct summary *summary)
                         sees_kills ? json_boolean(summary->oom_killed) : json_null());
     json_set_quantity(object, "other_shmem_bytes", summary->other_shmem_bytes);
     json_object_set_new(object, "jump", jump_of(&summary->jump));
+    json_object_set_new(object, "episodes", episodes_of(summary));
+    if (summary->episodes_dropped)
+        json_set_quantity(object, "episodes_dropped", (double)summary->episodes_dropped);
     return object;
 }

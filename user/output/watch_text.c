@@ -30,7 +30,7 @@ static bool is_shown(const struct series_view *series, const struct memory_view 
 {
     if (series->verdict.signal <= SIGNAL_DEVICE || series == memory->lead)
         return true;
-    if (series->verdict.trend.state == STATE_GROWING)
+    if (verdict_is_alarm(&series->verdict))
         return series->verdict.cause != memory->lead->verdict.cause;
     return isnan(memory->usage.device_bytes) && series->bytes > 0;
 }
@@ -44,10 +44,13 @@ static void print_series(FILE *out, const struct terminal *terminal,
     char label[64];
     char growth[64] = "";
 
-    if (verdict->trend.state == STATE_GROWING)
-        text_format(growth, sizeof(growth), "%s for %s",
-                    format_rate(verdict->trend.rate_bytes_per_second).text,
-                    format_duration(seconds - verdict->trend.since_seconds).text);
+    if (verdict->risk.level == RISK_FULL)
+        text_copy(growth, sizeof(growth), "out of room");
+    else if (verdict_rate(verdict) > 0)
+        text_format(growth, sizeof(growth), "%s for %s", format_rate(verdict_rate(verdict)).text,
+                    format_duration(seconds - verdict_since_seconds(verdict)).text);
+    else if (verdict_is_at_risk(verdict))
+        text_copy(growth, sizeof(growth), limit_kind_names[series->limit_kind]);
     else if (verdict->trend.state == STATE_UNKNOWN && !isnan(series->bytes))
         text_copy(growth, sizeof(growth), "too early to tell");
     terminal_sparkline(terminal, spark, sizeof(spark), SPARK_COLUMNS,
@@ -55,9 +58,8 @@ static void print_series(FILE *out, const struct terminal *terminal,
                        SPARKLINE_USUAL_RANGE);
     fprintf(out, "%-*s %s%-7s%s %-21s %s %s", label_width,
             text_escape(label, sizeof(label), phrase_series(verdict->signal, series->device).text),
-            terminal_state_colour(terminal, verdict->trend.state),
-            state_names[verdict->trend.state], terminal_reset(terminal), growth, spark,
-            format_bytes(series->bytes).text);
+            terminal_verdict_colour(terminal, verdict), verdict_word(verdict),
+            terminal_reset(terminal), growth, spark, format_bytes(series->bytes).text);
     fputs(phrase_time_left(", ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text, out);
     if (isnan(verdict->seconds_to_limit) && !isnan(verdict->limit_bytes) && !isnan(series->bytes))
         fprintf(out, " of %s", format_bytes(verdict->limit_bytes).text);
@@ -113,8 +115,11 @@ static void print_line(const struct watch_text *view, const struct snapshot *sna
         fprintf(view->out, "  device %s", format_bytes(memory->usage.device_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
         fprintf(view->out, "  +%s", format_rate(verdict->trend.rate_bytes_per_second).text);
-    fprintf(view->out, "%s\n",
-            phrase_time_left("  ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text);
+    fputs(phrase_time_left("  ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text, view->out);
+    if (verdict_is_at_risk(verdict))
+        fprintf(view->out, "  %s (%s)", verdict_word(verdict),
+                limit_kind_names[memory->lead->limit_kind]);
+    fputc('\n', view->out);
 }
 
 static bool draw(struct watch_text *view, const struct snapshot *snapshot,
@@ -130,7 +135,7 @@ static bool draw(struct watch_text *view, const struct snapshot *snapshot,
     print_heading(frame, view->pid, job, snapshot->seconds);
     print_rows(frame, terminal, &job->memory, snapshot->seconds);
     print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
-    if (job->memory.lead->verdict.trend.state == STATE_GROWING)
+    if (verdict_is_alarm(&job->memory.lead->verdict))
         text_print_wrapped(frame, "", finding_in_words(&job->finding).evidence, 0,
                            terminal->columns);
 
@@ -173,16 +178,48 @@ static bool gpus_are_flat(const struct memory_view *memory)
     return steady && steady == memory->series.count - 1;
 }
 
+/* The last episode that the final verdict does not stand for. Empty if there is none. */
+static struct phrase describe_past(const struct summary *summary)
+{
+    size_t count = summary->episodes.count;
+
+    count -= count && verdict_is_alarm(&summary->job->memory.lead->verdict);
+    if (!count)
+        return (struct phrase){""};
+
+    const struct watched_episode *episode = &summary->episodes.items[count - 1];
+    const struct verdict *verdict = &episode->verdict;
+    struct phrase phrase =
+        phrase_format("Earlier, from %s to %s:", format_duration(episode->since_seconds).text,
+                      format_duration(fmin(episode->ended_seconds, summary->last->seconds)).text);
+    size_t others = count - 1 + summary->episodes_dropped;
+    char limit[128];
+
+    if (verdict_rate(verdict) > 0)
+        PHRASE_APPEND(phrase, " %s grew by %s.",
+                      phrase_memory(verdict->signal, episode->device).text,
+                      format_rate(verdict_rate(verdict)).text);
+    if (!isnan(episode->warned_seconds))
+        PHRASE_APPEND(
+            phrase, " The job was at risk of reaching %s.",
+            limit_in_words(limit, sizeof(limit), episode->limit_kind, verdict->limit_bytes));
+    if (others)
+        PHRASE_APPEND(phrase, " %zu more such episode%s came before.", others,
+                      others > 1 ? "s" : "");
+    return phrase;
+}
+
 size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUMMARY_SENTENCES])
 {
     const struct memory_view *memory = &summary->job->memory;
     const struct series_view *lead = memory->lead;
     struct finding_words words = finding_in_words(&summary->job->finding);
-    bool growing = lead->verdict.trend.state == STATE_GROWING;
+    bool is_alarm = verdict_is_alarm(&lead->verdict);
+    struct phrase past = describe_past(summary);
     size_t count = 0;
 
-    if (growing) {
-        out[count++] = phrase_growth(&lead->verdict, lead->device, lead->limit_kind);
+    if (is_alarm) {
+        out[count++] = phrase_alarm(&lead->verdict, lead->device, lead->limit_kind);
         out[count++] = phrase_format("%s%s %s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
                                      words.evidence, words.advice);
     } else if (summary->jump.bytes == 0) {
@@ -191,6 +228,10 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
                               ? "Memory was not growing at the end."
                               : "Too early to tell: watch for longer, or lower --min-span.");
     }
+    if (past.text[0])
+        out[count++] = past;
+    if (!is_alarm && summary->job->finding.unknown_limits)
+        unknown_limits_in_words(out[count++].text, summary->job->finding.unknown_limits);
     if (summary->jump.bytes > 0)
         out[count++] = describe_jump(summary);
     if (summary->other_shmem_bytes >= NOTABLE_SHMEM_BYTES)
@@ -199,11 +240,13 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
                                      format_bytes(summary->other_shmem_bytes).text);
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
+    else if (summary->exited && verdict_is_at_risk(&lead->verdict))
+        out[count++] = (struct phrase){"It ended while at risk, and may have died of that limit."};
     if (memory->usage.host_estimated)
         out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
     if (memory->usage.uvm_partial && memory->series.count > 1)
         out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
-    if (growing && !summary->exited) {
+    if (is_alarm && !summary->exited) {
         out[count++] = phrase_format("Next: memcreep explain %d", summary->job->finding.pid);
     }
     return count;

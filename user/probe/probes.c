@@ -109,7 +109,7 @@ struct probes *probes_new(const struct probes_options *options, char *problem, s
         err = open_maps(probes);
     /* Listing adopts older processes. A child with a lower PID than its parent needs two passes. */
     for (int pass = 0; !err && pass < 2; pass++)
-        err = probes_list(probes, ignore_process, NULL);
+        err = probes_list(probes, NAN, ignore_process, NULL);
     malloc_trim(0); /* Loading parsed several megabytes of kernel types */
     if (!err)
         return probes;
@@ -169,8 +169,15 @@ static void mark_unknown_counters(const struct probes *probes, struct counters *
         counters->of[COUNTER_PAGE_FAULTS] = counters->of[COUNTER_COPY_FAULTS] = NAN;
 }
 
-static struct process_reading reading_from(const struct probe_record *record, double page_bytes)
+static double limit_from(__u64 rlimit)
 {
+    return rlimit == UINT64_MAX ? INFINITY : (double)rlimit;
+}
+
+static struct process_reading reading_from(const struct probe_record *record, double page_bytes,
+                                           double max_mappings)
+{
+    const struct probe_gauges *gauges = &record->gauges;
     const __s64 *pages = record->rss_pages;
     struct process_reading reading = {
         .id = process_id_from(record->pid, record->start_ns, record->exec_id),
@@ -187,6 +194,12 @@ static struct process_reading reading_from(const struct probe_record *record, do
         .memory.hugetlb_bytes = (double)record->hugetlb_pages * page_bytes,
         .inherited_bytes =
             record->inherited_pages < 0 ? NAN : (double)record->inherited_pages * page_bytes,
+        .gauges[GAUGE_DESCRIPTORS] = {gauges->descriptors, limit_from(gauges->max_descriptors)},
+        .gauges[GAUGE_MAPPINGS] = {gauges->mappings, max_mappings},
+        .gauges[GAUGE_ADDRESS_SPACE] = {(double)gauges->address_space_pages * page_bytes,
+                                        limit_from(gauges->max_address_space_bytes)},
+        .gauges[GAUGE_DATA] = {(double)gauges->data_pages * page_bytes,
+                               limit_from(gauges->max_data_bytes)},
     };
 
     memcpy(reading.comm, record->comm, sizeof(reading.comm) - 1);
@@ -195,7 +208,7 @@ static struct process_reading reading_from(const struct probe_record *record, do
     return reading;
 }
 
-int probes_list(struct probes *probes, process_visitor *visit, void *context)
+int probes_list(struct probes *probes, double max_mappings, process_visitor *visit, void *context)
 {
     int fd = bpf_iter_create(bpf_link__fd(probes->hooks.bpf->links.list_processes));
     double page_bytes = getpagesize();
@@ -217,7 +230,8 @@ int probes_list(struct probes *probes, process_visitor *visit, void *context)
         for (size_t i = 0; i < whole; i++) {
             add_pending_faults(probes, &probes->records[i]);
 
-            struct process_reading reading = reading_from(&probes->records[i], page_bytes);
+            struct process_reading reading =
+                reading_from(&probes->records[i], page_bytes, max_mappings);
 
             mark_unknown_counters(probes, &reading.counters);
             visit(context, &reading);

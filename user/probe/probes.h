@@ -31,7 +31,7 @@ struct probes *probes_new(const struct probes_options *options, char *problem, s
 void probes_free(struct probes *probes);
 
 /* Visits each process in scope, now and then more than once. Returns 0 or a negative errno. */
-int probes_list(struct probes *probes, process_visitor *visit, void *context);
+int probes_list(struct probes *probes, double max_mappings, process_visitor *visit, void *context);
 
 /* With a root_pid: the counts of the whole tree, exited processes included. */
 struct counters probes_totals(const struct probes *probes);

@@ -38,6 +38,16 @@ static const char *const migrations[] = {
     "CREATE TABLE samples (time_ms INTEGER, series INTEGER, bytes INTEGER NOT NULL,"
     " PRIMARY KEY (time_ms, series)) WITHOUT ROWID;"
     "CREATE TABLE state (key TEXT PRIMARY KEY, boot_seconds REAL NOT NULL, data BLOB NOT NULL);",
+
+    "ALTER TABLE episodes ADD COLUMN risk TEXT;"
+    "ALTER TABLE episodes ADD COLUMN risk_rate REAL;"
+    "ALTER TABLE episodes ADD COLUMN warned REAL;",
+};
+
+/* A reader changes no file. Entry n shows it a database of version n as one of the newest. */
+static const char *const views[ARRAY_SIZE(migrations)] = {
+    [1] = "PRAGMA temp_store = MEMORY; CREATE TEMP VIEW episodes AS "
+          "SELECT *, NULL AS risk, NULL AS risk_rate, NULL AS warned FROM main.episodes",
 };
 
 #define SCHEMA_VERSION ((int)ARRAY_SIZE(migrations))
@@ -227,6 +237,8 @@ static bool open_file(struct database *database, const char *path, bool write)
         migrate(database, (int)version);
     else if (version == 0)
         return fail(database, "no history has been written yet");
+    else if (version < SCHEMA_VERSION)
+        execute(database, views[(int)version]);
     return !database->error;
 }
 

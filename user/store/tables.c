@@ -8,10 +8,10 @@
 #define EPISODE_COLUMNS                                                                            \
     "job_kind, job_id, detected_boot, name, user, pod, namespace, pid, comm, state, signal, "      \
     "cause, device, rate, rate_low, rate_high, seconds_to_limit, limit_kind, limit_bytes, bytes, " \
-    "evidence, advice, since, detected, seen, ended, outcome"
+    "evidence, advice, since, detected, seen, ended, outcome, risk, risk_rate, warned"
 #define EPISODE_VALUES                                                                             \
-    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-#define EPISODE_TYPES "ssdssssisssssddddsddssdddds"
+    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+#define EPISODE_TYPES "ssdssssisssssddddsddssddddssdd"
 
 #define LEAD_IN_SECONDS 600 /* Shown before the growth began, at least */
 
@@ -141,7 +141,9 @@ long long tables_put_episode(struct database *database, const char *boot_id,
         verdict->trend.rate_low_bytes_per_second, verdict->trend.rate_high_bytes_per_second,
         verdict->seconds_to_limit, limit_kind_names[e->limit_kind], verdict->limit_bytes, e->bytes,
         e->words.evidence, e->words.advice, e->since_wall_seconds, e->detected_wall_seconds,
-        e->seen_wall_seconds, e->ended_wall_seconds, outcome_names[e->outcome], boot_id, id);
+        e->seen_wall_seconds, e->ended_wall_seconds, outcome_names[e->outcome],
+        risk_level_names[verdict->risk.level], verdict->risk.rate_bytes_per_second,
+        e->warned_wall_seconds, boot_id, id);
     id = id ?: sqlite3_last_insert_rowid(database->db);
     if (view->news) {
         struct sampler sampler = sampler_open(database, boot_id);
@@ -266,7 +268,8 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     struct verdict *verdict = &e->verdict;
     struct cursor at = {row, 0};
 
-    *e = (struct episode){.verdict.trend = trend_without_growth(STATE_UNKNOWN)};
+    *e = (struct episode){.verdict =
+                              verdict_from_trend(SIGNAL_HOST, trend_without_growth(STATE_UNKNOWN))};
     e->job.kind = NEXT_ENUM(at, job_kind_names);
     NEXT_TEXT(at, e->job.id);
     e->detected_boot_seconds = NEXT_NUMBER(at);
@@ -294,6 +297,9 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     e->seen_wall_seconds = NEXT_NUMBER(at);
     e->ended_wall_seconds = NEXT_NUMBER(at);
     e->outcome = NEXT_ENUM(at, outcome_names);
+    verdict->risk.level = NEXT_ENUM(at, risk_level_names);
+    verdict->risk.rate_bytes_per_second = NEXT_NUMBER(at);
+    e->warned_wall_seconds = NEXT_NUMBER(at);
     record->id = whole(NEXT_NUMBER(at));
     record->explanation = (const char *)sqlite3_column_text(row, at.column);
     record->series_count = 0;

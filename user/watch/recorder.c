@@ -47,11 +47,45 @@ static double other_shmem_bytes(const struct snapshot *snapshot)
     return snapshot->node_shmem_bytes - watched_job(snapshot)->memory.usage.host.shmem_bytes;
 }
 
+static void note_episode(struct recorder *recorder, const struct snapshot *snapshot,
+                         const struct episode *episode)
+{
+    double offset = snapshot->seconds - snapshot->wall_seconds;
+    bool is_over =
+        episode->outcome != OUTCOME_ONGOING || episode->seen_wall_seconds < snapshot->wall_seconds;
+    struct watched_episode *noted =
+        recorder->episodes.count ? &recorder->episodes.items[recorder->episodes.count - 1] : NULL;
+
+    /* A kill that nothing foretold has a sentence of its own. */
+    if (!verdict_is_alarm(&episode->verdict))
+        return;
+    if (!noted || noted->detected_boot_seconds != episode->detected_boot_seconds)
+        noted =
+            ARRAY_ADD_SLIDING(&recorder->episodes, WATCHED_EPISODES, &recorder->episodes_dropped,
+                              (struct watched_episode){
+                                  .detected_boot_seconds = episode->detected_boot_seconds,
+                                  .since_seconds = verdict_since_seconds(&episode->verdict),
+                                  .detected_seconds = snapshot->seconds,
+                                  .warned_seconds = NAN,
+                              });
+    if (!noted)
+        return;
+    noted->verdict = episode->verdict;
+    noted->limit_kind = episode->limit_kind;
+    memcpy(noted->device, episode->device, DEVICE_SIZE);
+    if (verdict_is_at_risk(&episode->verdict))
+        noted->warned_seconds = fmin(noted->warned_seconds, snapshot->seconds);
+    noted->ended_seconds =
+        is_over ? rint((episode->seen_wall_seconds + offset) * 1000) / 1000 : NAN;
+}
+
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
 {
     if (!recorder->last)
         recorder->first_other_shmem_bytes = other_shmem_bytes(snapshot);
     look_for_jump(recorder, snapshot);
+    ARRAY_EACH(view, &snapshot->episodes)
+        note_episode(recorder, snapshot, &view->episode);
     recorder->oom_killed |= snapshot->oom_counts.count > 0;
     snapshot_unref(recorder->last);
     recorder->last = snapshot_ref(snapshot);
@@ -118,6 +152,8 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool
         .pid = pid,
         .last = recorder->last,
         .settled = exited ? before_exit(recorder) : recorder->recent[0],
+        .episodes = {.items = recorder->episodes.items, .count = recorder->episodes.count},
+        .episodes_dropped = recorder->episodes_dropped,
         .exited = exited,
         .oom_killed = recorder->oom_killed,
     };
@@ -135,5 +171,6 @@ void recorder_clear(struct recorder *recorder)
     snapshot_unref(recorder->last);
     for (size_t i = 0; i < RECORDER_SNAPSHOTS; i++)
         snapshot_unref(recorder->recent[i]);
+    free(recorder->episodes.items);
     *recorder = (struct recorder){0};
 }

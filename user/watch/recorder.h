@@ -1,4 +1,4 @@
-/* Remembers the last moments of a watched tree, to say how it ended. */
+/* Remembers the episodes and the last moments of a watched tree, to say how it ended. */
 #pragma once
 
 #include "model/summary.h"
@@ -9,6 +9,8 @@
 struct recorder {
     struct snapshot *last;
     struct snapshot *recent[RECORDER_SNAPSHOTS]; /* Newest first, up to the one where it had gone */
+    ARRAY_OF(struct watched_episode) episodes;
+    size_t episodes_dropped;
     struct jump jump;
     double first_other_shmem_bytes;
     bool oom_killed;

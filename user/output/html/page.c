@@ -31,6 +31,7 @@ static const char head[] =
     "svg{width:100%;font-size:11px}svg text{fill:var(--faint)}svg *{stroke-linejoin:round}\n"
     ".grid{stroke:var(--rule)}.series{fill:none;stroke:var(--line);stroke-width:1.8}\n"
     ".episode{fill:var(--alarm);opacity:.1}.limit{stroke:var(--alarm)}\n"
+    ".warning{fill:var(--alarm);opacity:.2}\n"
     ".forecast{stroke:var(--alarm);stroke-width:1.8;stroke-dasharray:5 4}svg "
     ".mark{fill:var(--alarm)}\n"
     "table{border-collapse:collapse;width:100%}th{font-weight:400;text-align:left}\n"

@@ -31,8 +31,7 @@ static double y_of(const struct axes *axes, double bytes)
 
 static double forecast_bytes(const struct plot *plot, double ahead_seconds)
 {
-    return plot->bytes[plot->count - 1] +
-           plot->verdict->trend.rate_bytes_per_second * ahead_seconds;
+    return plot->bytes[plot->count - 1] + verdict_rate(plot->verdict) * ahead_seconds;
 }
 
 static struct axes axes_for(const struct plot *plot)
@@ -46,7 +45,7 @@ static struct axes axes_for(const struct plot *plot)
         axes.high_bytes = fmax(axes.high_bytes, plot->bytes[i]);
     }
     /* A limit that is far off would squeeze the record into a corner. */
-    if (verdict && verdict->trend.state == STATE_GROWING) {
+    if (verdict && verdict_rate(verdict) > 0) {
         bool near = verdict->seconds_to_limit <= 2 * recorded_seconds;
 
         axes.ahead_seconds = near ? verdict->seconds_to_limit : recorded_seconds / 3;
@@ -134,8 +133,21 @@ static void write_caption(struct page *page, const struct plot *plot)
                     (plot->by_step ? format_bytes : format_rate)(trend->rate_bytes_per_second).text,
                     plot->by_step ? " a step" : "");
         fputs("</span>", page->out);
+        if (verdict_is_at_risk(plot->verdict))
+            fprintf(page->out, " <span class=growing>%s</span>", verdict_word(plot->verdict));
     }
     fputs("</figcaption>\n", page->out);
+}
+
+/* A stretch of time, which lasts to the end if `to_seconds` is NAN. */
+static void write_band(FILE *out, const struct plot *plot, const struct axes *axes,
+                       const char *style, const char *title, double from_seconds, double to_seconds)
+{
+    double from = x_of(axes, from_seconds);
+    double to = x_of(axes, fmin(to_seconds, plot->seconds[plot->count - 1]));
+
+    fprintf(out, "<rect class=%s x=%.1f y=%d width=%.1f height=%d><title>%s</title></rect>\n",
+            style, from, TOP, fmax(to - from, 0), BOTTOM - TOP, title);
 }
 
 void plot_write(struct page *page, const struct plot *plot)
@@ -152,16 +164,12 @@ void plot_write(struct page *page, const struct plot *plot)
     fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=img aria-label=\"Memory over time\">\n", WIDTH,
             HEIGHT);
     write_axes(out, plot, &axes);
-    for (size_t i = 0; i < plot->episode_count; i++) {
-        double from = x_of(&axes, plot->episodes[i].since_seconds);
-        double to =
-            x_of(&axes, fmin(plot->episodes[i].ended_seconds, plot->seconds[plot->count - 1]));
-
-        fprintf(
-            out,
-            "<rect class=episode x=%.1f y=%d width=%.1f height=%d><title>Growing</title></rect>\n",
-            from, TOP, fmax(to - from, 0), BOTTOM - TOP);
-    }
+    for (size_t i = 0; i < plot->episode_count; i++)
+        write_band(out, plot, &axes, "episode", "Growing", plot->episodes[i].since_seconds,
+                   plot->episodes[i].ended_seconds);
+    for (size_t i = 0; i < plot->warning_count; i++)
+        write_band(out, plot, &axes, "warning", "At risk", plot->warnings[i].detected_seconds,
+                   plot->warnings[i].ended_seconds);
     fputs("<polyline class=series points=\"", out);
     for (size_t i = 0; i < plot->count; i++)
         fprintf(out, "%.1f,%.1f ", x_of(&axes, plot->seconds[i]), y_of(&axes, plot->bytes[i]));

@@ -1,4 +1,4 @@
-/* Memory over time as a figure, with its episodes, its forecast and its limit. */
+/* Memory over time as a figure, with its episodes, its warnings, its forecast and its limit. */
 #pragma once
 
 #include "model/analysis.h"
@@ -13,6 +13,8 @@ struct plot {
     size_t count;
     const struct growth_episode *episodes; /* On the same clock */
     size_t episode_count;
+    const struct warning *warnings; /* Likewise */
+    size_t warning_count;
 };
 
 void plot_write(struct page *page, const struct plot *plot);

@@ -71,7 +71,7 @@ static void draw_row(const struct top *top, const struct top_row *row, int line,
 {
     const struct series_view *lead = row->memory->lead;
     const struct verdict *verdict = &lead->verdict;
-    bool growing = verdict->trend.state == STATE_GROWING;
+    bool is_alarm = verdict_is_alarm(verdict);
     double device_bytes = row->memory->usage.device_bytes;
     char cells[COLUMNS][CELL_SIZE];
 
@@ -83,14 +83,14 @@ static void draw_row(const struct top *top, const struct top_row *row, int line,
     terminal_sparkline(&top->terminal, cells[TREND], CELL_SIZE, SPARK_COLUMNS, lead->samples->bytes,
                        lead->samples->count, SPARKLINE_USUAL_RANGE);
     text_copy(cells[RATE], CELL_SIZE,
-              growing ? format_rate(verdict->trend.rate_bytes_per_second).text
-                      : state_names[verdict->trend.state]);
+              is_alarm && !verdict_is_at_risk(verdict) ? format_rate(verdict_rate(verdict)).text
+                                                       : verdict_word(verdict));
     text_copy(cells[LEFT], CELL_SIZE,
               phrase_time_left("", verdict->seconds_to_limit, TIME_LEFT_IN_A_COLUMN).text);
     text_copy(cells[CAUSE], CELL_SIZE, cause_names[verdict->cause] ?: "");
 
-    attr_set((growing ? A_BOLD : A_NORMAL) | (selected ? A_REVERSE : A_NORMAL),
-             (short)(top->terminal.colour && growing ? STATE_GROWING : 0), NULL);
+    attr_set((is_alarm ? A_BOLD : A_NORMAL) | (selected ? A_REVERSE : A_NORMAL),
+             (short)(top->terminal.colour && is_alarm ? STATE_GROWING : 0), NULL);
     put_cells(line, cells);
     attr_set(A_NORMAL, 0, NULL);
 }
@@ -119,9 +119,9 @@ static void draw_detail(const struct job_view *job, int line, int end)
         return;
     text_print_wrapped(
         out, "",
-        lead->verdict.trend.state == STATE_GROWING
+        verdict_is_alarm(&lead->verdict)
             ? phrase_format("%s %s",
-                            phrase_growth(&lead->verdict, lead->device, lead->limit_kind).text,
+                            phrase_alarm(&lead->verdict, lead->device, lead->limit_kind).text,
                             words.evidence)
                   .text
             : phrase_job(&job->key, &job->description).text,

@@ -22,8 +22,7 @@ static int compare(const void *left, const void *right, void *context)
     const struct top_row *b = right;
     const struct verdict *first = &a->memory->lead->verdict;
     const struct verdict *second = &b->memory->lead->verdict;
-    int by_rate =
-        descending(first->trend.rate_bytes_per_second, second->trend.rate_bytes_per_second);
+    int by_rate = descending(verdict_rate(first), verdict_rate(second));
     const int orders[SORT_KEYS] = {
         [SORT_LIMIT] = descending(-first->seconds_to_limit, -second->seconds_to_limit) ?: by_rate,
         [SORT_RATE] = by_rate,
@@ -31,18 +30,19 @@ static int compare(const void *left, const void *right, void *context)
         [SORT_NAME] = strcmp(a->name, b->name),
     };
 
-    return orders[*(const enum sort_key *)context]
+    /* Whatever the order, a job at risk must not be off the screen. */
+    return descending(verdict_is_at_risk(first), verdict_is_at_risk(second)) ?: orders[*(const enum sort_key *)context]
                ?: descending(a->memory->series.items->bytes, b->memory->series.items->bytes)
                       ?: descending(b->pid, a->pid);
 }
 
 static struct top_row job_row(const struct job_view *job)
 {
-    bool growing = job->memory.lead->verdict.trend.state == STATE_GROWING;
+    bool is_alarm = verdict_is_alarm(&job->memory.lead->verdict);
     struct top_row row = {&job->memory,
                           job,
                           job->key,
-                          growing ? job->finding.pid : job->main_pid,
+                          is_alarm ? job->finding.pid : job->main_pid,
                           job->description.name,
                           job->description.user,
                           ""};
