@@ -1,12 +1,17 @@
 """What every test shares: processes that end with their test, and the closing line."""
 import contextlib
 import os
+import pathlib
+import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 
 pytest.register_assert_rewrite("guest", "monitoring", "prometheus", "support")
+
+from support import BUILD, MEMCREEP  # noqa: E402 (after the line above, which it needs)
 
 
 @pytest.fixture
@@ -25,6 +30,16 @@ def spawn():
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@pytest.fixture
+def public():
+    """A folder with memcreep and the leaker in it, which any user can run."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        for program in MEMCREEP, BUILD / "tests/workloads/leaker":
+            shutil.copy(program, folder)
+        yield pathlib.Path(folder)
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 """Runs a shell script as root on another kernel, in QEMU under software emulation.
 
-The guest has busybox, memcreep and the named workloads on its PATH. The script starts in /out,
-and whatever it leaves there comes back.
+The guest has busybox, memcreep, full-setpriv, full-unshare and the named workloads on its PATH.
+The script starts in /out, and whatever it leaves there comes back.
 """
 import base64
 import io
@@ -71,6 +71,10 @@ def build_initramfs(folder, kernel, script, workloads, files):
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\ntrainer:x:1000:1000::/:/bin/sh\n")
     for program in shutil.which("busybox"), MEMCREEP:
         add_program(root, program)
+    # Under other names, since busybox would run its own, which can do less.
+    for name in "setpriv", "unshare":
+        add_program(root, shutil.which(name))
+        (root / "bin" / name).rename(root / "bin" / f"full-{name}")
     for name in workloads:
         add_program(root, BUILD / "tests/workloads" / name)
     modules = {f"modules/{release}/nvidia_uvm.ko":

@@ -12,6 +12,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("MEMCREEP_BUILD", ROOT / "build"))
 MEMCREEP = pathlib.Path(os.environ.get("MEMCREEP_BINARY", BUILD / "memcreep"))
 PYTHON = "/usr/bin/python3"
+NOBODY = 65534
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 # Workloads run side by side, so each keeps to one compute thread.

@@ -12,7 +12,7 @@ import time
 
 import pytest
 from monitoring import QUICK, Daemon, Shell, restore_history
-from support import MEMCREEP, MIB, ROOT, memcreep, needs_root, wait_for, workload
+from support import MEMCREEP, MIB, ROOT, memcreep, memcreep_json, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -245,12 +245,18 @@ def test_age_and_size_are_capped(start):
 @pytest.mark.parametrize("dump", sorted((ROOT / "tests/fixtures/history").glob("*.sql")),
                          ids=lambda path: path.stem)
 def test_every_released_format_opens_whole(start, tmp_path, dump):
-    restore_history(tmp_path / "state", dump)
+    state = restore_history(tmp_path / "state", dump)
+    before = (state / "history.db").read_bytes()
+    unmigrated = memcreep_json("report", "--state-dir", state, "--job", "77314")["episodes"]
+    assert (state / "history.db").read_bytes() == before
     daemon = start("--history-age", "36500d")
     daemon.await_metric("source_up", 1, source="history")
+    assert daemon.episodes("--job", "77314") == unmigrated
     episode, = daemon.episodes("--job", "77314")
     assert (episode["outcome"], episode["cause"], episode["user"], episode["ended"]) == (
         "oom_killed", "anonymous", "trainer", "2025-03-01T14:00:00Z")
+    assert (episode["at_risk"], episode["warned"]) == (
+        (None, None) if dump.stem == "version-1" else (True, "2025-03-01T13:00:00Z"))
     assert episode["explanation"]["sites"][0]["line"] == 88
     assert [len(series["points"]) for series in episode["series"]] == [5, 5]
     assert "train.py:88" in memcreep("report", "--state-dir", daemon.state, 1).stdout

@@ -48,6 +48,15 @@ def test_analyze(tmp_path):
     assert [page.count(name) for name in ("series", "episode", "forecast", "limit")] == [1, 1, 1, 1]
 
 
+def test_risk_before_any_verdict(tmp_path):
+    log, path = tmp_path / "log.csv", tmp_path / "page.html"
+    log.write_text("seconds,bytes\n" + "".join(f"{t},{t * MIB}\n" for t in range(0, 900, 10)))
+    memcreep("analyze", "--limit", "1GiB", "--html", path, log)
+    page = Page(path)
+    assert "At risk. Host memory is rising by 3.5 GiB/h" in page.text
+    assert [page.count(name) for name in ("episode", "warning", "forecast")] == [0, 1, 1]
+
+
 def test_report(tmp_path):
     path = tmp_path / "page.html"
     memcreep("report", "--state-dir", restore_history(tmp_path / "state"), "--html", path)

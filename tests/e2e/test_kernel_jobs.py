@@ -3,36 +3,12 @@ import json
 
 import pytest
 from guest import run_guest
+from guest_cgroups import V1, V2
 from monitoring import Metrics, json_lines
 from support import MIB
 
 pytestmark = pytest.mark.kernels
 
-# cgroup PATH [LIMIT] makes one; inside PATH COMMAND... runs a command in it.
-HELPERS = """
-    inside() { sh -c 'echo $$ >/sys/fs/cgroup/$0/cgroup.procs && exec "$@"' "$@"; }
-    uptime() { cut -d' ' -f1 /proc/uptime; }
-"""
-V2 = HELPERS + """
-    mount -t cgroup2 none /sys/fs/cgroup
-    cgroup() {
-        folder=/sys/fs/cgroup
-        for part in $(echo $1 | tr / ' '); do
-            echo +memory >$folder/cgroup.subtree_control
-            folder=$folder/$part
-            mkdir -p $folder
-        done
-        [ -z "$2" ] || echo $2 >$folder/memory.max
-    }
-"""
-V1 = HELPERS + """
-    mount -t cgroup -o memory none /sys/fs/cgroup
-    echo 1 >/sys/fs/cgroup/memory.use_hierarchy
-    cgroup() {
-        mkdir -p /sys/fs/cgroup/$1
-        [ -z "$2" ] || echo $2 >/sys/fs/cgroup/$1/memory.limit_in_bytes
-    }
-"""
 DAEMON = """
     $within memcreep daemon --interval 500ms --min-span 8s --min-growth 8M --state-dir /tmp/state &
     daemon=$!
@@ -97,7 +73,7 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
         done
         # As in a DaemonSet: the node's hierarchy, seen from a cgroup namespace.
         cgroup kubepods/besteffort/monitor/container
-        within="inside kubepods/besteffort/monitor/container /usr/bin/unshare --cgroup"
+        within="inside kubepods/besteffort/monitor/container full-unshare --cgroup"
     """ + DAEMON + f"""
         inside {pod} leaker shm_files 2 600 &
         inside system.slice/loader.service leaker copy_on_write 2 600 -b 160 &
@@ -116,7 +92,7 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
         cgroup watched 60M
         inside watched memcreep watch --json --interval 300ms -- leaker mapping 15 600 >watch ||
             echo $? >watch_status
-    """, ["leaker"], {"usr/bin/unshare": "/usr/bin/unshare"})
+    """, ["leaker"])
     jobs = Metrics(out["jobs"])
     assert jobs.value("job_info", job_id=POD, pod_name="bert-0", pod_namespace="research") == 1
     assert {labels["job_id"]: labels["cause"] for labels, _ in jobs.find("job_growth_info")} == {

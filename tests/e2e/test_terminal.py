@@ -45,6 +45,17 @@ def terminal(tmp_path):
     terminal.tmux("kill-server")
 
 
+def test_job_at_risk_leads_in_top_whatever_the_order(terminal, spawn):
+    shell = Shell(spawn)
+    large = shell.start(workload("leaker", "flat", 0, 200, "-b", 300))
+    terminal.run(MEMCREEP, "top", *QUICK, "--only-pid", shell.pid)
+    terminal.await_screen(rf"pid {large} ")
+    terminal.press("s", "s")
+    terminal.await_screen("jobs by host")
+    small = shell.start(["prlimit", "--nofile=1000", *workload("leaker", "descriptors", 6, 200)])
+    terminal.await_screen(rf"pid {small} [^\n]* at risk .*pid {large} ")
+
+
 def test_top(terminal, spawn, tmp_path):
     shell = Shell(spawn)
     large = shell.start(workload("leaker", "flat", 0, 200, "-b", 300))

@@ -2,28 +2,14 @@
 import os
 import pathlib
 import re
-import shutil
 import signal
 import subprocess
-import tempfile
 import threading
 
 import pytest
 from monitoring import QUICK, Watch, json_lines, watch_text
-from support import BUILD, GIB, MEMCREEP, PYTHON, memcreep, memcreep_json, needs_root
+from support import GIB, MEMCREEP, NOBODY, PYTHON, memcreep, memcreep_json, needs_root
 from support import wait_for, workload
-
-NOBODY = 65534
-
-
-@pytest.fixture
-def public():
-    """A folder with memcreep and the leaker in it, which any user can run."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        for program in MEMCREEP, BUILD / "tests/workloads/leaker":
-            shutil.copy(program, folder)
-        yield pathlib.Path(folder)
 
 
 def test_json_has_the_documented_keys(spawn):

@@ -4,6 +4,7 @@
  *
  *   version TEXT | no_driver | hang | crash | lengthen (a list is longer at each call)
  *   gpu UUID TOTAL | lost UUID | mig UUID TOTAL (an instance of the last gpu)
+ *     (a TOTAL of 0 is a GPU that shares the node's memory)
  *   compute|mps|graphics PID BYTES [RATE SINCE] (on the last device; SINCE is on the boot clock)
  */
 #include <signal.h>
@@ -172,6 +173,8 @@ int nvmlDeviceGetMemoryInfo(const struct device *device, uint64_t total_free_use
 {
     uint64_t used = 0;
 
+    if (!device->total)
+        return NOT_SUPPORTED;
     for (const struct use *use = node.uses; use < node.uses + node.use_count; use++)
         if (use->device == device && use->bytes != UINT64_MAX && strcmp(use->list, "graphics") != 0)
             used += use->bytes;

@@ -3,6 +3,7 @@
  * It keeps to the clock, so the rate holds on a busy machine.
  *
  *   -b MIB      first take this much, and hold it
+ *   -c PATH     on SIGUSR1, save a checkpoint there
  *   -f PATH     the file or folder for `shm_files`, `shm_kept` and `page_cache`
  *   -g SECONDS  stop growing after this long
  *   -m          seem to be over 8 GiB, by mapping one file again and again
@@ -24,6 +25,7 @@
 #define STEP (256 * 1024)
 
 static const char *path = "/dev/shm";
+static const char *checkpoint_path;
 static char *base;
 static size_t base_bytes;
 static size_t steps;
@@ -186,6 +188,19 @@ static void rewrite(void)
         fill(base + steps * STEP, STEP);
 }
 
+/* This and the next take no memory to speak of: four of them stand for a MiB. */
+static void descriptors(void)
+{
+    if (open("/dev/null", O_RDONLY) < 0)
+        err(1, "open");
+}
+
+/* Shared mappings are never merged with their neighbours. */
+static void mappings(void)
+{
+    map(1, MAP_SHARED | MAP_ANONYMOUS, -1);
+}
+
 static void flat(void)
 {
 }
@@ -207,6 +222,8 @@ static const struct {
     {"copy_on_write", copy_on_write},
     {"empty_faults", empty_faults},
     {"rewrite", rewrite},
+    {"descriptors", descriptors},
+    {"mappings", mappings},
     {"flat", flat},
 };
 
@@ -230,6 +247,12 @@ static void seem_huge(void)
         map(bytes, MAP_SHARED | MAP_POPULATE, fd);
 }
 
+static void save_checkpoint(int signal_number)
+{
+    (void)signal_number;
+    close(creat(checkpoint_path, 0644));
+}
+
 static double now(void)
 {
     struct timespec time;
@@ -243,9 +266,11 @@ int main(int argc, char **argv)
     double growing_seconds = 1e9;
     void (*step)(void) = NULL;
 
-    for (int option; (option = getopt(argc, argv, "b:f:g:mn:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "b:c:f:g:mn:")) != -1;) {
         if (option == 'b')
             base_bytes = strtoul(optarg, NULL, 10) << 20;
+        else if (option == 'c')
+            checkpoint_path = optarg;
         else if (option == 'f')
             path = optarg;
         else if (option == 'g')
@@ -260,6 +285,8 @@ int main(int argc, char **argv)
             step = ways[i].step;
     if (!step)
         errx(2, "usage: leaker HOW MIB_PER_SECOND SECONDS");
+    if (checkpoint_path)
+        signal(SIGUSR1, save_checkpoint);
     if (base_bytes) {
         base = map(base_bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1);
         madvise(base, base_bytes, MADV_NOHUGEPAGE);

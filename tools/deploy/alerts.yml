@@ -2,6 +2,20 @@
 groups:
   - name: memcreep
     rules:
+      # The minute lets a quick start-up pass. For deaths that come sooner, use --on-risk.
+      - alert: MemcreepJobAtRisk
+        expr: |
+          max without (signal, device) (memcreep_job_at_risk == 1)
+            * on (instance, job, job_kind, job_id) group_left (user, name) memcreep_job_info
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: >-
+            {{ $labels.name }} of {{ $labels.user }} on {{ $labels.instance }} is about to reach a
+            limit, or has stalled at one
+          description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
+
       - alert: MemcreepJobNearLimit
         expr: |
           min without (signal, device) (memcreep_job_time_to_limit_seconds < 6 * 3600)
@@ -26,6 +40,22 @@ groups:
           summary: >-
             {{ $labels.name }} of {{ $labels.user }} on {{ $labels.instance }} grows, and reaches
             its limit in {{ $value | humanizeDuration }}
+          description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
+
+      - alert: MemcreepJobGrowingWithoutLimit
+        expr: |
+          (
+            max without (signal, device) (memcreep_job_growing == 1)
+              unless on (instance, job, job_kind, job_id) memcreep_job_time_to_limit_seconds
+          )
+            * on (instance, job, job_kind, job_id) group_left (user, name) memcreep_job_info
+        for: 30m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            {{ $labels.name }} of {{ $labels.user }} on {{ $labels.instance }} grows, and its limit
+            is not known
           description: "On that node: sudo memcreep report --job {{ $labels.job_id }}"
 
       # The counter appears with the first kill, which increase() alone would miss. The second
@@ -62,6 +92,15 @@ groups:
         annotations:
           summary: Slurm job {{ $labels.job_id }} grows on {{ $labels.instance }} unlike on its other nodes
           description: "Look at what only that rank does, such as logging or checkpoints."
+
+      - alert: MemcreepNodeAtRisk
+        expr: memcreep_node_at_risk == 1
+        for: 1m
+        labels:
+          severity: page
+        annotations:
+          summary: Memory that no job accounts for is about to fill {{ $labels.instance }} or its /dev/shm
+          description: "On that node: sudo memcreep report --job node"
 
       - alert: MemcreepNodeGrowing
         expr: memcreep_node_time_to_limit_seconds < 7 * 86400

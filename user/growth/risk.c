@@ -7,10 +7,10 @@
 
 /* The values were chosen on the runs in docs/risk.md. After a change, measure them again. */
 #define MIN_USED_SHARE   0.625 /* Of the limit: healthy jobs often start up to a little over half */
-#define NOISE_SHARE      0.02  /* Of the limit: so much of any gain may be chance */
+#define NOISE_SHARE      0.03  /* Of the limit: so much of any gain may be chance */
 #define MAX_ROOM_IN_GAIN 0.7   /* A rise that has come this far is likely to go that much further */
-#define MIN_EVENNESS     0.5   /* Leaves room for stairs, and none for one or two steps */
-#define BRIEF_EVENNESS   0.8   /* A brief rise is usually a start-up, which soon slows */
+#define MIN_EVENNESS     0.5   /* Leaves room for stairs, and none for a single step */
+#define BRIEF_EVENNESS   0.85  /* A brief rise is usually a start-up, which soon slows */
 #define BRIEF_WINDOWS    4     /* Brief is less than this many of the shortest windows */
 #define FRESH_SECONDS    3600  /* Half the room must have gone this lately, or there is no hurry */
 #define PACE_EVENNESS    0.2   /* A forecast asks for less, so that it outlasts a stair's tread */
@@ -22,7 +22,8 @@
 
 #define FULL_SHARE        0.955 /* The kernel keeps a few percent, so a full node shows about 96% */
 #define FREED_SHARE       0.9   /* It stays full down to here, so that it does not flap */
-#define POOL_FILL_SECONDS 1800  /* A pool that fills sooner was only starting */
+#define STALL_AGE_SHARE   0.0625 /* Of the rise's age: with no room at all, the pause that counts */
+#define POOL_FILL_SECONDS 1800   /* A pool that fills sooner was only starting */
 
 /* Two points become one where that costs the least, for their age. */
 static void merge_two_points(struct risk_history *history, double now_seconds)
@@ -105,7 +106,8 @@ static void look_for_rise(struct risk_history *history, double peak, double limi
             continue;
         if (history->level < RISK_NEAR && best_evenness == 0)
             history->since_seconds = seconds[i];
-        if (window.evenness > best_evenness)
+        /* A job that the kernel throttles at its limit creeps on, and that is not its own pace. */
+        if (window.evenness > best_evenness && (room > 0 || history->level < RISK_NEAR))
             history->per_second = window.gain / window.seconds;
         best_evenness = MAX(best_evenness, window.evenness);
         /* Until a third of the window has gained nothing. */
@@ -113,14 +115,14 @@ static void look_for_rise(struct risk_history *history, double peak, double limi
     }
 }
 
-/* In twice the time that it was given, it has not taken half of the room. */
+/* In twice the time that it was given, it has kept less than a quarter of its pace. */
 static bool has_stalled(const struct risk_history *history, double peak, double room)
 {
     double now = history->seconds[history->count - 1];
-    double wait = MAX(2 * room / history->per_second, (now - history->since_seconds) / 16);
-    double gain = peak - peak_at(history, 0, now - wait);
+    double wait =
+        MAX(2 * room / history->per_second, STALL_AGE_SHARE * (now - history->since_seconds));
 
-    return gain <= room / 2 && gain < history->per_second * wait / 4;
+    return peak - peak_at(history, 0, now - wait) < history->per_second * wait / 4;
 }
 
 static enum risk_level level_now(const struct risk_history *history, struct risk_sample sample,
@@ -129,11 +131,11 @@ static enum risk_level level_now(const struct risk_history *history, struct risk
     bool is_held = history->per_second > 0 && sample.seconds <= history->until_seconds;
     bool was_starting =
         sample.is_pool && history->until_seconds - history->since_seconds < POOL_FILL_SECONDS;
+    bool has_no_room = history->level == RISK_FULL
+                           ? sample.level >= FREED_SHARE * sample.limit
+                           : is_held && !was_starting && sample.level >= FULL_SHARE * sample.limit;
 
-    if (history->level == RISK_FULL
-            ? sample.level >= FREED_SHARE * sample.limit
-            : is_held && !was_starting && sample.level >= FULL_SHARE * sample.limit &&
-                  has_stalled(history, peak, MAX(sample.limit - peak, 0)))
+    if (has_no_room && has_stalled(history, peak, MAX(sample.limit - peak, 0)))
         return RISK_FULL;
     return is_held ? RISK_NEAR : RISK_NONE;
 }

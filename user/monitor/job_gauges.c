@@ -25,7 +25,7 @@ static char *piece_of(char out[PIECE_SIZE], enum gauge_kind kind)
  */
 static struct gauge dev_shm_now(const struct job_gauges *gauges, double shmem_bytes)
 {
-    struct gauge shm = gauges->shm_answered ? gauges->shm : UNLIMITED_GAUGE;
+    struct gauge shm = gauges->shm_answered ? gauges->shm : (struct gauge){NAN, INFINITY};
 
     if (isnan(shm.used) && shmem_bytes <= 1.1 * shm.limit)
         shm.used = fmin(shmem_bytes, shm.limit);
@@ -57,8 +57,10 @@ static struct risk_history *peaks_of(struct job_gauges *gauges, const struct ser
 {
     char piece[PIECE_SIZE];
 
+    /* The size of /dev/shm comes a tick late, and a quick rise has no tick to spare. */
     if (!gauges->peaks[kind] &&
-        gauge_share(gauges->of[kind]) > (gauge_is_in_bytes(kind) ? 0 : FOLLOWED_SHARE))
+        (kind == GAUGE_DEV_SHM ? gauges->own[kind] > 0
+                               : gauge_share(gauges->of[kind]) > FOLLOWED_SHARE))
         gauges->peaks[kind] = series_set_new_peaks(set, piece_of(piece, kind));
     return gauges->peaks[kind];
 }
@@ -80,7 +82,7 @@ struct gauge_outlook job_gauges_judge(struct job_gauges *gauges, const struct se
         struct risk_history *peaks = peaks_of(gauges, set, kind);
         double room = gauges->of[kind].limit - gauges->of[kind].used;
 
-        if (!peaks || !isfinite(room))
+        if (!peaks || isnan(room))
             continue;
         room = fmax(room, 0);
 

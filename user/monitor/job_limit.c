@@ -18,9 +18,22 @@ static void judge_managed(const struct series_set *set, const struct tick *tick,
             series_forecast(series, tick, (struct limit){host.kind, NAN, host.headroom_bytes}, 0);
 }
 
-static void put_gauge_first(struct series *host, const struct job_gauges *gauges,
-                            struct gauge_outlook outlook)
+/* How fast memory rose along with a gauge; NAN if by too little to be the reason. */
+static double memory_rate(const struct series_set *set, const struct tick *tick,
+                          double since_seconds)
 {
+    double rate = set->host->peaks ? risk_pace(set->host->peaks, since_seconds) : NAN;
+
+    return rate * (tick->seconds - since_seconds) >= set->options->detector.min_growth_bytes / 4
+               ? rate
+               : NAN;
+}
+
+static void put_gauge_first(struct series_set *set, struct job_gauges *gauges,
+                            const struct tick *tick)
+{
+    struct gauge_outlook outlook = job_gauges_judge(gauges, set, tick);
+    struct series *host = set->host;
     struct verdict *verdict = &host->view.verdict;
     bool is_at_risk = outlook.risk.level >= RISK_NEAR;
 
@@ -32,8 +45,7 @@ static void put_gauge_first(struct series *host, const struct job_gauges *gauges
     verdict->limit_bytes = gauge_is_in_bytes(outlook.kind) ? gauges->of[outlook.kind].limit : NAN;
     verdict->seconds_to_limit = outlook.seconds_left;
     verdict->risk = outlook.risk;
-    verdict->risk.rate_bytes_per_second =
-        is_at_risk && host->peaks ? risk_pace(host->peaks, outlook.risk.since_seconds) : NAN;
+    verdict->risk.rate_bytes_per_second = memory_rate(set, tick, outlook.risk.since_seconds);
 }
 
 /* The node's limit must not stand in for a nearer one that cannot be read. Its warning is true. */
@@ -68,7 +80,7 @@ void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const str
     judge_managed(set, jobs->tick, memory);
     job_gauges_update(&limit->gauges, jobs, job, set->usage.host.shmem_bytes, cgroups.pids,
                       load->tasks);
-    put_gauge_first(host, &limit->gauges, job_gauges_judge(&limit->gauges, set, jobs->tick));
+    put_gauge_first(set, &limit->gauges, jobs->tick);
 
     limit->unknown =
         job_gauges_unknown(&limit->gauges) | (cgroups.memory_unknown ? LIMIT_BIT(LIMIT_CGROUP) : 0);

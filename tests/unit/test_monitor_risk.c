@@ -1,0 +1,236 @@
+/* Jobs that are about to reach a limit: which one, how soon, and the episode that it makes. */
+#include "scripted_node.h"
+
+#include <string.h>
+
+#define PER_MINUTE 60 /* Rates are per hour */
+
+static size_t warnings(void)
+{
+    size_t count = 0;
+
+    ARRAY_EACH(view, &node.news)
+        count += view->became_at_risk;
+    return count;
+}
+
+/* Plays until the first warning, which must leave 20 s, and say within a third how long it is. */
+static const struct episode *await_warning(enum limit_kind kind, double seconds_to_death)
+{
+    double death_seconds = node.seconds + seconds_to_death;
+
+    while (!warnings() && node.seconds < death_seconds - 20)
+        play_ticks(1);
+    assert_int_equal(warnings(), 1);
+
+    const struct episode *episode = &node.episodes.items[node.episodes.count - 1];
+
+    assert_string_equal(limit_kind_names[episode->limit_kind], limit_kind_names[kind]);
+    assert_near(episode->verdict.seconds_to_limit, death_seconds - node.seconds, 0.33);
+    return episode;
+}
+
+TEST(a_job_that_dies_before_any_verdict_is_announced_and_recorded)
+{
+    struct scripted_process *trainer =
+        START(.cgroup = SLURM_JOB(1), .anon = {100, 600 * PER_MINUTE});
+
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 1000);
+
+    const struct episode *episode = await_warning(LIMIT_CGROUP, 90);
+
+    assert_int_equal(episode->verdict.trend.state, STATE_UNKNOWN);
+    assert_int_equal(episode->verdict.cause, CAUSE_ANONYMOUS);
+    assert_int_equal(episode->pid, trainer->pid);
+    assert_near(episode->warned_wall_seconds, WALL_AT_BOOT + node.seconds, 0);
+    play(MINUTE);
+    assert_int_equal(node.episodes.count, 1);
+    assert_int_equal(episode->outcome, OUTCOME_OOM_KILLED);
+}
+
+TEST(a_calm_job_that_fills_up_in_four_minutes_is_announced_with_its_process)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(1), .anon.now = 5000);
+    struct scripted_process *loader = START(.parent = trainer, .anon.now = 1000);
+
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 10000);
+    play(2 * HOUR);
+    assert_int_equal(verdict_of(trainer)->risk.level, RISK_NONE);
+    loader->anon.per_hour = 1000 * PER_MINUTE;
+    assert_int_equal(await_warning(LIMIT_CGROUP, 4 * MINUTE)->pid, loader->pid);
+}
+
+TEST(a_small_step_is_judged_by_its_own_cgroup_beside_a_large_one)
+{
+    struct scripted_process *step = START(.cgroup = SLURM_JOB(1) "/step_1", .anon.now = 100);
+
+    START(.cgroup = SLURM_JOB(1) "/step_0", .anon.now = 9000);
+    ADD_CGROUP(.path = SLURM_JOB(1) "/step_1", .limit_mib = 2100);
+    play(HOUR);
+    step->anon.per_hour = 500 * PER_MINUTE;
+    await_warning(LIMIT_CGROUP, 4 * MINUTE);
+}
+
+TEST(a_neighbour_that_takes_the_room_is_the_one_at_risk)
+{
+    struct scripted_process *calm = START(.anon.now = 4000, .shmem.now = 100);
+    struct scripted_process *greedy = START(.anon = {100, 1000 * PER_MINUTE});
+
+    node.total_mib = 10700;
+    assert_int_equal(await_warning(LIMIT_NODE, 6 * MINUTE)->pid, greedy->pid);
+    assert_int_equal(verdict_of(calm)->risk.level, RISK_NONE);
+}
+
+TEST(kernel_memory_that_is_charged_to_the_job_counts)
+{
+    START(.cgroup = SLURM_JOB(1), .anon.now = 100);
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 2100, .kernel.per_hour = 1000 * PER_MINUTE);
+    assert_int_equal(await_warning(LIMIT_CGROUP, 2 * MINUTE)->verdict.cause, CAUSE_KERNEL);
+}
+
+TEST(a_dev_shm_of_which_only_the_size_is_known)
+{
+    START(.cgroup = SLURM_JOB(1), .anon.now = 1);
+    ADD_CGROUP(.path = SLURM_JOB(1), .files.per_hour = 64 * PER_MINUTE);
+    node.dev_shm_mib = 64;
+    node.dev_shm_closed = true;
+    assert_near(await_warning(LIMIT_DEV_SHM, MINUTE)->verdict.limit_bytes, 64 * MIB, 0);
+}
+
+TEST(files_that_no_job_has_put_the_node_at_risk)
+{
+    node.dev_shm_mib = 1000;
+    node.files.per_hour = 200 * PER_MINUTE;
+    assert_int_equal(await_warning(LIMIT_DEV_SHM, 5 * MINUTE)->job.kind, JOB_NODE);
+}
+
+TEST(descriptors_in_a_job_that_is_too_small_to_be_shown)
+{
+    struct scripted_process *server = START(.anon.now = 1, .descriptors = {4, 680 * PER_MINUTE});
+
+    node.descriptor_limit = 1024;
+
+    const struct episode *episode = await_warning(LIMIT_DESCRIPTORS, 90);
+
+    assert_int_equal(episode->verdict.cause, CAUSE_NONE);
+    assert_int_equal(episode->pid, server->pid);
+    assert_non_null(strstr(episode->words.evidence, "open files, of 1024 allowed"));
+    assert_non_null(find_job(episode->job.id));
+}
+
+TEST(address_space_is_judged_by_its_own_size_also_without_probes)
+{
+    node.has_probes = false;
+    START(.anon.now = 100, .reserved = {900, 1500 * PER_MINUTE}, .address_limit_mib = 4000);
+    assert_near(await_warning(LIMIT_ADDRESS_SPACE, 2 * MINUTE)->verdict.limit_bytes, 4000 * MIB, 0);
+}
+
+TEST(the_data_limit_of_one_worker)
+{
+    struct scripted_process *trainer = START(.anon.now = 9000);
+
+    START(.parent = trainer, .anon = {100, 450 * PER_MINUTE}, .data_limit_mib = 1000);
+    await_warning(LIMIT_DATA, 2 * MINUTE);
+}
+
+TEST(mappings)
+{
+    START(.anon.now = 100, .mappings = {1530, 6400 * PER_MINUTE});
+    await_warning(LIMIT_MAPPINGS, 10 * MINUTE);
+}
+
+TEST(children_that_are_never_waited_for)
+{
+    START(.cgroup = SLURM_JOB(1), .anon.now = 100);
+    ADD_CGROUP(.path = SLURM_JOB(1), .max_tasks = 1001, .zombies.per_hour = 1000);
+    await_warning(LIMIT_PIDS, HOUR);
+}
+
+TEST(a_gpu_that_fills_is_at_risk_and_a_pool_that_sits_high_is_not)
+{
+    struct scripted_process *pool = START(.gpu[0].now = 0.95 * GPU_MIB);
+
+    START(.gpu[1] = {GPU_MIB / 2, GPU_MIB / 10 * PER_MINUTE});
+    assert_string_equal(await_warning(LIMIT_DEVICE, 5 * MINUTE)->device, GPU_1);
+    assert_int_equal(job_of(pool)->memory.series.items[1].verdict.risk.level, RISK_NONE);
+}
+
+TEST(a_gpu_with_no_memory_of_its_own_has_the_nodes)
+{
+    node.gpus_use_host_memory = true;
+    node.total_mib = 12000;
+    START(.anon.now = 500, .gpu[0] = {1000, 1000 * PER_MINUTE});
+    assert_int_equal(await_warning(LIMIT_NODE, 10 * MINUTE)->verdict.signal, SIGNAL_DEVICE);
+}
+
+TEST(growth_that_stalls_at_the_limit_is_one_episode_that_goes_on)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 4400});
+
+    node.total_mib = 10500;
+    play(2 * HOUR);
+    trainer->anon.per_hour = 0;
+    play(3 * HOUR);
+    assert_int_equal(verdict_of(trainer)->trend.state, STATE_STEADY);
+    assert_int_equal(verdict_of(trainer)->risk.level, RISK_FULL);
+    assert_int_equal(warnings(), 1);
+    assert_int_equal(node.episodes.count, 1);
+    assert_int_equal(node.episodes.items[0].outcome, OUTCOME_ONGOING);
+    assert_int_equal(node.episodes.items[0].verdict.trend.state, STATE_GROWING);
+
+    trainer->anon.now = 1000;
+    play(MINUTE);
+    assert_int_equal(node.episodes.items[0].outcome, OUTCOME_STOPPED);
+}
+
+TEST(a_restart_of_the_monitor_neither_ends_nor_repeats_a_warning)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(1), .anon = {100, 3600});
+
+    node.options.save_seconds = 300;
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 1000);
+    await_warning(LIMIT_CGROUP, 15 * MINUTE);
+    stop_monitor(true);
+    pass_time(10);
+    play_ticks(1);
+    assert_int_equal(verdict_of(trainer)->risk.level, RISK_NEAR);
+    play(MINUTE);
+    assert_int_equal(warnings(), 1);
+}
+
+TEST(what_is_left_after_a_kill_is_not_at_risk)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(1), .anon.now = 900);
+    struct scripted_process *worker = START(.parent = trainer, .anon = {0, 1000}, .forked = true);
+
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 1700);
+    play(50 * MINUTE);
+    assert_false(worker->alive);
+    assert_int_equal(verdict_of(trainer)->risk.level, RISK_NONE);
+    assert_int_equal(warnings(), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        NODE_TEST(a_job_that_dies_before_any_verdict_is_announced_and_recorded),
+        NODE_TEST(a_calm_job_that_fills_up_in_four_minutes_is_announced_with_its_process),
+        NODE_TEST(a_small_step_is_judged_by_its_own_cgroup_beside_a_large_one),
+        NODE_TEST(a_neighbour_that_takes_the_room_is_the_one_at_risk),
+        NODE_TEST(kernel_memory_that_is_charged_to_the_job_counts),
+        NODE_TEST(a_dev_shm_of_which_only_the_size_is_known),
+        NODE_TEST(files_that_no_job_has_put_the_node_at_risk),
+        NODE_TEST(descriptors_in_a_job_that_is_too_small_to_be_shown),
+        NODE_TEST(address_space_is_judged_by_its_own_size_also_without_probes),
+        NODE_TEST(the_data_limit_of_one_worker),
+        NODE_TEST(mappings),
+        NODE_TEST(children_that_are_never_waited_for),
+        NODE_TEST(a_gpu_that_fills_is_at_risk_and_a_pool_that_sits_high_is_not),
+        NODE_TEST(a_gpu_with_no_memory_of_its_own_has_the_nodes),
+        NODE_TEST(growth_that_stalls_at_the_limit_is_one_episode_that_goes_on),
+        NODE_TEST(a_restart_of_the_monitor_neither_ends_nor_repeats_a_warning),
+        NODE_TEST(what_is_left_after_a_kill_is_not_at_risk),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
