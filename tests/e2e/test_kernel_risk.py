@@ -1,5 +1,6 @@
 """Real deaths of each kind, and the warnings that come before them."""
 import json
+from datetime import datetime
 
 import pytest
 from guest import run_guest
@@ -9,15 +10,15 @@ from support import MIB, ROOT
 
 pytestmark = pytest.mark.kernels
 
-# By the limit that each dies of, 80 to 90 s after it starts: what root does first, and the job.
+# By the limit that each dies of, about 100 s after it starts: what root does first, and the job.
 JOBS = {
-    "cgroup": ("true", "leaker heap 1.5 300"),
-    "dev_shm": ("mount -t tmpfs -o size=64M none /dev/shm", "leaker shm_files 0.8 300"),
-    "descriptors": ("ulimit -n 1024", "leaker descriptors 3 300"),
-    "address_space": ("ulimit -v 524288", "leaker reserve 6 300"),
-    "data": ("ulimit -d 524288", "leaker reserve 6 300"),
-    "mappings": ("true", "leaker mappings 12 300"),
-    "pids": ("true", "leaker threads 0.5 300"),
+    "cgroup": ("true", "leaker heap 1.25 300"),
+    "dev_shm": ("mount -t tmpfs -o size=64M none /dev/shm", "leaker shm_files 0.64 300"),
+    "descriptors": ("ulimit -n 1024", "leaker descriptors 2.5 300"),
+    "address_space": ("ulimit -v 524288", "leaker reserve 5 300"),
+    "data": ("ulimit -d 524288", "leaker reserve 5 300"),
+    "mappings": ("true", "leaker mappings 10 300"),
+    "pids": ("true", "leaker threads 0.42 300"),
 }
 
 
@@ -32,7 +33,7 @@ def shipped_capabilities():
 def test_each_death_of_another_users_job_is_announced(kernel, cgroups, tmp_path):
     jobs = "".join(f"""
         (inside system.slice/{limit}.service full-unshare --mount sh -c \\
-            '{prepare} && exec su trainer -c "exec {job}"' || uptime >died-{limit}) &
+            '{prepare} && exec su trainer -c "exec {job}"' || date +%s >died-{limit}) &
         jobs="$jobs $!"
     """ for limit, (prepare, job) in JOBS.items())
     out = run_guest(tmp_path, kernel, cgroups + f"""
@@ -44,8 +45,7 @@ def test_each_death_of_another_users_job_is_announced(kernel, cgroups, tmp_path)
         chmod 1777 /dev/shm
         ulimit -l 131072
         full-setpriv --bounding-set=-all,{shipped_capabilities()} memcreep daemon \\
-            --state-dir /tmp/state --on-risk \\
-            'cut -d" " -f1 /proc/uptime >>at-$MEMCREEP_JOB_ID; cat >>input-$MEMCREEP_JOB_ID' &
+            --state-dir /tmp/state --on-risk 'cat >>input-$MEMCREEP_JOB_ID' &
         daemon=$!
         await has_metric 'source_up.*bpf.* 1'
         inside system.slice/calm.service su trainer -c 'exec leaker flat 0 600 -b 58' &
@@ -61,12 +61,12 @@ def test_each_death_of_another_users_job_is_announced(kernel, cgroups, tmp_path)
     assert set(episodes) == {f"{limit}.service" for limit in JOBS}
     for limit in JOBS:
         warning, = json_lines(out[f"input-{limit}.service"])
-        lead = float(out[f"died-{limit}"]) - float(out[f"at-{limit}.service"])
+        episode = episodes[f"{limit}.service"]
+        lead = int(out[f"died-{limit}"]) - datetime.fromisoformat(episode["warned"]).timestamp()
         print(f"{limit}: {lead:.0f} s ahead, and said {warning['seconds_to_limit']:.0f} s")
         assert (warning["limit"], warning["at_risk"], warning["state"], warning["user"]) == (
             limit, True, "unknown", "trainer")
         assert lead >= 20 and lead / 2 <= warning["seconds_to_limit"] <= 2 * lead, limit
-        episode = episodes[f"{limit}.service"]
         assert (episode["limit"], episode["outcome"]) == (
             limit, "oom_killed" if limit == "cgroup" else "exited")
     assert Metrics(out["metrics"]).value("job_at_risk", job_id="calm.service") == 0

@@ -118,6 +118,13 @@ def test_daemon_works_within_the_unit(spawn, tmp_path):
     assert "warning" not in daemon.log()
 
 
+def test_on_risk_command_runs_within_the_unit(spawn, tmp_path):
+    job = spawn("prlimit", "--nofile=400", *workload("leaker", "descriptors", 5, 100))
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", job.pid, "--on-risk", "cat",
+                    program=confined("memcreep.service"))
+    daemon.await_log(r'(?s)"limit": "descriptors".*ran the --on-risk command')
+
+
 def test_drop_in_grants_what_explain_needs(spawn, tmp_path):
     tenant = spawn(PYTHON, "-c", """if True:
         import time

@@ -1,13 +1,17 @@
 """The wiring of at_risk: from real limits to each output, and to --on-risk."""
+import http.server
+import json
 import os
 import pathlib
+import re
 import resource
 import subprocess
 
 import pytest
 from fake_nvml import FakeNvml
 from monitoring import QUICK, Daemon, Shell, Watch, json_lines, watch_text
-from support import GIB, MIB, NOBODY, memcreep, memcreep_json, needs_root, wait_for, workload
+from support import GIB, MIB, NOBODY, ROOT, memcreep, memcreep_json, needs_root, wait_for
+from support import workload
 
 # With this, no state is known before the job has died.
 PATIENT = ("--interval", "200ms", "--min-span", "10m")
@@ -48,7 +52,7 @@ def test_analyze_does_not_take_a_full_memory_for_recovery(tmp_path):
 def test_analyze_counts_the_time_left_in_steps(tmp_path):
     log = tmp_path / "log.csv"
     log.write_text("step,rss_mib\n" + "".join(f"{100 * row},{60 * row}\n" for row in range(15)))
-    series, = memcreep_json("analyze", "--limit", "960MiB", log)["series"]
+    series, = memcreep_json("analyze", "--limit", "960MiB", "--fail-on-growth", log)["series"]
     assert (series["state"], series["at_risk"]) == ("unknown", True)
     assert series["seconds_to_limit"] == pytest.approx(200)
 
@@ -115,7 +119,7 @@ def test_command_that_hangs_delays_neither_samples_nor_the_exit(spawn, tmp_path)
 def test_daemon_warns_records_explains_and_outlives_its_commands(spawn, tmp_path):
     shell = Shell(spawn)
     daemon = Daemon(spawn, tmp_path, *PATIENT, "--only-pid", shell.pid, "--explain", "passive",
-                    "--on-risk-timeout", "2s", "--on-risk",
+                    "--max-series", 1, "--on-risk-timeout", "2s", "--on-risk",
                     "grep -qx hangs /proc/$MEMCREEP_PID/comm && sleep 600; exit 7")
     hangs = shell.start(doomed("-n", "hangs", mib=240))
     fails = shell.start(doomed("-n", "fails", mib=240))
@@ -133,6 +137,35 @@ def test_daemon_warns_records_explains_and_outlives_its_commands(spawn, tmp_path
         True, "address_space", episode["detected"])
     report = memcreep("report", "--state-dir", daemon.state, "--pid", fails).stdout
     assert "still at risk" in report and "address space (240 MiB)" in " ".join(report.split())
+
+
+class Webhook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(204)
+        self.end_headers()
+
+
+@needs_root
+def test_the_manuals_examples_work(spawn, tmp_path):
+    signal_job, scancel, webhook = re.findall(r"^memcreep \w+ --on-risk '(.*)'",
+                                              (ROOT / "docs/risk.md").read_text(), re.M)
+    (tmp_path / "scancel").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/cancelled\n')
+    (tmp_path / "scancel").chmod(0o755)
+    as_slurm_job = "export MEMCREEP_JOB_KIND=slurm MEMCREEP_JOB_ID=77"
+    with http.server.HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        server.posts, server.timeout = [], 90
+        watch = Watch(spawn, *PATIENT, "--on-risk",
+                      f"{signal_job}; {scancel}; {as_slurm_job}; {scancel}; {webhook}", "--",
+                      *doomed("-c", tmp_path / "checkpoint"),
+                      env={"PATH": f"{tmp_path}:{os.environ['PATH']}",
+                           "WEBHOOK": f"http://127.0.0.1:{server.server_port}/"})
+        watch.until(lambda sample: sample["at_risk"])
+        server.handle_request()
+    post, = server.posts
+    assert "At risk" in post["text"] and "address space" in post["text"]
+    assert (tmp_path / "cancelled").read_text() == "--signal=USR1 77\n"
+    wait_for((tmp_path / "checkpoint").exists, "the checkpoint")
 
 
 @needs_root

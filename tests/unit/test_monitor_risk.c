@@ -95,6 +95,7 @@ TEST(a_dev_shm_of_which_only_the_size_is_known)
     node.dev_shm_mib = 64;
     node.dev_shm_closed = true;
     assert_near(await_warning(LIMIT_DEV_SHM, MINUTE)->verdict.limit_bytes, 64 * MIB, 0);
+    assert_non_null(strstr(node.episodes.items[0].words.evidence, "If all its shared memory"));
 }
 
 TEST(files_that_no_job_has_put_the_node_at_risk)
@@ -116,6 +117,58 @@ TEST(descriptors_in_a_job_that_is_too_small_to_be_shown)
     assert_int_equal(episode->pid, server->pid);
     assert_non_null(strstr(episode->words.evidence, "open files, of 1024 allowed"));
     assert_non_null(find_job(episode->job.id));
+}
+
+TEST(a_restarted_worker_is_warned_of_again_by_name_and_no_sandbox_hides_it)
+{
+    struct scripted_process *trainer = START(.anon.now = 1000);
+
+    node.descriptor_limit = 1024;
+    START(.parent = trainer, .descriptors.now = 2000);
+    for (int run = 0; run < 2; run++) {
+        struct scripted_process *worker =
+            START(.parent = trainer, .descriptors = {4, 340 * PER_MINUTE});
+
+        node.news.count = 0;
+        assert_int_equal(await_warning(LIMIT_DESCRIPTORS, 3 * MINUTE)->pid, worker->pid);
+        exit_process(worker);
+        play(MINUTE);
+        assert_int_equal(verdict_of(trainer)->risk.level, RISK_NONE);
+    }
+}
+
+TEST(the_process_to_signal_is_the_one_that_a_large_worker_works_for)
+{
+    struct scripted_process *shell = START(.cgroup = SLURM_JOB(1), .comm = "bash");
+    struct scripted_process *trainer = START(.parent = shell, .anon.now = 10);
+    struct scripted_process *worker = START(.parent = trainer, .anon = {90, 300 * PER_MINUTE});
+
+    ADD_CGROUP(.path = SLURM_JOB(1), .limit_mib = 1000);
+    assert_int_equal(await_warning(LIMIT_CGROUP, 3 * MINUTE)->pid, worker->pid);
+    assert_int_equal(node.news.items[0].leader_pid, trainer->pid);
+}
+
+TEST(a_watch_sees_unmapped_files_fill_dev_shm_whatever_limit_was_given)
+{
+    node.options.root_pid = START(.anon.now = 100)->pid;
+    node.options.one_job = true;
+    node.options.limit_bytes = 8 * GIB;
+    node.dev_shm_mib = 1000;
+    node.files.per_hour = 200 * PER_MINUTE;
+    await_warning(LIMIT_DEV_SHM, 5 * MINUTE);
+}
+
+TEST(a_missed_answer_from_the_gpu_does_not_repeat_a_warning)
+{
+    struct scripted_process *trainer = START(.gpu[0] = {1000, GPU_MIB / 2});
+
+    await_warning(LIMIT_DEVICE, 2 * HOUR);
+    node.gpus_answer = false;
+    play_ticks(3);
+    assert_int_equal(verdict_of(trainer)->risk.level, RISK_NEAR);
+    node.gpus_answer = true;
+    play(MINUTE);
+    assert_int_equal(warnings(), 1);
 }
 
 TEST(address_space_is_judged_by_its_own_size_also_without_probes)
@@ -221,6 +274,10 @@ int main(void)
         NODE_TEST(a_dev_shm_of_which_only_the_size_is_known),
         NODE_TEST(files_that_no_job_has_put_the_node_at_risk),
         NODE_TEST(descriptors_in_a_job_that_is_too_small_to_be_shown),
+        NODE_TEST(a_restarted_worker_is_warned_of_again_by_name_and_no_sandbox_hides_it),
+        NODE_TEST(the_process_to_signal_is_the_one_that_a_large_worker_works_for),
+        NODE_TEST(a_watch_sees_unmapped_files_fill_dev_shm_whatever_limit_was_given),
+        NODE_TEST(a_missed_answer_from_the_gpu_does_not_repeat_a_warning),
         NODE_TEST(address_space_is_judged_by_its_own_size_also_without_probes),
         NODE_TEST(the_data_limit_of_one_worker),
         NODE_TEST(mappings),

@@ -161,6 +161,39 @@ TEST(nor_does_a_peak_from_when_there_was_more_room)
     assert_int_equal(played.risk.level, RISK_NEAR);
 }
 
+TEST(a_job_that_starts_with_little_room_is_warned_too)
+{
+    struct played played = play((struct course){.base = 970,
+                                                .noise = 0.1,
+                                                .gain = 40,
+                                                .from_seconds = HOUR,
+                                                .rise_seconds = 10 * MINUTE},
+                                DAY);
+
+    assert_true(lead_seconds(&played) >= MINUTE);
+}
+
+TEST(each_run_into_the_limit_is_warned_of)
+{
+    struct played played = {0};
+
+    for (int i = 0; i < 300; i++) {
+        played.seconds = 5.0 * i;
+        feed(&played, 10.0 * (i % 100), LIMIT, false);
+        assert_true(i % 100 >= 60 || played.risk.level == RISK_NONE);
+    }
+    assert_int_equal(played.warnings, 3);
+}
+
+TEST(memory_that_is_freed_ends_the_warning_at_once)
+{
+    struct played played = play((struct course){.gain = 920, .rise_seconds = 9 * HOUR}, 9 * HOUR);
+
+    assert_int_equal(played.risk.level, RISK_NEAR);
+    feed(&played, 100, LIMIT, false);
+    assert_int_equal(played.risk.level, RISK_NONE);
+}
+
 TEST(what_only_looks_close_is_not_at_risk)
 {
     static const struct course courses[] = {
@@ -256,7 +289,7 @@ TEST(with_no_limit_nothing_is_said_and_the_rise_is_still_followed)
     played.seconds += 5;
     feed(&played, 800, LIMIT, false);
     assert_near(played.risk.seconds_left, 100, 0.001);
-    feed(&played, NAN, LIMIT, false);
+    feed(&played, NAN, NAN, false);
     assert_int_equal(played.risk.level, RISK_NEAR);
 }
 
@@ -286,6 +319,9 @@ int main(void)
             a_slow_leak_is_at_risk_for_its_last_hours_and_a_daily_stair_for_its_last_days),
         cmocka_unit_test(a_peak_at_the_start_does_not_hide_a_later_rise),
         cmocka_unit_test(nor_does_a_peak_from_when_there_was_more_room),
+        cmocka_unit_test(a_job_that_starts_with_little_room_is_warned_too),
+        cmocka_unit_test(each_run_into_the_limit_is_warned_of),
+        cmocka_unit_test(memory_that_is_freed_ends_the_warning_at_once),
         cmocka_unit_test(what_only_looks_close_is_not_at_risk),
         cmocka_unit_test(a_sawtooth_that_was_survived_is_warned_of_once),
         cmocka_unit_test(a_rise_that_stops_short_is_over_in_a_third_of_its_time),

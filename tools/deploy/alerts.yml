@@ -2,12 +2,11 @@
 groups:
   - name: memcreep
     rules:
-      # The minute lets a quick start-up pass. For deaths that come sooner, use --on-risk.
+      # At once, since the job may have less than a minute.
       - alert: MemcreepJobAtRisk
         expr: |
           max without (signal, device) (memcreep_job_at_risk == 1)
             * on (instance, job, job_kind, job_id) group_left (user, name) memcreep_job_info
-        for: 1m
         labels:
           severity: page
         annotations:
@@ -95,7 +94,6 @@ groups:
 
       - alert: MemcreepNodeAtRisk
         expr: memcreep_node_at_risk == 1
-        for: 1m
         labels:
           severity: page
         annotations:

@@ -84,7 +84,7 @@ static int parse_request(const struct command *command, int argc, char **argv,
         {"limit", OPTION_SIZE, &request->limit_bytes, "SIZE",
          "Forecast and warn against this limit"},
         {"fail-on-growth", OPTION_FLAG, &request->fail_on_growth, NULL,
-         "Exit 3 if any series ends growing or at risk"},
+         "Exit 3 if any series ends growing or full"},
         {"column", OPTION_TEXT, &request->import.column, "COLUMN",
          "The memory column, by name or by number from 1"},
         {"unit", OPTION_TEXT, &typed.unit, "UNIT", "Its unit: B, KiB, MiB, GiB, or a size"},
@@ -163,7 +163,7 @@ static int report(const struct request *request, const struct recording *recordi
     if (!err)
         err = (request->json ? analysis_print_json : analysis_print_text)(stdout, &analysis);
     for (size_t i = 0; request->fail_on_growth && i < analysis.series.count; i++)
-        if (verdict_is_alarm(&analysis.series.items[i].verdict))
+        if (verdict_is_growing_or_full(&analysis.series.items[i].verdict))
             status = STATUS_GROWING;
     if (!err && request->html && html_save_analysis(request->html, request->path, &analysis))
         status = STATUS_FAILED;

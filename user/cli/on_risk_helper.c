@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "host/launch.h"
+#include "host/proc.h"
 
 /* Our input is a socket, which a command could not open as /dev/stdin. */
 static int pipe_input(void)
@@ -30,23 +31,27 @@ static int pipe_input(void)
     return err;
 }
 
-static int become(const char *owner)
+static int become_owner(const char *pid_text)
 {
-    char *colon;
-    uid_t uid = (uid_t)strtoul(owner, &colon, 10);
+    struct proc_status status;
+    pid_t pid;
 
-    return *colon == ':' ? launch_become(uid, (gid_t)strtoul(colon + 1, NULL, 10)) : -EINVAL;
+    return parse_pid(pid_text, &pid)
+               ?: proc_read_status(pid, &status) ? -ESRCH
+                                                 : launch_become(status.uid, status.gid);
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    const char *pid = "", *kind = "", *id = "", *script = "", *owner = NULL;
+    const char *pid = "", *kind = "", *id = "", *script = "", *suspect = "";
+    bool as_owner = false;
     const struct command_option options[] = {
         {"pid", OPTION_TEXT, &pid, "PID", "For MEMCREEP_PID"},
+        {"suspect", OPTION_TEXT, &suspect, "PID", "For MEMCREEP_SUSPECT_PID"},
         {"job-kind", OPTION_TEXT, &kind, "KIND", "For MEMCREEP_JOB_KIND"},
         {"job-id", OPTION_TEXT, &id, "ID", "For MEMCREEP_JOB_ID"},
         {"command", OPTION_TEXT, &script, "COMMAND", "For /bin/sh"},
-        {"owner", OPTION_TEXT, &owner, "UID:GID", "Who runs it"},
+        {"as-owner", OPTION_FLAG, &as_owner, NULL, "Run it as the user of PID"},
     };
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);
 
@@ -56,12 +61,13 @@ static int run(const struct command *command, int argc, char **argv)
     setsid();
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    int err = (owner ? become(owner) : 0) ?: pipe_input();
+    int err = (as_owner ? become_owner(pid) : 0) ?: pipe_input();
 
     /* A change of user has cleared it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!err && setenv("MEMCREEP_PID", pid, 1) == 0 && setenv("MEMCREEP_JOB_KIND", kind, 1) == 0 &&
-        setenv("MEMCREEP_JOB_ID", id, 1) == 0)
+    if (!err && setenv("MEMCREEP_PID", pid, 1) == 0 &&
+        setenv("MEMCREEP_SUSPECT_PID", suspect, 1) == 0 &&
+        setenv("MEMCREEP_JOB_KIND", kind, 1) == 0 && setenv("MEMCREEP_JOB_ID", id, 1) == 0)
         execl("/bin/sh", "sh", "-c", "--", script, NULL);
     log_error("cannot run the --on-risk command: %s", strerror(err ? -err : errno));
     return STATUS_FAILED;

@@ -52,7 +52,7 @@ static int parse(const struct command *command, int argc, char **argv, struct wa
         {"limit", OPTION_SIZE, &s->monitor.limit_bytes, "SIZE",
          "Judge host memory against this limit"},
         {"fail-on-growth", OPTION_FLAG, &s->fail_on_growth, NULL,
-         "Exit with 3 if it ends growing or at risk"},
+         "Exit with 3 if it ends growing or full"},
         ON_RISK_OPTIONS(s->on_risk),
         {"user", OPTION_TEXT, &s->launch.user, "NAME", "Who runs COMMAND (under sudo, its caller)"},
         {"json", OPTION_FLAG, &s->json, NULL, "Print one JSON object a line"},
@@ -71,6 +71,7 @@ static int parse(const struct command *command, int argc, char **argv, struct wa
         return command_misused(command, "--user goes with a command, not a PID");
     s->monitor.interval_seconds = fmin(s->monitor.interval_seconds, s->duration_seconds);
     s->launch.stdout_to_stderr = s->json;
+    s->on_risk.as_owner = geteuid() == 0; /* Root's rights are for the probes */
     s->monitor.root_is_new = s->launch.argv;
     s->monitor.one_job = s->monitor.with_samples = true;
     return monitor_options_check(command, &s->monitor);
@@ -136,7 +137,7 @@ static int summarize(struct watch *watch)
     }
 
     struct summary summary = recorder_summary(&watch->recorder, watch->pid, exited);
-    bool is_alarm = verdict_is_alarm(&summary.job->memory.lead->verdict);
+    bool growing = verdict_is_growing_or_full(&summary.job->memory.lead->verdict);
 
     if (watch->settings->json)
         json_print_line(stdout, watch_json_summary(&summary));
@@ -150,7 +151,7 @@ static int summarize(struct watch *watch)
         log_error("cannot write the output: %s", strerror(watch->write_error));
         return STATUS_FAILED;
     }
-    return is_alarm && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
+    return growing && watch->settings->fail_on_growth ? STATUS_GROWING : STATUS_DONE;
 }
 
 /* We stand in for the command, so it gets our signals; a terminal has sent it its own. */
@@ -163,24 +164,6 @@ static int wait_for_command(struct watch *watch, struct launch *launch)
             kill(launch->pid, (int)info.ssi_signo);
     }
     return launch_wait(launch);
-}
-
-/* Root's rights are for the probes. The command acts for the job's owner, so it gets theirs. */
-static bool prepare_on_risk(struct watch *watch)
-{
-    struct on_risk_options options = watch->settings->on_risk;
-    struct proc_status status;
-    int err = proc_read_status(watch->pid, &status);
-
-    if (!err) {
-        options.changes_user = geteuid() == 0;
-        options.uid = status.uid;
-        options.gid = status.gid;
-        watch->on_risk = on_risk_new(&options);
-    }
-    if (!watch->on_risk)
-        log_error("cannot follow process %d: %s", watch->pid, strerror(err ? -err : ENOMEM));
-    return watch->on_risk;
 }
 
 static bool start(struct watch *watch)
@@ -198,7 +181,10 @@ static bool start(struct watch *watch)
     watch->text = (struct watch_text){.out = stdout, .pid = watch->pid};
     options.root_pid = watch->pid;
     watch->monitor = monitor_new(&options, system_sources_new(&options), NULL);
-    return watch->monitor && prepare_on_risk(watch);
+    watch->on_risk = on_risk_new(&watch->settings->on_risk);
+    if (!watch->on_risk)
+        log_error("out of memory");
+    return watch->monitor && watch->on_risk;
 }
 
 static int run(const struct command *command, int argc, char **argv)

@@ -1,4 +1,7 @@
-/* For the daemon: explains a job once when it grows and once when it is at risk, one at a time. */
+/*
+ * For the daemon: explains jobs, one at a time. A job gets one turn for growth and one for risk,
+ * but only one in an episode.
+ */
 #pragma once
 
 #include "model/snapshot.h"

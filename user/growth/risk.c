@@ -25,6 +25,10 @@
 #define STALL_AGE_SHARE   0.0625 /* Of the rise's age: with no room at all, the pause that counts */
 #define POOL_FILL_SECONDS 1800   /* A pool that fills sooner was only starting */
 
+/* Of the peak. Where memory has not been swinging, a fall means that it was freed. */
+#define SWING_SHARE 0.85
+#define FALL_SHARE  0.6
+
 /* Two points become one where that costs the least, for their age. */
 static void merge_two_points(struct risk_history *history, double now_seconds)
 {
@@ -96,13 +100,13 @@ static void look_for_rise(struct risk_history *history, double peak, double limi
 
     for (size_t i = 0; i + 3 < history->count && now - seconds[i] >= shortest; i++) {
         struct window window = window_from(history, i);
+        double noise = MIN(NOISE_SHARE * limit, (room + window.gain) / 2);
         bool is_brief = window.seconds < BRIEF_WINDOWS * shortest;
 
         /* Up to a peak that the job has already lived through, a rise proves nothing. */
         old_peak = MAX(old_peak, history->tops[i]);
         if (window.evenness < (is_brief ? BRIEF_EVENNESS : MIN_EVENNESS) ||
-            room > MAX_ROOM_IN_GAIN * (window.gain - NOISE_SHARE * limit) ||
-            room > 2 * (peak - old_peak))
+            room > MAX_ROOM_IN_GAIN * (window.gain - noise) || room > 2 * (peak - old_peak))
             continue;
         if (history->level < RISK_NEAR && best_evenness == 0)
             history->since_seconds = seconds[i];
@@ -112,15 +116,16 @@ static void look_for_rise(struct risk_history *history, double peak, double limi
         best_evenness = MAX(best_evenness, window.evenness);
         /* Until a third of the window has gained nothing. */
         history->until_seconds = MAX(history->until_seconds, now + window.seconds / 3);
+        history->swings = history->dip_seconds > (history->since_seconds + now) / 2;
     }
 }
 
 /* In twice the time that it was given, it has kept less than a quarter of its pace. */
-static bool has_stalled(const struct risk_history *history, double peak, double room)
+static bool has_stalled(const struct risk_history *history, double peak)
 {
     double now = history->seconds[history->count - 1];
-    double wait =
-        MAX(2 * room / history->per_second, STALL_AGE_SHARE * (now - history->since_seconds));
+    double wait = MAX(2 * history->room / history->per_second,
+                      STALL_AGE_SHARE * (now - history->since_seconds));
 
     return peak - peak_at(history, 0, now - wait) < history->per_second * wait / 4;
 }
@@ -135,42 +140,57 @@ static enum risk_level level_now(const struct risk_history *history, struct risk
                            ? sample.level >= FREED_SHARE * sample.limit
                            : is_held && !was_starting && sample.level >= FULL_SHARE * sample.limit;
 
-    if (has_no_room && has_stalled(history, peak, MAX(sample.limit - peak, 0)))
+    if (has_no_room && has_stalled(history, peak))
         return RISK_FULL;
     return is_held ? RISK_NEAR : RISK_NONE;
 }
 
-struct risk risk_add(struct risk_history *history, struct risk_sample sample)
+/* Returns the peak that still counts. */
+static double note_fall(struct risk_history *history, struct risk_sample sample, double peak)
 {
-    double peak = history->count ? peak_at(history, 0, INFINITY) : NAN;
+    bool has_fallen = sample.level < FALL_SHARE * peak;
+
+    if (sample.level < SWING_SHARE * peak)
+        history->dip_seconds = sample.seconds;
+    if (has_fallen && !history->swings)
+        history->until_seconds = -INFINITY;
+    /* Such a peak was a death, or dates from when there was more room. It would hide every rise. */
+    if (peak > sample.limit ? sample.level < FREED_SHARE * sample.limit
+                            : has_fallen && peak >= FULL_SHARE * sample.limit) {
+        history->count = 0;
+        return NAN;
+    }
+    return peak;
+}
+
+static void add_sample(struct risk_history *history, struct risk_sample sample)
+{
+    double peak = history->count ? note_fall(history, sample, peak_at(history, 0, INFINITY)) : NAN;
     float level = (float)sample.level;
 
-    if (isfinite(level) &&
-        (!history->count || sample.seconds > history->seconds[history->count - 1])) {
-        bool is_new_peak = level > peak;
+    if (history->count == RISK_POINTS)
+        merge_two_points(history, sample.seconds);
+    history->seconds[history->count] = sample.seconds;
+    history->tops[history->count++] = level;
+    if (level > peak && level >= MIN_USED_SHARE * sample.limit)
+        look_for_rise(history, level, sample.limit);
+    peak = fmax(peak, level);
+    history->room = isfinite(sample.limit) ? MAX(sample.limit - peak, 0) : NAN;
+    if (isfinite(sample.limit))
+        history->level = level_now(history, sample, peak);
+}
 
-        /* A peak above the limit dates from when there was more room, and would hide every rise. */
-        if (peak > sample.limit && level < FREED_SHARE * sample.limit) {
-            history->count = 0;
-            peak = NAN;
-        }
-        if (history->count == RISK_POINTS)
-            merge_two_points(history, sample.seconds);
-        history->seconds[history->count] = sample.seconds;
-        history->tops[history->count++] = level;
-        peak = fmax(peak, level);
-        if (is_new_peak && level >= MIN_USED_SHARE * sample.limit)
-            look_for_rise(history, level, sample.limit);
-        if (isfinite(sample.limit))
-            history->level = level_now(history, sample, peak);
-    }
-    if (!isfinite(sample.limit) || !history->count)
+struct risk risk_add(struct risk_history *history, struct risk_sample sample)
+{
+    if (isfinite((float)sample.level) &&
+        (!history->count || sample.seconds > history->seconds[history->count - 1]))
+        add_sample(history, sample);
+    if (!history->count || isnan(history->room))
         return risk_without_rise(RISK_UNKNOWN);
     if (history->level < RISK_NEAR)
         return risk_without_rise(RISK_NONE);
-    return (struct risk){
-        history->level, history->since_seconds, history->per_second,
-        history->level == RISK_FULL ? 0 : MAX(sample.limit - peak, 0) / history->per_second};
+    return (struct risk){history->level, history->since_seconds, history->per_second,
+                         history->level == RISK_FULL ? 0 : history->room / history->per_second};
 }
 
 double risk_pace(const struct risk_history *history, double since_seconds)

@@ -18,9 +18,12 @@ struct risk_history {
     enum risk_level level;
     double seconds[RISK_POINTS];
     float tops[RISK_POINTS]; /* The highest level since the point before */
-    double since_seconds;    /* This and the next two are of the rise that raised the warning */
+    double room;             /* Above the peak; NAN with no limit */
+    double dip_seconds;      /* When the level was last well below the peak */
+    double since_seconds;    /* This and the rest are of the rise that raised the warning */
     double per_second;
     double until_seconds;
+    uint64_t swings; /* It had such dips */
 };
 
 /* The level and the limit are in any one unit, which the answer's rate then has too. */
@@ -31,7 +34,7 @@ struct risk_sample {
     bool is_pool; /* It may take all the room while it starts, and be well, as a GPU's does */
 };
 
-/* A sample that is not later than the last, or whose level is NAN, adds nothing. */
+/* A sample that is not later than the last, or whose level is NAN, gets the last answer. */
 struct risk risk_add(struct risk_history *history, struct risk_sample sample);
 
 /* How fast the peaks have risen since that time; NAN unless they rose throughout. */

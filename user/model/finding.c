@@ -87,7 +87,11 @@ static void append_gauge(char *out, const struct finding *finding)
     if (finding->gauge_pid)
         text_append(out, SENTENCE_SIZE, "Pid %d has ", finding->gauge_pid);
     else
-        text_append(out, SENTENCE_SIZE, counted ? "The cgroup has " : "/dev/shm holds ");
+        text_append(out, SENTENCE_SIZE,
+                    counted ? "The cgroup has "
+                    : finding->gauge_is_estimate
+                        ? "If all its shared memory is there, /dev/shm holds "
+                        : "/dev/shm holds ");
     if (counted)
         text_append(out, SENTENCE_SIZE, "%.0f %s, of %.0f allowed.", finding->gauge.used, counted,
                     finding->gauge.limit);

@@ -20,6 +20,7 @@ struct finding {
 
     enum limit_kind gauge_limit; /* LIMIT_NONE unless a gauge runs out before memory does */
     struct gauge gauge;
+    bool gauge_is_estimate;
     pid_t gauge_pid;             /* 0 if it is no one process's */
     unsigned int unknown_limits; /* The set of those that could not be read */
 };

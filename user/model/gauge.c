@@ -15,6 +15,9 @@ void fullest_gauges_add(struct fullest_gauges *fullest, pid_t pid,
     for (enum gauge_kind kind = 0; kind < PROCESS_GAUGES; kind++) {
         double most = fullest->pids[kind] ? gauge_share(fullest->of[kind]) : NAN;
 
+        /* A sandbox may lower its limit below what it has, and would then hide all the others. */
+        if (gauges[kind].used > gauges[kind].limit)
+            continue;
         if (isnan(most) || gauge_share(gauges[kind]) > most) {
             fullest->of[kind] = gauges[kind];
             fullest->pids[kind] = pid;

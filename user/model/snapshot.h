@@ -57,7 +57,9 @@ struct process_view {
 
 struct episode_view {
     struct episode episode;
-    bool news;                           /* It began, ended or came nearer its limit at this tick */
+    bool news;        /* It began, ended or came nearer its limit at this tick */
+    pid_t leader_pid; /* This and the next are set along with `became_at_risk`. 0 for the node */
+    unsigned int unknown_limits;
     bool became_at_risk;                 /* At this tick */
     struct sample_buffer host_samples;   /* The job's last minutes; filled in for news only */
     struct sample_buffer device_samples; /* The same for its fullest GPU */

@@ -82,6 +82,12 @@ static inline bool verdict_is_alarm(const struct verdict *verdict)
     return verdict_is_growing(verdict) || verdict_is_at_risk(verdict);
 }
 
+/* For --fail-on-growth: growth that stopped only for lack of room is not over. */
+static inline bool verdict_is_growing_or_full(const struct verdict *verdict)
+{
+    return verdict_is_growing(verdict) || verdict->risk.level == RISK_FULL;
+}
+
 /* Those of the growth, or else of the rise that put it at risk; NAN with neither. */
 double verdict_rate(const struct verdict *verdict);
 double verdict_since_seconds(const struct verdict *verdict);

@@ -170,7 +170,7 @@ static void make_news(struct open_episode *entry, const struct job *job)
     }
 }
 
-static void take_verdict(struct open_episode *entry, const struct job *job, const struct tick *tick)
+static void take_verdict(struct open_episode *entry, const struct jobs *jobs, const struct job *job)
 {
     struct episode *episode = &entry->view.episode;
     enum risk_level before = episode->verdict.risk.level;
@@ -179,13 +179,16 @@ static void take_verdict(struct open_episode *entry, const struct job *job, cons
     if (!verdict_is_at_risk(&episode->verdict) || episode->verdict.risk.level <= before)
         return;
     entry->view.became_at_risk = before < RISK_NEAR;
-    episode->warned_wall_seconds = fmin(episode->warned_wall_seconds, tick->wall_seconds);
+    entry->view.leader_pid = job_name_leader(&job->judged->name, jobs);
+    entry->view.unknown_limits = job->judged->finding.unknown_limits;
+    episode->warned_wall_seconds = fmin(episode->warned_wall_seconds, jobs->tick->wall_seconds);
     make_news(entry, job);
 }
 
-static struct open_episode *begin(struct episodes *episodes, const struct tick *tick,
+static struct open_episode *begin(struct episodes *episodes, const struct jobs *jobs,
                                   const struct job_key *key, const struct job *job)
 {
+    const struct tick *tick = jobs->tick;
     struct open_episode *entry = add_entry(episodes);
 
     if (!entry)
@@ -204,7 +207,7 @@ static struct open_episode *begin(struct episodes *episodes, const struct tick *
         .ended_wall_seconds = NAN,
     };
     if (job && job->judged)
-        take_verdict(entry, job, tick);
+        take_verdict(entry, jobs, job);
     episode->since_wall_seconds =
         tick->wall_seconds - fmax(tick->seconds - verdict_since_seconds(&episode->verdict), 0);
     make_news(entry, job);
@@ -237,7 +240,7 @@ static void record_kill(struct episodes *episodes, const struct jobs *jobs,
     killed->fresh = false;
     if (job && job->judged)
         judged_job_forget_risk(job->judged);
-    if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, tick, key, job))))
+    if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, jobs, key, job))))
         return;
     killed->recorded_tick = tick->number;
     entry->view.episode.pid = killed->victim.id.pid;
@@ -281,7 +284,7 @@ static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
     } else if (change == TRACKED_ALARM) {
         /* Once the culprit has gone, its memory may linger, and must not be put down to another. */
         if (!job_restart_just_lost_main(&job->judged->restart, tick))
-            take_verdict(entry, job, tick);
+            take_verdict(entry, jobs, job);
         entry->view.episode.seen_wall_seconds = tick->wall_seconds;
     } else if (change == TRACKED_END) {
         end(entry, job, OUTCOME_STOPPED, seen_wall_seconds);
@@ -294,7 +297,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs)
     FOR_EACH_JOB(job, jobs)
         if (is_alarm(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
-            begin(episodes, jobs->tick, &job->key, job);
+            begin(episodes, jobs, &job->key, job);
     for (struct open_episode *entry = episodes->entries; entry; entry = entry->next)
         if (entry->view.episode.outcome == OUTCOME_ONGOING)
             follow_episode(entry, jobs);

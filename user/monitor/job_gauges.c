@@ -28,25 +28,50 @@ static struct gauge dev_shm_now(const struct job_gauges *gauges, double shmem_by
     struct gauge shm = gauges->shm_answered ? gauges->shm : (struct gauge){NAN, INFINITY};
 
     if (isnan(shm.used) && shmem_bytes <= 1.1 * shm.limit)
-        shm.used = fmin(shmem_bytes, shm.limit);
+        shm.used = shmem_bytes;
     return shm;
+}
+
+static void forget(struct job_gauges *gauges, enum gauge_kind kind)
+{
+    free(gauges->peaks[kind]);
+    gauges->peaks[kind] = NULL;
+}
+
+/* A process that has gone may have died of its limit, so its peak is not one that was survived. */
+static void take_fullest(struct job_gauges *gauges, const struct jobs *jobs,
+                         const struct fullest_gauges *fullest)
+{
+    for (enum gauge_kind kind = 0; kind < PROCESS_GAUGES; kind++)
+        if (gauges->fullest.pids[kind] &&
+            !(fullest->of[kind].used >= gauges->fullest.of[kind].used / 2) &&
+            !processes_find(jobs->processes, gauges->fullest.pids[kind]))
+            forget(gauges, kind);
+    gauges->fullest = *fullest;
 }
 
 void job_gauges_update(struct job_gauges *gauges, const struct jobs *jobs, const struct job *job,
                        double shmem_bytes, struct gauge pids, double tasks)
 {
     if (jobs->sources->lists_gauges) {
-        gauges->fullest = (struct fullest_gauges){0};
+        struct fullest_gauges fullest = {0};
+
         FOR_EACH_MEMBER(process, job)
-            fullest_gauges_add(&gauges->fullest, process->reading.id.pid, process->reading.gauges);
+            fullest_gauges_add(&fullest, process->reading.id.pid, process->reading.gauges);
+        take_fullest(gauges, jobs, &fullest);
     }
     for (enum gauge_kind kind = 0; kind < PROCESS_GAUGES; kind++) {
         gauges->of[kind] = gauges->fullest.pids[kind] ? gauges->fullest.of[kind] : UNLIMITED_GAUGE;
         gauges->own[kind] = gauges->of[kind].used;
     }
     gauges->of[GAUGE_DEV_SHM] = dev_shm_now(gauges, shmem_bytes);
-    /* Shared memory from memfd or an anonymous mapping is not in /dev/shm. */
-    gauges->own[GAUGE_DEV_SHM] = fmin(shmem_bytes, gauges->of[GAUGE_DEV_SHM].used);
+    /*
+     * Shared memory from memfd or an anonymous mapping is not in /dev/shm. A watch cannot tell
+     * whose unmapped files are, and has no other job to warn of them.
+     */
+    gauges->own[GAUGE_DEV_SHM] =
+        fmin(jobs->options->one_job && gauges->shm_answered ? NAN : shmem_bytes,
+             gauges->of[GAUGE_DEV_SHM].used);
     gauges->of[GAUGE_PIDS] = pids;
     /* Only the cgroup counts children that were never waited for. */
     gauges->own[GAUGE_PIDS] = job->cgroup ? pids.used : fmin(tasks, pids.used);
@@ -88,7 +113,9 @@ struct gauge_outlook job_gauges_judge(struct job_gauges *gauges, const struct se
 
         struct risk risk = risk_add(peaks, (struct risk_sample){tick->seconds, gauges->own[kind],
                                                                 gauges->own[kind] + room, false});
-        double pace = trend->state == STATE_GROWING ? risk_pace(peaks, trend->since_seconds) : NAN;
+        bool forecasts = trend->state == STATE_GROWING && set->options->limit_bytes == 0 &&
+                         (kind != GAUGE_DEV_SHM || set->usage.host.shmem_bytes > 0);
+        double pace = forecasts ? risk_pace(peaks, trend->since_seconds) : NAN;
         struct gauge_outlook outlook = {kind, fmin(risk.seconds_left, room / pace), risk};
 
         if (comes_first(&outlook, &first))
@@ -107,14 +134,16 @@ unsigned int job_gauges_unknown(const struct job_gauges *gauges)
     return unknown;
 }
 
-bool job_gauges_want_dev_shm(const struct job_gauges *gauges, const struct tick *tick,
+bool job_gauges_want_dev_shm(const struct job_gauges *gauges, const struct jobs *jobs,
                              double shmem_bytes)
 {
     struct gauge shm = gauges->of[GAUGE_DEV_SHM];
 
+    if (jobs->options->one_job)
+        return true;
     return shmem_bytes > 0 &&
            (reading_pace_has_risen(&gauges->shm_pace, shmem_bytes, shm.limit - shm.used) ||
-            reading_pace_is_stale(&gauges->shm_pace, tick, gauge_share(shm)));
+            reading_pace_is_stale(&gauges->shm_pace, jobs->tick, gauge_share(shm)));
 }
 
 bool job_gauges_want_members(const struct job_gauges *gauges, const struct jobs *jobs)
@@ -135,7 +164,7 @@ void job_gauges_take_answer(struct job_gauges *gauges, const struct jobs *jobs,
     double share =
         jobs->options->one_job ? WATCHED_CPU_SHARE : NODE_CPU_SHARE / (double)jobs->judged_count;
 
-    gauges->fullest = inspection->gauges;
+    take_fullest(gauges, jobs, &inspection->gauges);
     gauges->next_inspection_seconds = jobs->tick->seconds - jobs->options->interval_seconds +
                                       inspection->gauges_cpu_seconds / share;
 }
@@ -153,8 +182,6 @@ void job_gauges_save(const struct job_gauges *gauges, const struct series_set *s
 
 void job_gauges_forget(struct job_gauges *gauges)
 {
-    for (enum gauge_kind kind = 0; kind < GAUGE_COUNT; kind++) {
-        free(gauges->peaks[kind]);
-        gauges->peaks[kind] = NULL;
-    }
+    for (enum gauge_kind kind = 0; kind < GAUGE_COUNT; kind++)
+        forget(gauges, kind);
 }

@@ -29,7 +29,10 @@ struct gauge_outlook {
 void job_gauges_update(struct job_gauges *gauges, const struct jobs *jobs, const struct job *job,
                        double shmem_bytes, struct gauge pids, double tasks);
 
-/* Call once a tick. A gauge counts if it is at risk, or has risen since the job began to grow. */
+/*
+ * Call once a tick. A gauge counts if it is at risk or, unless a limit was given, if it has risen
+ * since the job began to grow.
+ */
 struct gauge_outlook job_gauges_judge(struct job_gauges *gauges, const struct series_set *set,
                                       const struct tick *tick);
 
@@ -37,7 +40,7 @@ struct gauge_outlook job_gauges_judge(struct job_gauges *gauges, const struct se
 unsigned int job_gauges_unknown(const struct job_gauges *gauges);
 
 /* What is to be asked off the tick, and its answer. */
-bool job_gauges_want_dev_shm(const struct job_gauges *gauges, const struct tick *tick,
+bool job_gauges_want_dev_shm(const struct job_gauges *gauges, const struct jobs *jobs,
                              double shmem_bytes);
 bool job_gauges_want_members(const struct job_gauges *gauges, const struct jobs *jobs);
 void job_gauges_take_answer(struct job_gauges *gauges, const struct jobs *jobs,

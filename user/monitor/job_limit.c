@@ -62,20 +62,15 @@ void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const str
 {
     struct series *host = set->host;
     double given_bytes = jobs->options->limit_bytes;
-
-    if (given_bytes > 0) {
-        struct limit given = {LIMIT_GIVEN, given_bytes, given_bytes - host->view.bytes};
-
-        series_forecast(host, jobs->tick, given, 0);
-        judge_managed(set, jobs->tick, given);
-        return;
-    }
-
     struct cgroup_limits cgroups = job->members
                                        ? job_cgroups_update(&limit->cgroups, jobs, job, load)
                                        : (struct cgroup_limits){NO_LIMIT, false, UNLIMITED_GAUGE};
     struct limit memory = tighter_limit(cgroups.memory, limit_of_node(&jobs->sources->node));
 
+    if (given_bytes > 0) {
+        memory = (struct limit){LIMIT_GIVEN, given_bytes, given_bytes - host->view.bytes};
+        cgroups.memory_unknown = false;
+    }
     series_forecast(host, jobs->tick, memory, set->usage.host.kernel_bytes);
     judge_managed(set, jobs->tick, memory);
     job_gauges_update(&limit->gauges, jobs, job, set->usage.host.shmem_bytes, cgroups.pids,
@@ -92,15 +87,23 @@ void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const str
         withhold_node_limit(&host->view);
 }
 
-void job_limit_add_evidence(const struct job_limit *limit, const struct series_view *lead,
-                            struct finding *finding)
+void job_limit_add_evidence(const struct job_limit *limit, const struct jobs *jobs,
+                            const struct series_view *lead, struct finding *finding)
 {
     finding->unknown_limits = limit->unknown;
     for (enum gauge_kind kind = 0; kind < GAUGE_COUNT; kind++) {
         if (gauge_limit_kinds[kind] != lead->limit_kind)
             continue;
         finding->gauge_limit = lead->limit_kind;
+        finding->gauge_is_estimate = kind == GAUGE_DEV_SHM && isnan(limit->gauges.shm.used);
         finding->gauge = limit->gauges.of[kind];
         finding->gauge_pid = kind < PROCESS_GAUGES ? limit->gauges.fullest.pids[kind] : 0;
+    }
+
+    const struct process *process = processes_find(jobs->processes, finding->gauge_pid);
+
+    if (process && finding->cause == CAUSE_NONE) {
+        finding->pid = finding->gauge_pid;
+        memcpy(finding->comm, process->reading.comm, COMM_SIZE);
     }
 }

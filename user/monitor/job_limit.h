@@ -19,5 +19,5 @@ void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const str
                      struct series_set *set, const struct job_load *load, enum cause last_cause);
 
 /* Adds to a finding the unknown limits, and the gauge if the lead series runs into one. */
-void job_limit_add_evidence(const struct job_limit *limit, const struct series_view *lead,
-                            struct finding *finding);
+void job_limit_add_evidence(const struct job_limit *limit, const struct jobs *jobs,
+                            const struct series_view *lead, struct finding *finding);

@@ -2,6 +2,25 @@
 
 #include "base/text.h"
 
+#define MAX_ANCESTORS 64
+
+pid_t job_name_leader(const struct job_name *name, const struct jobs *jobs)
+{
+    const struct process *process = processes_find(jobs->processes, name->main.pid);
+
+    if (jobs->options->one_job)
+        return jobs->options->root_pid;
+    for (int i = 0; process && i < MAX_ANCESTORS; i++) {
+        const struct process *parent = processes_find(jobs->processes, process->reading.parent_pid);
+
+        if (!parent || parent->job != process->job ||
+            !(process->reading.forked || strcmp(parent->reading.comm, process->reading.comm) == 0))
+            break;
+        process = parent;
+    }
+    return process ? process->reading.id.pid : 0;
+}
+
 void job_name_update(struct job_name *name, const struct job *job)
 {
     const struct process *main = NULL;

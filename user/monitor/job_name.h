@@ -11,5 +11,8 @@ struct job_name {
     struct job_description description;
 };
 
+/* The one to signal: the main process or, if that is a worker, the one that it works for. */
+pid_t job_name_leader(const struct job_name *name, const struct jobs *jobs);
+
 /* Chooses the largest process that is not a forked worker, until another is twice as large. */
 void job_name_update(struct job_name *name, const struct job *job);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/macros.h"
 #include "monitor/judged_job.h"
 
 #define CGROUP_READ_TICKS 6
@@ -9,6 +10,7 @@
 
 /* A job that has this much is judged, which leaves time to see the rest go. */
 #define NOTABLE_GAUGE_SHARE 0.125
+#define NOTABLE_SHMEM_BYTES MIB /* A container's /dev/shm is often only 64 MiB */
 #define NOTABLE_TASKS       16
 
 static struct standing standing_of(const struct jobs *jobs, struct job *job)
@@ -20,7 +22,7 @@ static struct standing standing_of(const struct jobs *jobs, struct job *job)
     bool is_due = jobs->tick->number < job->first_tick + YOUNG_TICKS ||
                   tick_is_turn(jobs->tick, CGROUP_READ_TICKS, job->serial);
     unsigned int tasks = 0;
-    struct host_memory charged;
+    struct host_memory charged = {0};
 
     FOR_EACH_MEMBER(process, job) {
         standing.bytes += process_rough_bytes(process);
@@ -36,6 +38,7 @@ static struct standing standing_of(const struct jobs *jobs, struct job *job)
     else if (job->cgroup && is_due &&
              jobs->sources->read_cgroup_memory(jobs->sources, job->cgroup, &charged) == 0)
         job->cgroup_bytes = charged_bytes(&charged);
+    standing.nears_limits |= charged.shmem_bytes >= NOTABLE_SHMEM_BYTES;
     standing.bytes = fmax(standing.bytes, job->cgroup_bytes);
     return standing;
 }

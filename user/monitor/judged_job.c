@@ -103,16 +103,15 @@ static void ask_questions(const struct jobs *jobs, struct job *job)
     struct judged_job *judged = job->judged;
     struct job_gauges *gauges = &judged->limit.gauges;
     double shmem_bytes = judged->series->usage.host.shmem_bytes;
-    bool has_gauges = jobs->options->limit_bytes == 0;
     struct inspection wanted = {
         .describe_pid = judged->name.asked ? 0 : judged->name.main.pid,
         .asks_sharing = footprint_wants_measuring(&judged->footprint, jobs->tick),
-        .asks_gauges = has_gauges && job->members && job_gauges_want_members(gauges, jobs),
+        .asks_gauges = job->members && job_gauges_want_members(gauges, jobs),
     };
 
     /* The node's /dev/shm is that of its first process. */
-    if (has_gauges && (judged->cause.host.cause == CAUSE_SHARED_MEMORY ||
-                       job_gauges_want_dev_shm(gauges, jobs->tick, shmem_bytes)))
+    if (judged->cause.host.cause == CAUSE_SHARED_MEMORY ||
+        job_gauges_want_dev_shm(gauges, jobs, shmem_bytes))
         wanted.dev_shm_pid = job->members ? judged->limit.cgroups.pid : 1;
     if (judged->inspection && inspection_is_stranded(judged->inspection)) {
         inspection_release(judged->inspection);
@@ -160,7 +159,7 @@ static void conclude(const struct jobs *jobs, struct job *job, const struct host
     series_set_conclude(series);
     judged->finding =
         job_cause_finding(&judged->cause, job, &judged->name, &series->lead->view.verdict);
-    job_limit_add_evidence(&judged->limit, &series->lead->view, &judged->finding);
+    job_limit_add_evidence(&judged->limit, jobs, &series->lead->view, &judged->finding);
     ask_questions(jobs, job);
 }
 

@@ -177,16 +177,16 @@ static void judge(const struct series_set *set, struct series *series, const str
         series->sampled_seconds = tick->seconds;
     }
 
-    bool stale =
+    series->is_stale =
         tick->seconds - series->sampled_seconds > STALE_INTERVALS * set->options->interval_seconds;
 
     series->observed_tick = tick->number;
     view->bytes = bytes;
     view->previous_state = view->verdict.trend.state;
     series->was_at_risk = verdict_is_at_risk(&view->verdict);
-    view->verdict =
-        verdict_from_trend(view->verdict.signal, stale ? trend_without_growth(STATE_UNKNOWN)
-                                                       : detector_trend(series->detector));
+    view->verdict = verdict_from_trend(view->verdict.signal,
+                                       series->is_stale ? trend_without_growth(STATE_UNKNOWN)
+                                                        : detector_trend(series->detector));
 }
 
 void series_forecast(struct series *series, const struct tick *tick, struct limit limit,
@@ -200,7 +200,7 @@ void series_forecast(struct series *series, const struct tick *tick, struct limi
     view->limit_kind = limit.kind;
     verdict->limit_bytes = limit.bytes > 0 ? limit.bytes : most_bytes;
     verdict->seconds_to_limit = trend_seconds_to_limit(&verdict->trend, most_bytes);
-    if (series->peaks)
+    if (series->peaks && !series->is_stale)
         verdict_set_risk(
             verdict,
             risk_add(series->peaks, (struct risk_sample){tick->seconds, view->bytes + unseen_bytes,

@@ -19,6 +19,7 @@ struct series {
     struct limit limit;
     uint64_t observed_tick;
     double sampled_seconds;
+    bool is_stale;
 };
 
 struct series_set {

@@ -50,21 +50,14 @@ void json_set_limit(json_t *object, enum limit_kind kind, const struct verdict *
     json_set_quantity(object, "limit_bytes", verdict->limit_bytes);
 }
 
-void json_set_job_verdict(json_t *object, const struct job_view *job)
+void json_set_unknown_limits(json_t *object, unsigned int limits)
 {
-    const struct series_view *lead = job->memory.lead;
-    bool is_alarm = verdict_is_alarm(&lead->verdict);
-    json_t *unknown = json_array();
+    json_t *list = json_array();
 
-    json_set_verdict(object, &lead->verdict);
-    json_set_limit(object, lead->limit_kind, &lead->verdict);
     for (enum limit_kind kind = 0; kind < LIMIT_KIND_COUNT; kind++)
-        if (job->finding.unknown_limits & LIMIT_BIT(kind))
-            json_array_append_new(unknown, json_string(limit_kind_names[kind]));
-    json_object_set_new(object, "unknown_limits", unknown);
-    json_object_set_new(object, "suspect_pid",
-                        is_alarm ? json_integer(job->finding.pid) : json_null());
-    json_set_text(object, "evidence", is_alarm ? finding_in_words(&job->finding).evidence : NULL);
+        if (limits & LIMIT_BIT(kind))
+            json_array_append_new(list, json_string(limit_kind_names[kind]));
+    json_object_set_new(object, "unknown_limits", list);
 }
 
 int json_print_line(FILE *out, json_t *value)

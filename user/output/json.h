@@ -4,7 +4,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "model/snapshot.h"
+#include "model/job.h"
+#include "model/verdict.h"
 
 /* null for NAN, an integer for a whole number, and otherwise a real. */
 json_t *json_quantity(double value);
@@ -18,9 +19,7 @@ json_t *json_text(const char *text);
 /* Sets the keys of a verdict on `object`. */
 void json_set_verdict(json_t *object, const struct verdict *verdict);
 void json_set_limit(json_t *object, enum limit_kind kind, const struct verdict *verdict);
-
-/* The verdict that leads, its limit, and what is known of why. */
-void json_set_job_verdict(json_t *object, const struct job_view *job);
+void json_set_unknown_limits(json_t *object, unsigned int limits);
 
 /* Writes one line and flushes it. Takes the reference. Returns 0 or a negative errno. */
 int json_print_line(FILE *out, json_t *value);

@@ -31,7 +31,7 @@ struct on_risk {
 struct run {
     struct lane *lane;
     struct job_key job;
-    pid_t pid;
+    pid_t pid, suspect_pid;
     char *input;
 };
 
@@ -43,20 +43,17 @@ static void run_free(struct run *run)
 
 static int start(const struct on_risk_options *options, const struct run *run, struct child *child)
 {
-    char pid[16], owner[32];
+    char pid[16], suspect[16];
+    /* clang-format off */
     const char *const args[] = {
         "on-risk-helper",
-        "--pid",
-        text_format(pid, sizeof(pid), "%d", run->pid),
-        "--job-kind",
-        job_kind_names[run->job.kind],
-        "--job-id",
-        run->job.id,
-        "--command",
-        options->command,
-        options->changes_user ? "--owner" : NULL,
-        text_format(owner, sizeof(owner), "%u:%u", options->uid, options->gid),
-        NULL};
+        "--pid", text_format(pid, sizeof(pid), "%d", run->pid),
+        "--suspect", text_format(suspect, sizeof(suspect), "%d", run->suspect_pid),
+        "--job-kind", job_kind_names[run->job.kind],
+        "--job-id", run->job.id,
+        "--command", options->command,
+        options->as_owner ? "--as-owner" : NULL, NULL};
+    /* clang-format on */
     int err = child_start(child, args);
 
     /* It fits the socket's buffer. If the helper has gone already, its status will say so. */
@@ -135,25 +132,29 @@ struct on_risk *on_risk_new(const struct on_risk_options *options)
     return on_risk;
 }
 
-static char *input_for(const struct job_view *job)
+static char *input_for(const struct episode_view *view)
 {
-    const struct series_view *lead = job->memory.lead;
-    json_t *object =
-        json_pack("{si ss}", "pid", job->main_pid, "job_kind", job_kind_names[job->key.kind]);
+    const struct episode *episode = &view->episode;
+    json_t *object = json_pack("{si si ss}", "pid", view->leader_pid, "suspect_pid", episode->pid,
+                               "job_kind", job_kind_names[episode->job.kind]);
+    struct phrase alarm = phrase_alarm(&episode->verdict, episode->device, episode->limit_kind);
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
-    json_set_text(object, "job_id", job->key.id);
-    json_set_text(object, "name", job->description.name);
-    json_set_text(object, "user", job->description.user[0] ? job->description.user : NULL);
-    json_set_job_verdict(object, job);
-    json_set_text(object, "device", lead->device[0] ? lead->device : NULL);
-    json_set_quantity(object, "bytes", lead->bytes);
-    json_set_text(object, "text",
-                  phrase_format("%s: %s", phrase_job(&job->key, &job->description).text,
-                                phrase_alarm(&lead->verdict, lead->device, lead->limit_kind).text)
-                      .text);
+    json_set_text(object, "job_id", episode->job.id);
+    json_set_text(object, "name", episode->description.name);
+    json_set_text(object, "user", episode->description.user[0] ? episode->description.user : NULL);
+    json_set_verdict(object, &episode->verdict);
+    json_set_limit(object, episode->limit_kind, &episode->verdict);
+    json_set_unknown_limits(object, view->unknown_limits);
+    json_set_text(object, "device", episode->device[0] ? episode->device : NULL);
+    json_set_quantity(object, "bytes", episode->bytes);
+    json_set_text(object, "evidence", episode->words.evidence);
+    json_set_text(
+        object, "text",
+        phrase_format("%s: %s", phrase_job(&episode->job, &episode->description).text, alarm.text)
+            .text);
     if (!out) {
         json_decref(object);
         return NULL;
@@ -163,7 +164,7 @@ static char *input_for(const struct job_view *job)
     return text;
 }
 
-static bool submit(struct on_risk *on_risk, const struct job_view *job)
+static bool submit(struct on_risk *on_risk, const struct episode_view *view)
 {
     struct lane *lane = on_risk->lanes;
     struct run *run = malloc(sizeof(*run));
@@ -174,7 +175,8 @@ static bool submit(struct on_risk *on_risk, const struct job_view *job)
         if (atomic_load(&other->load) < atomic_load(&lane->load))
             lane = other;
     lane->worker = lane->worker ?: worker_new("on-risk", LANE_CAPACITY, run_command, on_risk);
-    *run = (struct run){lane, job->key, job->main_pid, input_for(job)};
+    *run =
+        (struct run){lane, view->episode.job, view->leader_pid, view->episode.pid, input_for(view)};
     atomic_fetch_add(&lane->load, 1);
     if (run->input && lane->worker && worker_submit(lane->worker, run))
         return true;
@@ -187,14 +189,10 @@ unsigned int on_risk_consider(struct on_risk *on_risk, const struct snapshot *sn
 {
     unsigned int dropped = 0;
 
-    ARRAY_EACH(view, &snapshot->episodes) {
-        if (!on_risk->options.command || !view->became_at_risk)
-            continue;
-        /* The node has no process, and `kill 0` would mean the command's whole group. */
-        ARRAY_EACH(job, &snapshot->jobs)
-            if (same_job(&job->key, &view->episode.job) && job->main_pid)
-                dropped += !submit(on_risk, job);
-    }
+    /* The node has no process, and `kill 0` would mean the command's whole group. */
+    ARRAY_EACH(view, &snapshot->episodes)
+        if (on_risk->options.command && view->became_at_risk && view->leader_pid)
+            dropped += !submit(on_risk, view);
     if (dropped)
         log_warning("too many --on-risk commands wait, so %u will not be run", dropped);
     return dropped;

@@ -6,9 +6,7 @@
 struct on_risk_options {
     const char *command; /* NULL for none */
     double timeout_seconds;
-    bool changes_user; /* To the next two */
-    uid_t uid;
-    gid_t gid;
+    bool as_owner; /* Of the job, and not as ourselves */
 };
 
 struct on_risk;

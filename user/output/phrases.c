@@ -70,6 +70,8 @@ struct phrase phrase_alarm(const struct verdict *verdict, const char *device, en
                              memory.text, format_rate(rate).text, words);
     if (verdict->risk.level == RISK_FULL)
         return phrase_format("The job has reached %s, and stopped only for lack of room.", words);
+    if (!(rate > 0) && verdict->seconds_to_limit < 1)
+        return phrase_format("At risk. The job has reached %s.", words);
     if (verdict_is_growing(verdict))
         PHRASE_APPEND(phrase, "%s is growing by %s (%s to %s)", memory.text, format_rate(rate).text,
                       format_rate(trend->rate_low_bytes_per_second).text,

@@ -80,12 +80,19 @@ static void set_node_facts(json_t *object, const struct snapshot *snapshot)
 static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snapshot,
                        const struct job_view *job)
 {
+    const struct series_view *lead = job->memory.lead;
+    bool is_alarm = verdict_is_alarm(&lead->verdict);
     json_t *object = json_pack("{ss si so so sI}", "event", event, "pid", pid, "seconds",
                                json_quantity(snapshot->seconds), "name",
                                json_text(job->process_count ? job->description.name : NULL),
                                "processes", (json_int_t)job->process_count);
 
-    json_set_job_verdict(object, job);
+    json_set_verdict(object, &lead->verdict);
+    json_set_limit(object, lead->limit_kind, &lead->verdict);
+    json_set_unknown_limits(object, job->finding.unknown_limits);
+    json_object_set_new(object, "suspect_pid",
+                        is_alarm ? json_integer(job->finding.pid) : json_null());
+    json_set_text(object, "evidence", is_alarm ? finding_in_words(&job->finding).evidence : NULL);
     json_object_set_new(object, "verdicts", verdicts_of(&job->memory));
     json_object_set_new(object, "memory", memory_of(&job->memory.usage));
     set_node_facts(object, snapshot);

@@ -241,7 +241,7 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
     else if (summary->exited && verdict_is_at_risk(&lead->verdict))
-        out[count++] = (struct phrase){"It ended while at risk, and may have died of that limit."};
+        out[count++] = (struct phrase){"It ended while at risk."};
     if (memory->usage.host_estimated)
         out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
     if (memory->usage.uvm_partial && memory->series.count > 1)
