@@ -29,7 +29,7 @@
 /* The same, but at the cap the oldest item goes, and is counted in `*dropped`. */
 #define ARRAY_ADD_SLIDING(array, cap, dropped, ...)                                                \
     ({                                                                                             \
-        if ((array)->count == (cap)) {                                                             \
+        if ((array)->items && (array)->count == (cap)) {                                           \
             memmove((array)->items, (array)->items + 1,                                            \
                     --(array)->count * sizeof(*(array)->items));                                   \
             ++*(dropped);                                                                          \

@@ -35,7 +35,7 @@ struct finding_words {
 struct finding_words finding_in_words(const struct finding *finding);
 
 /* A sentence that names them, or nothing for an empty set. Returns `out`. */
-char *unknown_limits_in_words(char out[SENTENCE_SIZE], unsigned int limits);
+char *unknown_limits_in_words(char out[SENTENCE_SIZE], unsigned int unknown);
 
 /* "the cgroup's limit (48.0 GiB)". Returns `out`. */
 char *limit_in_words(char *out, size_t size, enum limit_kind kind, double bytes);

@@ -75,13 +75,21 @@ static void print_verdict(const struct text_page *page, const struct series_anal
                                              : time_left(page, verdict->seconds_to_limit).text);
 }
 
+/* Returns how many are passed over, having said so. */
+static size_t skip_earlier(const struct text_page *page, const char *what, size_t count,
+                           size_t dropped)
+{
+    size_t skipped = count - MIN(count, LISTED_EPISODES);
+
+    if (skipped)
+        fprintf(page->out, "%9s%zu earlier %s are not listed\n", "", skipped + dropped, what);
+    return skipped;
+}
+
 static void print_episodes(const struct text_page *page, const struct series_analysis *series)
 {
-    size_t first = series->episodes.count - MIN(series->episodes.count, LISTED_EPISODES);
+    size_t first = skip_earlier(page, "episodes", series->episodes.count, series->episodes_dropped);
 
-    if (first)
-        fprintf(page->out, "%9s%zu earlier episodes are not listed\n", "",
-                first + series->episodes_dropped);
     for (size_t i = first; i < series->episodes.count; i++) {
         const struct growth_episode *episode = &series->episodes.items[i];
 
@@ -98,11 +106,8 @@ static void print_episodes(const struct text_page *page, const struct series_ana
 
 static void print_warnings(const struct text_page *page, const struct series_analysis *series)
 {
-    size_t first = series->warnings.count - MIN(series->warnings.count, LISTED_EPISODES);
+    size_t first = skip_earlier(page, "warnings", series->warnings.count, series->warnings_dropped);
 
-    if (first)
-        fprintf(page->out, "%9s%zu earlier warnings are not listed\n", "",
-                first + series->warnings_dropped);
     for (size_t i = first; i < series->warnings.count; i++) {
         const struct warning *warning = &series->warnings.items[i];
 
