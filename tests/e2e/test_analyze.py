@@ -227,6 +227,19 @@ def test_a_huge_file_is_refused_unread(saved):
     assert "larger than 2.0 GiB" in memcreep("analyze", path, status=1).stderr
 
 
+def test_unknown_says_whether_the_log_is_short_or_has_just_stepped(saved):
+    def said(rows):
+        mib = (1000 + 100 * (i >= 60) + 100 * (i >= 70) for i in range(rows))
+        log = "seconds,rss_mib\n" + "".join(f"{60 * i},{m}\n" for i, m in enumerate(mib))
+        return memcreep("analyze", saved(log)).stdout
+
+    assert "A verdict takes" in said(10)
+    assert "two like steps" not in said(10)
+    assert "two like steps" in said(75)
+    assert "A verdict takes" not in said(75)
+    assert "unknown" not in said(100)
+
+
 def test_limit_and_exit_status(saved):
     [series] = analyze(LOGS / "plain.csv", "--limit", "2190.5MiB")
     assert series["seconds_to_limit"] == pytest.approx(3600, rel=0.01)

@@ -23,6 +23,7 @@ struct job {
     double leak_until_seconds; /* 0 for never */
     double stair_seconds;      /* 0 for a ramp */
     double drop_mib, drop_at_seconds;
+    double kept_mib; /* What each spike leaves behind */
 };
 
 /* In (0, 1), from a 64-bit linear congruential generator with Knuth's constants. */
@@ -61,6 +62,8 @@ static inline double job_bytes(struct job *job, double seconds)
     if (job->spike_seconds > 0 &&
         fmod(seconds, job->spike_period_seconds) >= job->spike_period_seconds - job->spike_seconds)
         mib += job->spike_mib;
+    if (job->kept_mib > 0)
+        mib += job->kept_mib * floor(fmin(seconds, until) / job->spike_period_seconds);
     for (size_t i = 0; i < ARRAY_SIZE(job->step_mib); i++)
         mib += seconds >= job->step_at_seconds[i] ? job->step_mib[i] : 0;
     if (job->stair_seconds > 0)

@@ -1,72 +1,10 @@
 /* The detector on made-up jobs: shapes that are growth and that are not, and its properties. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "growth/detector.h"
-#include "simulation.h"
-#include "unit.h"
-
-#define MIB_PER_HOUR ((double)MIB / HOUR)
-
-struct outcome {
-    int episodes;
-    double detected_seconds; /* Of the first episode */
-    double ended_seconds;    /* Of the last */
-    struct trend trend;
-};
-
-static void feed(struct detector *detector, struct job *job, double from_seconds, double to_seconds,
-                 struct outcome *outcome)
-{
-    long count = lround((to_seconds - from_seconds) / job->interval_seconds);
-
-    for (long i = 0; i < count; i++) {
-        double seconds = from_seconds + (double)i * job->interval_seconds;
-        bool was_growing = outcome->trend.state == STATE_GROWING;
-
-        detector_add(detector, seconds, job_bytes(job, seconds));
-        outcome->trend = detector_trend(detector);
-        if (outcome->trend.state == STATE_GROWING && !was_growing && outcome->episodes++ == 0)
-            outcome->detected_seconds = seconds;
-        if (outcome->trend.state != STATE_GROWING && was_growing)
-            outcome->ended_seconds = seconds;
-    }
-}
-
-static struct outcome run_with(const struct detector_options *options, struct job job,
-                               double seconds)
-{
-    struct detector *detector = detector_new(options);
-    struct outcome outcome = {0};
-
-    feed(detector, &job, 0, seconds, &outcome);
-    detector_free(detector);
-    return outcome;
-}
-
-/* A sample each 30 s with a little noise, unless the job says otherwise. */
-static struct outcome run(struct job job, double seconds)
-{
-    job.interval_seconds = job.interval_seconds > 0 ? job.interval_seconds : 30;
-    job.noise_mib = job.noise_mib > 0 ? job.noise_mib : 3;
-    return run_with(&detector_unattended_defaults, job, seconds);
-}
-
-static void assert_grows(struct outcome outcome, double mib_per_hour, double by_seconds)
-{
-    assert_int_equal(outcome.episodes, 1);
-    assert_int_equal(outcome.trend.state, STATE_GROWING);
-    assert_in_range(outcome.detected_seconds, 1, by_seconds);
-    assert_true(fabs(outcome.trend.rate_bytes_per_second / (mib_per_hour * MIB_PER_HOUR) - 1) <=
-                0.2);
-}
-
-static void assert_quiet(struct outcome outcome)
-{
-    assert_int_equal(outcome.episodes, 0);
-    assert_int_equal(outcome.trend.state, STATE_STEADY);
-}
+#include "detector_runs.h"
 
 TEST(a_ramp_is_seen_at_any_interval)
 {
@@ -84,7 +22,7 @@ TEST(late_growth_is_seen_soon_and_dated)
     struct outcome outcome =
         run((struct job){.leak_mib_per_hour = 1024, .leak_from_seconds = 40 * HOUR}, 41 * HOUR);
 
-    assert_grows(outcome, 1024, 40 * HOUR + 10 * MINUTE);
+    assert_grows(outcome, 1024, 40 * HOUR + 15 * MINUTE);
     assert_in_range(outcome.trend.since_seconds, 40 * HOUR - 2 * MINUTE, 40 * HOUR + 2 * MINUTE);
 }
 
@@ -275,7 +213,7 @@ TEST(most_leaks_are_reported_and_the_interval_covers_the_rate)
     }
     print_message("%d of 300 leaks are reported, and %d intervals cover the rate\n", growing,
                   covered);
-    assert_in_range(growing, 255, 300);
+    assert_in_range(growing, 270, 300);
     assert_true(covered >= 0.94 * growing);
 }
 
@@ -336,6 +274,41 @@ TEST(saved_state_is_small_and_carries_on_as_before)
     detector_free(finest);
 }
 
+/* The fixture is the state of this job after two hours, as saved with history format 1. */
+TEST(state_of_layout_4_carries_on_in_the_same_episode)
+{
+    struct job job = {.interval_seconds = 5,
+                      .noise_mib = 3,
+                      .leak_mib_per_hour = 300,
+                      .leak_from_seconds = HOUR,
+                      .leak_until_seconds = 4 * HOUR};
+    struct detector *detector = detector_new(&detector_unattended_defaults);
+    struct detector *other = detector_new(&detector_interactive_defaults);
+    FILE *file = fopen("tests/fixtures/history/detector-layout-4.bin", "rb");
+    unsigned char saved[8 * KIB];
+
+    assert_non_null(file);
+
+    size_t size = fread(saved, 1, sizeof(saved), file);
+
+    fclose(file);
+    assert_int_equal(detector_restore(other, saved, size), -EINVAL);
+    assert_int_equal(detector_restore(detector, saved, size - 1), -EINVAL);
+    assert_int_equal(detector_restore(detector, saved, size), 0);
+
+    struct outcome outcome = {
+        .episodes = 1, .detected_seconds = 2 * HOUR, .trend = detector_trend(detector)};
+
+    assert_grows(outcome, 300, 2 * HOUR);
+    feed(detector, &job, 2 * HOUR + MINUTE, 4 * HOUR, &outcome);
+    assert_grows(outcome, 300, 2 * HOUR);
+    assert_in_range(outcome.trend.since_seconds, HOUR - 5 * MINUTE, HOUR + 5 * MINUTE);
+    feed(detector, &job, 4 * HOUR, 5 * HOUR, &outcome);
+    assert_int_equal(outcome.trend.state, STATE_STEADY);
+    detector_free(detector);
+    detector_free(other);
+}
+
 TEST(damaged_state_is_refused)
 {
     struct job job = {.interval_seconds = 30, .noise_mib = 3, .leak_mib_per_hour = 300};
@@ -388,6 +361,7 @@ int main(void)
         cmocka_unit_test(most_leaks_are_reported_and_the_interval_covers_the_rate),
         cmocka_unit_test(the_time_to_limit_is_within_a_fifth_and_counts_the_peaks),
         cmocka_unit_test(saved_state_is_small_and_carries_on_as_before),
+        cmocka_unit_test(state_of_layout_4_carries_on_in_the_same_episode),
         cmocka_unit_test(damaged_state_is_refused),
     };
 

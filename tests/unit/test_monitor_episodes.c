@@ -52,7 +52,7 @@ TEST(growth_is_news_once_and_is_dated)
     assert_string_equal(episode->description.name, "train.py");
     assert_int_equal(episode->pid, trainer->pid);
     assert_true(fabs(episode->since_wall_seconds - onset) < 2 * MINUTE);
-    assert_in_range(episode->detected_wall_seconds - onset, 5 * MINUTE, 10 * MINUTE);
+    assert_in_range(episode->detected_wall_seconds - onset, 10 * MINUTE, 15 * MINUTE);
     assert_true(episode->seen_wall_seconds == wall_now() && isnan(episode->ended_wall_seconds));
     assert_near(episode->verdict.trend.rate_bytes_per_second, 1024 * MIB / HOUR, 0.01);
     assert_near(episode->bytes, trainer->anon.now * MIB, 0.001);

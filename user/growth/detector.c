@@ -6,39 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "growth/candidates.h"
-#include "growth/episode.h"
-#include "growth/vetoes.h"
+#include "growth/detector_state.h"
+#include "growth/layout_4.h"
 
-#define LAYOUT    4    /* Raise it when the meaning of the saved bytes changes */
 #define MAX_VALUE 1e19 /* Of bytes or seconds: beyond it a sample is nonsense */
 
-struct detector {
-    uint32_t layout;
-    uint32_t scale_count;
-    struct detector_options options;
-    struct trend trend;
-
-    /* Everything below counts from the first sample, so that no offset can change a verdict. */
-    double origin_seconds;
-    double origin_bytes;
-    double now_seconds;
-    struct climb climb;
-
-    struct point open; /* The finest point, while its samples arrive: the lowest of them */
-    double close_seconds;
-
-    struct stairs stairs;
-    struct sawtooth sawtooth;
-    struct running_episode episode;
-    struct line lines[1 + MAX_SCALES]; /* The growth that each scale shows now, then the stairs' */
-    struct scale scales[];
-};
-
-#define DETECTOR_SIZE(scales) (sizeof(struct detector) + (scales) * sizeof(struct scale))
-_Static_assert(DETECTOR_SIZE(MAX_SCALES) <= 8 * KIB, "a series may keep 8 KiB");
-
-static const struct point empty_point = {0, INFINITY, -INFINITY};
+static const struct point empty_point = {0, INFINITY, INFINITY, -INFINITY};
 
 static double point_seconds(const struct detector_options *options)
 {
@@ -57,7 +30,7 @@ struct detector *detector_new(const struct detector_options *options)
 
     if (!detector)
         return NULL;
-    detector->layout = LAYOUT;
+    detector->layout = DETECTOR_LAYOUT;
     detector->scale_count = count;
     detector->options = *options;
     detector->trend = trend_without_growth(STATE_UNKNOWN);
@@ -75,9 +48,24 @@ void detector_free(struct detector *detector)
 static bool survives_vetoes(struct detector *detector, const struct level_history *history,
                             const struct line *line)
 {
+    const struct detector_options *options = &detector->options;
+
     sawtooth_note_rise(&detector->sawtooth, line);
-    return !sawtooth_explains(&detector->sawtooth, &detector->options, line) &&
-           (detector->episode.ongoing || !warm_up_explains(&detector->options, history, line));
+    if (sawtooth_explains(&detector->sawtooth, options, line) ||
+        hidden_fall_explains(history, line))
+        return false;
+    return detector->episode.ongoing ||
+           !(warm_up_explains(options, history, line) || recovery_explains(options, history, line));
+}
+
+/*
+ * A step under noise looks like a line only while it is in the middle of the window, but growth
+ * stays. So a rough line begins an episode only if its scale gave one at the fit before, too.
+ */
+static bool is_confirmed(const struct detector *detector, size_t scale, const struct line *line)
+{
+    return detector->episode.ongoing || line_is_within(line, ROUGH_MARGIN) ||
+           (detector->rising_scales >> scale & 1);
 }
 
 /* Keeps the longest candidate that survives at each scale that has changed, and the stairs'. */
@@ -96,7 +84,9 @@ static void find_growth(struct detector *detector, const struct level_history *h
 
         while (!found && candidates_next(&candidates, &line))
             found = survives_vetoes(detector, history, &line);
-        detector->lines[i] = found ? line : (struct line){0};
+        detector->lines[i] = found && is_confirmed(detector, i, &line) ? line : (struct line){0};
+        detector->rising_scales &= ~((uint64_t)1 << i);
+        detector->rising_scales |= (uint64_t)found << i;
     }
 
     bool has_stairs =
@@ -111,7 +101,9 @@ static void follow_episode(struct detector *detector, const struct level_history
     episode_update(&detector->episode, &detector->options, history, detector->lines,
                    history->count + 1);
     if (!detector->episode.ongoing) {
-        detector->trend = trend_without_growth(STATE_STEADY);
+        bool unsettled = stairs_may_be_starting(&detector->options, history);
+
+        detector->trend = trend_without_growth(unsettled ? STATE_UNKNOWN : STATE_STEADY);
         return;
     }
     detector->trend = episode_trend(&detector->episode, history);
@@ -157,7 +149,7 @@ void detector_add(struct detector *detector, double seconds, double bytes)
     climb_update(&detector->climb, &detector->options, bytes);
     if ((float)bytes < open->bytes) {
         open->seconds = now;
-        open->bytes = (float)bytes;
+        open->bytes = open->floor_bytes = (float)bytes;
     }
     open->top_bytes = MAX(open->top_bytes, (float)bytes);
     if (now >= detector->close_seconds)
@@ -187,13 +179,13 @@ int detector_restore(struct detector *detector, const void *state, size_t size)
 {
     struct detector saved;
 
+    if (layout_4_restore(detector, state, size))
+        return 0;
     if (size != DETECTOR_SIZE(detector->scale_count))
         return -EINVAL;
     memcpy(&saved, state, sizeof(saved));
-    if (saved.layout != LAYOUT || saved.scale_count != detector->scale_count ||
-        saved.options.min_span_seconds != detector->options.min_span_seconds ||
-        saved.options.min_growth_bytes != detector->options.min_growth_bytes ||
-        (unsigned)saved.trend.state > STATE_GROWING)
+    if (saved.layout != DETECTOR_LAYOUT || saved.scale_count != detector->scale_count ||
+        !detector_can_take(detector, &saved.options, &saved.trend))
         return -EINVAL;
     memmove(detector, state, size);
     return 0;

@@ -27,5 +27,5 @@ double trend_seconds_to_limit(const struct trend *trend, double limit_bytes);
 /* The whole state as bytes, at most 8 KiB, valid until the detector next changes. */
 const void *detector_save(const struct detector *detector, size_t *size);
 
-/* Takes saved state back. -EINVAL, and no change, if it has other options or another layout. */
+/* Takes saved state back. -EINVAL, and no change, if it has other options or an unknown layout. */
 int detector_restore(struct detector *detector, const void *state, size_t size);

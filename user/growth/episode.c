@@ -18,7 +18,7 @@ static bool estimate(struct running_episode *episode, const struct line *lines, 
     for (const struct line *line = lines; line < lines + count; line++) {
         if (!(line->bytes_per_second > 0) || line->end_seconds < episode->ended_seconds)
             continue;
-        if (!best || relative_margin(line) < BETTER_MARGIN * relative_margin(best))
+        if (!best || relative_margin(line) < relative_margin(best))
             best = line;
         shortest = MIN(shortest, line->span_seconds);
         stall = MAX(stall, STALL_NOISES * line->noise_bytes / line->bytes_per_second);
@@ -48,8 +48,7 @@ static double allowed_pause_seconds(const struct running_episode *episode,
 {
     double age = history->now_seconds - episode->since_seconds;
 
-    return MAX(MAX(episode->stall_seconds, episode->pause_seconds),
-               MAX(STALL_AGE_SHARE * age, options->min_span_seconds));
+    return MAX(episode->stall_seconds, MAX(STALL_AGE_SHARE * age, options->min_span_seconds));
 }
 
 static double pace(const struct running_episode *episode, const struct level_history *history,
@@ -68,19 +67,42 @@ static bool has_stalled(const struct running_episode *episode,
     return episode->shortest_seconds > seconds && pace(episode, history, seconds) < STALL_PACE;
 }
 
+/* By the floor, since a spike does not lift it. */
+static bool has_gained(const struct line *line, const struct level_history *history, double seconds)
+{
+    double held = seconds / OPENING_RATIO;
+    double gain =
+        level_history_floor_bytes(history, held) - level_history_floor_bytes(history, seconds);
+
+    return !(gain < OPENING_PACE * line->bytes_per_second * (seconds - held));
+}
+
+/*
+ * A line outlives its growth until its scale is next fitted, and a long one hardly bends when the
+ * growth stops. So memory must have risen just now, and over a longer time too, lest one small step
+ * on a plateau pass. Regular stairs are flat most of the time, and are tested for being overdue.
+ */
+static bool is_still_rising(const struct line *line, const struct detector_options *options,
+                            const struct level_history *history)
+{
+    double seconds = options->min_span_seconds / 2 + line->span_seconds / (double)SCALE_POINTS;
+
+    return line->is_stairs || (has_gained(line, history, seconds) &&
+                               has_gained(line, history, OPENING_RATIO * seconds));
+}
+
 static bool may_begin(struct running_episode *episode, const struct detector_options *options,
                       const struct level_history *history)
 {
     bool resumes =
         episode->ended_seconds > 0 && line_start_seconds(&episode->line) < episode->ended_seconds;
 
-    if (!resumes)
-        episode->pause_seconds = 0;
-    else if (scale_last(history->scales, 1)->bytes <
-             episode->ended_bytes + options->min_growth_bytes)
+    if (resumes &&
+        scale_last(history->scales, 1)->bytes < episode->ended_bytes + options->min_growth_bytes)
         return false;
     episode->since_seconds = line_onset_seconds(&episode->line, history);
     return history->now_seconds - episode->since_seconds >= options->min_span_seconds &&
+           is_still_rising(&episode->line, options, history) &&
            !has_stalled(episode, options, history);
 }
 
@@ -139,8 +161,6 @@ void episode_update(struct running_episode *episode, const struct detector_optio
         refine(&next, history);
     if (episode->ongoing && has_stalled(&next, options, history)) {
         next.ongoing = false;
-        /* Should it resume, this was one of its pauses, and the next may be as long again. */
-        next.pause_seconds = RESUMED_PAUSES * allowed_pause_seconds(&next, options, history);
         next.ended_seconds = history->now_seconds;
         next.ended_bytes = scale_last(history->scales, 1)->bytes;
     } else if (episode->ongoing || (seen && may_begin(&next, options, history))) {
@@ -157,7 +177,7 @@ void episode_update(struct running_episode *episode, const struct detector_optio
 static double level_now(const struct running_episode *episode, const struct level_history *history)
 {
     const struct point *points = scale_last(history->scales, LINE_MIN_POINTS);
-    double leeway = LEVEL_NOISES * episode->line.noise_bytes + episode->peak_bytes;
+    double leeway = episode->peak_bytes;
     double level = line_at(&episode->line, history->now_seconds);
     float lowest = points[0].bytes;
     float highest = points[0].top_bytes;

@@ -12,7 +12,6 @@ struct running_episode {
     double since_seconds;
     double shortest_seconds; /* Of the lines that show it now */
     double stall_seconds;    /* How long it may pause, going by its noise */
-    double pause_seconds;    /* And going by the pause after which it resumed */
     double peak_bytes;       /* Above the line */
     double ended_seconds;    /* Of the last one, or 0 */
     double ended_bytes;

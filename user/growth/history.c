@@ -53,11 +53,12 @@ static struct point middle(const struct point *points, size_t count)
 {
     size_t lowest = 0;
     size_t highest = count - 1;
-    struct point mean = {.top_bytes = points[0].top_bytes};
+    struct point mean = {.floor_bytes = points[0].floor_bytes, .top_bytes = points[0].top_bytes};
 
     for (size_t i = 0; i < count; i++) {
         lowest = points[i].bytes < points[lowest].bytes ? i : lowest;
         highest = points[i].bytes > points[highest].bytes ? i : highest;
+        mean.floor_bytes = MIN(mean.floor_bytes, points[i].floor_bytes);
         mean.top_bytes = MAX(mean.top_bytes, points[i].top_bytes);
     }
     for (size_t i = 0; i < count; i++) {
@@ -122,6 +123,18 @@ double level_history_fall_bytes(const struct level_history *history, double sinc
     const struct scale *scale = level_history_reach_back(history, since_seconds, &count);
 
     return scale ? deepest_fall(scale_last(scale, count), count) : 0;
+}
+
+double level_history_floor_bytes(const struct level_history *history, double seconds)
+{
+    size_t count;
+    const struct scale *scale =
+        level_history_reach_back(history, history->now_seconds - seconds, &count);
+    float lowest = scale_last(history->scales, 1)->floor_bytes;
+
+    for (; scale && count > 0; count--)
+        lowest = MIN(lowest, scale_last(scale, count)->floor_bytes);
+    return scale ? lowest : NAN;
 }
 
 double level_history_pace(const struct level_history *history, double seconds,

@@ -11,10 +11,12 @@
 #include "base/macros.h"
 #include "growth/constants.h"
 
-struct point {
+/* Packed, since padding would take a sixth of the saved state. */
+struct __attribute__((packed, aligned(4))) point {
     double seconds;
-    float bytes;
-    float top_bytes; /* The highest sample that the point stands for */
+    float bytes;       /* The level */
+    float floor_bytes; /* The lowest sample that the point stands for */
+    float top_bytes;   /* And the highest */
 };
 
 struct scale {
@@ -68,6 +70,9 @@ const struct point *level_history_at(const struct level_history *history, double
 
 /* The deepest fall since that time, at the finest scale that reaches back to it. */
 double level_history_fall_bytes(const struct level_history *history, double since_seconds);
+
+/* The lowest sample of the last `seconds`, or a little longer; NAN if the history is too short. */
+double level_history_floor_bytes(const struct level_history *history, double seconds);
 
 /*
  * What the level has gained in the last `seconds`, as a part of what the rate promises; NAN if the

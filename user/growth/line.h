@@ -14,13 +14,13 @@ struct line {
     float bytes_per_second;
     float margin_bytes_per_second; /* Half the width of the rate's interval */
     float noise_bytes;             /* From one point to the next */
+    uint32_t is_stairs;            /* It runs through regular stairs */
 };
 
-/* What a line has to clear. */
+/* How far a line has to rise. */
 struct threshold {
-    double rise_bytes;
-    double lone_rise_bytes; /* The same, if the peaks do not rise with the level */
-    double strictness;      /* 1 or more: multiplies the evidence that is asked for */
+    double level_bytes;
+    double edge_bytes; /* If it is a line in the floor or in the top */
 };
 
 static inline double line_at(const struct line *line, double seconds)
@@ -38,9 +38,16 @@ static inline double line_rise_bytes(const struct line *line)
     return (double)line->bytes_per_second * line->span_seconds;
 }
 
+/* True if the rate is known to within that part of itself. */
+static inline bool line_is_within(const struct line *line, double share)
+{
+    return line->margin_bytes_per_second <= share * line->bytes_per_second;
+}
+
 /*
  * True if the points, LINE_MIN_POINTS to SCALE_POINTS of them, rise over the threshold, clear of
- * their noise, without slowing, and in a way that two steps do not explain as well.
+ * their noise, without slowing, and in a way that steps do not explain much better. Their level is
+ * tried first, then their floor and their top, which a sawtooth or spikes may leave straighter.
  */
 bool line_find(const struct point *points, size_t count, const struct threshold *threshold,
                struct line *line);

@@ -28,11 +28,15 @@ static void step_down(struct stairs *stairs, struct tread tread, double min_step
     }
 }
 
-void stairs_update(struct stairs *stairs, const struct scale *finest, double min_step_bytes)
+void stairs_update(struct stairs *stairs, const struct detector_options *options,
+                   const struct scale *finest)
 {
     if (scale_size(finest) < 2 * (size_t)HELD_POINTS)
         return;
 
+    /* A tread is the lowest of a few points, so noise moves it by about half of the usual fall. */
+    double min_step_bytes =
+        MAX(MIN_STEP_SHARE * options->min_growth_bytes, scale_usual_fall_bytes(finest) / 2);
     const struct point *held = scale_last(finest, HELD_POINTS);
     float level = held[0].bytes;
 
@@ -88,6 +92,62 @@ bool stairs_find(const struct stairs *stairs, double now_seconds, struct line *l
         .margin_bytes_per_second =
             (float)(STAIR_RATE_MARGIN * highest / shortest - height / period),
         .noise_bytes = (float)(height / sqrt(12)),
+        .is_stairs = true,
     };
     return true;
+}
+
+/* The last two steps in a scale's floor, newest first. A step may take two points, but no more. */
+struct last_steps {
+    double seconds[2];
+    double bytes[2];
+    double fall_bytes; /* The deepest from one point to the next, anywhere in the scale */
+};
+
+static struct last_steps last_steps_in(const struct scale *scale, double min_step_bytes)
+{
+    size_t count = scale_size(scale);
+    const struct point *points = scale_last(scale, count);
+    struct last_steps steps = {0};
+    size_t rising = 0;
+
+    for (size_t i = 1; i < count; i++) {
+        double gain = points[i].floor_bytes - points[i - 1].floor_bytes;
+
+        steps.fall_bytes = MAX(steps.fall_bytes, -gain);
+        rising = gain >= min_step_bytes ? rising + 1 : 0;
+        if (rising == 1) {
+            steps.seconds[1] = steps.seconds[0];
+            steps.bytes[1] = steps.bytes[0];
+            steps.seconds[0] = points[i].seconds;
+            steps.bytes[0] = gain;
+        } else if (rising > 1) {
+            steps.bytes[0] = rising == 2 ? steps.bytes[0] + gain : 0;
+        }
+    }
+    return steps;
+}
+
+/* The treads are no help here: they are known only once they have held for a few points. */
+bool stairs_may_be_starting(const struct detector_options *options,
+                            const struct level_history *history)
+{
+    for (size_t i = 0; i < UNSETTLED_SCALES && i < history->count; i++) {
+        const struct scale *scale = &history->scales[i];
+        struct last_steps steps = last_steps_in(scale, MIN_STEP_SHARE * options->min_growth_bytes);
+        double lower = MIN(steps.bytes[0], steps.bytes[1]);
+        double higher = MAX(steps.bytes[0], steps.bytes[1]);
+
+        if (lower + higher < options->min_growth_bytes || higher > MAX_HEIGHT_RATIO * lower ||
+            MAX(steps.fall_bytes, scale_usual_fall_bytes(scale)) > MAX_ROUGHNESS * lower)
+            continue;
+
+        const struct point *last = scale_last(scale, 2);
+        /* The steps' times are known to a point only. */
+        double period = steps.seconds[0] - steps.seconds[1] + last[1].seconds - last[0].seconds;
+
+        if (history->now_seconds - steps.seconds[0] <= MAX_PERIOD_RATIO * period)
+            return true;
+    }
+    return false;
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "growth/line.h"
+#include "growth/options.h"
 
 struct tread {
     double start_seconds;
@@ -20,8 +21,13 @@ struct stairs {
     struct tread treads[STAIR_TREADS]; /* The newest is first */
 };
 
-/* Call it when `finest` has gained a point. Changes below `min_step_bytes` are not steps. */
-void stairs_update(struct stairs *stairs, const struct scale *finest, double min_step_bytes);
+/* Call it when `finest` has gained a point. */
+void stairs_update(struct stairs *stairs, const struct detector_options *options,
+                   const struct scale *finest);
 
 /* True if the last three steps are regular and the next is not yet overdue. */
 bool stairs_find(const struct stairs *stairs, double now_seconds, struct line *line);
+
+/* True if memory has lately taken two like steps, and a third is not yet overdue. */
+bool stairs_may_be_starting(const struct detector_options *options,
+                            const struct level_history *history);

@@ -49,6 +49,27 @@ bool sawtooth_explains(const struct sawtooth *sawtooth, const struct detector_op
            line->bytes_per_second * seconds > tooth->height_bytes / TOOTH_SLOWER;
 }
 
+bool hidden_fall_explains(const struct level_history *history, const struct line *line)
+{
+    double start = line_start_seconds(line);
+    size_t count, gaps = 0, climbs = 0;
+    const struct scale *scale =
+        level_history_reach_back(history, MAX(start - line->span_seconds / 2, 0), &count);
+
+    if (!scale)
+        return false;
+
+    const struct point *points = scale_last(scale, count);
+    /* That scale is coarser than the line's, and has averaged some of each fall away. */
+    const struct scale *finer = scale > history->scales ? scale - 1 : scale;
+    double fall = MAX(scale_usual_fall_bytes(scale), scale_usual_fall_bytes(finer));
+
+    for (size_t i = 1; i < count && points[i].seconds < start; i++, gaps++)
+        climbs += points[i].bytes - points[i - 1].bytes >
+                  line->bytes_per_second * (points[i].seconds - points[i - 1].seconds) / 2;
+    return gaps > 0 && 2 * climbs >= gaps && line_rise_bytes(line) < CALM_MARGIN * fall;
+}
+
 static bool follows_calm(const struct level_history *history, const struct line *line,
                          double seconds)
 {
@@ -62,6 +83,11 @@ static bool follows_calm(const struct level_history *history, const struct line 
                line_rise_bytes(line);
 }
 
+static double age_seconds(const struct level_history *history, const struct line *line)
+{
+    return history->now_seconds - line_onset_seconds(line, history);
+}
+
 bool warm_up_explains(const struct detector_options *options, const struct level_history *history,
                       const struct line *line)
 {
@@ -71,7 +97,35 @@ bool warm_up_explains(const struct detector_options *options, const struct level
         return false;
     if (line->span_seconds < warm_up)
         return line_rise_bytes(line) * line->span_seconds < options->min_growth_bytes * warm_up ||
+               age_seconds(history, line) < BRIEF_WARM_UPS * warm_up ||
                !follows_calm(history, line, warm_up);
     return line_start_seconds(line) < warm_up && line->span_seconds < EARLY_WARM_UPS * warm_up &&
-           line->margin_bytes_per_second > EARLY_MARGIN * line->bytes_per_second;
+           !line_is_within(line, STRAIGHT_MARGIN);
+}
+
+bool recovery_explains(const struct detector_options *options, const struct level_history *history,
+                       const struct line *line)
+{
+    double warm_up = warm_up_seconds(options);
+    double age = age_seconds(history, line);
+    double onset = history->now_seconds - age;
+
+    if (age >= RECOVERY_MARGIN * warm_up &&
+        line->bytes_per_second * age >= RECOVERY_MARGIN * options->min_growth_bytes)
+        return false;
+
+    size_t count;
+    const struct scale *scale =
+        level_history_reach_back(history, MAX(onset - MAX(warm_up, age / 2), onset / 2), &count);
+    /* Its points each cover --min-span or more. */
+    bool is_coarse = scale && 1 << (scale - history->scales) >= LINE_MIN_POINTS;
+
+    for (; scale && count > 0 && scale_last(scale, count)->seconds < onset; count--) {
+        const struct point *point = scale_last(scale, count);
+
+        /* A fine point's level may be a spike, and a coarse point's floor may be after the drop. */
+        if ((is_coarse ? point->bytes : point->floor_bytes) > line->end_bytes)
+            return true;
+    }
+    return false;
 }

@@ -1,4 +1,4 @@
-/* Step 3. Rises that are real but are not leaks: a warm-up, and one more tooth of a sawtooth. */
+/* Step 3. Rises that are real but are not leaks: a warm-up, a recovery, a tooth of a sawtooth. */
 #pragma once
 
 #include "growth/line.h"
@@ -29,6 +29,16 @@ void sawtooth_note_level(struct sawtooth *sawtooth, const struct scale *finest);
 bool sawtooth_explains(const struct sawtooth *sawtooth, const struct detector_options *options,
                        const struct line *line);
 
+/*
+ * True if the line may be two teeth with a step between them that hid the fall: memory climbed
+ * like this before the line too, and the line is not much higher than the usual fall.
+ */
+bool hidden_fall_explains(const struct level_history *history, const struct line *line);
+
 /* True if the line could still be a warm-up, of the job or of a new phase of it. */
 bool warm_up_explains(const struct detector_options *options, const struct level_history *history,
                       const struct line *line);
+
+/* True if the line has only won back part of a drop that came just before it, and not for long. */
+bool recovery_explains(const struct detector_options *options, const struct level_history *history,
+                       const struct line *line);

@@ -153,9 +153,12 @@ static void print_closing(const struct text_page *page)
 {
     const struct analysis *analysis = page->analysis;
     size_t counts[STATE_COUNT] = {0};
-    size_t at_risk = 0;
+    size_t at_risk = 0, too_short = 0;
 
     ARRAY_EACH(series, &analysis->series) {
+        too_short += series->verdict.trend.state == STATE_UNKNOWN &&
+                     (series->sample_count < analysis->min_samples ||
+                      series->duration_seconds < analysis->warm_up_seconds);
         counts[series->verdict.trend.state]++;
         at_risk += verdict_is_at_risk(&series->verdict);
     }
@@ -163,14 +166,17 @@ static void print_closing(const struct text_page *page)
         fprintf(page->out, "\n%zu series: %zu growing, %zu steady, %zu unknown%s.\n",
                 analysis->series.count, counts[STATE_GROWING], counts[STATE_STEADY],
                 counts[STATE_UNKNOWN], at_risk ? phrase_format("; %zu at risk", at_risk).text : "");
-    if (counts[STATE_UNKNOWN] && analysis->by_step)
+    if (too_short && analysis->by_step)
         fprintf(page->out, "A verdict takes %zu rows. For a shorter log, lower --min-span.\n",
                 analysis->min_samples);
-    else if (counts[STATE_UNKNOWN])
+    else if (too_short)
         fprintf(page->out,
                 "A verdict takes %zu samples and %s. For a shorter log, lower --min-span:\n"
                 "watch uses --min-span 30s --min-growth 8MiB.\n",
                 analysis->min_samples, format_duration(analysis->warm_up_seconds).text);
+    if (counts[STATE_UNKNOWN] > too_short)
+        fputs("After two like steps, the state is unknown until a third comes or is overdue.\n",
+              page->out);
     if (counts[STATE_GROWING] || at_risk)
         fputs("Next, while the job runs: memcreep explain PID\n", page->out);
 }
