@@ -42,6 +42,9 @@ def test_analyze_does_not_take_a_full_memory_for_recovery(tmp_path):
     assert warning["seconds_to_limit"] == pytest.approx(
         63 * GIB / (10 * MIB) - warning["detected_seconds"], rel=0.01)
     assert "stopped only for lack of room" in memcreep("analyze", "--limit", "64GiB", log).stdout
+    page = tmp_path / "page.html"
+    memcreep("analyze", "--limit", "64GiB", "--html", page, log)
+    assert ">full</span>" in page.read_text() and ">steady<" not in page.read_text()
 
     series, = memcreep_json("analyze", "--limit", "80GiB", "--fail-on-growth", log)["series"]
     assert series["at_risk"] is False and series["warnings"][0]["ended_seconds"] < 14400

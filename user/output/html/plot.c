@@ -125,16 +125,16 @@ static void write_caption(struct page *page, const struct plot *plot)
     page_text(page, plot->title);
     if (plot->verdict) {
         const struct trend *trend = &plot->verdict->trend;
+        bool is_at_risk = verdict_is_at_risk(plot->verdict);
 
-        fprintf(page->out, " <span class=%s>%s", state_names[trend->state],
-                state_names[trend->state]);
         if (trend->state == STATE_GROWING)
-            fprintf(page->out, " by %s%s",
+            fprintf(page->out, " <span class=growing>growing by %s%s</span>",
                     (plot->by_step ? format_bytes : format_rate)(trend->rate_bytes_per_second).text,
                     plot->by_step ? " a step" : "");
-        fputs("</span>", page->out);
-        if (verdict_is_at_risk(plot->verdict))
-            fprintf(page->out, " <span class=growing>%s</span>", verdict_word(plot->verdict));
+        if (trend->state != STATE_GROWING || is_at_risk)
+            fprintf(page->out, " <span class=%s>%s</span>",
+                    state_names[is_at_risk ? STATE_GROWING : trend->state],
+                    verdict_word(plot->verdict));
     }
     fputs("</figcaption>\n", page->out);
 }
