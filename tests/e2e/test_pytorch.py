@@ -27,8 +27,12 @@ def true_bytes(pid):
 
 
 def verdicts(watch):
-    """Each state that it has gone through, once for each stretch."""
-    return [state for state, _ in itertools.groupby(sample["state"] for sample in watch.samples)]
+    """Each state that it has gone through, once for each stretch. Any two like steps make a
+    steady job unknown for a while, which counts as part of its steady stretch."""
+    states = itertools.accumulate(
+        (sample["state"] for sample in watch.samples),
+        lambda last, state: last if (last, state) == ("steady", "unknown") else state)
+    return [state for state, _ in itertools.groupby(states)]
 
 
 def has_held(watch, state):
