@@ -92,9 +92,8 @@ static double mean_height_bytes(const struct point *points, size_t count, enum t
 {
     double sum = 0;
 
-    for (size_t i = 0; trace != TRACE_LEVEL && i < count; i++)
-        sum +=
-            points[i].bytes - (trace == TRACE_FLOOR ? points[i].floor_bytes : points[i].top_bytes);
+    for (size_t i = 0; i < count; i++)
+        sum += points[i].bytes - point_bytes(&points[i], trace);
     return sum / (double)count;
 }
 

@@ -2,13 +2,6 @@
 
 #include <math.h>
 
-static double bytes_of(const struct point *point, enum trace trace)
-{
-    if (trace == TRACE_LEVEL)
-        return point->bytes;
-    return trace == TRACE_FLOOR ? point->floor_bytes : point->top_bytes;
-}
-
 static double median_of_three(double a, double b, double c)
 {
     return MAX(MIN(a, b), MIN(MAX(a, b), c));
@@ -16,7 +9,8 @@ static double median_of_three(double a, double b, double c)
 
 static double median_from(const struct point *p, enum trace trace)
 {
-    return median_of_three(bytes_of(p, trace), bytes_of(p + 1, trace), bytes_of(p + 2, trace));
+    return median_of_three(point_bytes(p, trace), point_bytes(p + 1, trace),
+                           point_bytes(p + 2, trace));
 }
 
 double rough_rise_bytes(const struct point *points, size_t count, enum trace trace)
@@ -32,7 +26,7 @@ void window_fill(struct window *window, const struct point *points, size_t count
     *window = (struct window){.count = count};
     for (size_t i = 0; i < count; i++) {
         window->seconds[i] = points[i].seconds - last->seconds;
-        window->bytes[i] = bytes_of(&points[i], trace) - last->bytes;
+        window->bytes[i] = (double)point_bytes(&points[i], trace) - last->bytes;
     }
 }
 

@@ -9,6 +9,13 @@
 /* Which of a point's three values is followed. */
 enum trace { TRACE_LEVEL, TRACE_FLOOR, TRACE_TOP };
 
+static inline float point_bytes(const struct point *point, enum trace trace)
+{
+    if (trace == TRACE_LEVEL)
+        return point->bytes;
+    return trace == TRACE_FLOOR ? point->floor_bytes : point->top_bytes;
+}
+
 /* Times count from the last point, and bytes from its level. */
 struct window {
     size_t count;
