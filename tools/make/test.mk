@@ -1,6 +1,7 @@
 # Tests. pytest runs them all, the cmocka programs too, and ends with "N passed, N failed".
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SCRIPTED_NODE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/scripted_*.c))
 C_WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/workloads/*.c)) \
 	$(patsubst %.cpp,$(BUILD)/%,$(wildcard tests/workloads/*.cpp))
 FAKE_NVMLS := $(foreach bytes,16 24 32,$(BUILD)/tests/fakes/nvml-$(bytes)/libnvidia-ml.so.1)
@@ -31,7 +32,7 @@ unit-tests: $(UNIT_TESTS)
 asan-programs:
 	@$(SANITIZED) BUILD=$(BUILD)/asan SANITIZE=address,undefined all unit-tests
 
-$(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/scripted_node.o $(ARCHIVE)
+$(UNIT_TESTS): %: %.o $(SCRIPTED_NODE) $(ARCHIVE)
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
 # Workloads are what is being measured, so they are never instrumented.

@@ -1,0 +1,309 @@
+/* What a monitor reads from the scripted node. */
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "scripted_world.h"
+
+static double boot_seconds(void)
+{
+    return node.seconds;
+}
+
+static double wall_seconds(void)
+{
+    return WALL_AT_BOOT + node.seconds;
+}
+
+static bool wait_for_events(struct sources *sources, double seconds, struct pollfd *fds,
+                            size_t count)
+{
+    (void)sources, (void)fds, (void)count;
+    if (seconds > 0)
+        pass_time(seconds);
+    return false;
+}
+
+static int by_pid(const void *left, const void *right)
+{
+    return ((const struct report_entry *)left)->pid - ((const struct report_entry *)right)->pid;
+}
+
+static const struct device_report *report_gpus(void)
+{
+    struct device_report *report = &world.report;
+
+    report->entry_count = 0;
+    report->device_count = GPU_COUNT;
+    report->devices[0] =
+        (struct report_device){GPU_0, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
+    report->devices[1] =
+        (struct report_device){GPU_1, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
+    FOR_EACH_LIVE(process) {
+        for (uint32_t gpu = 0; gpu < GPU_COUNT; gpu++) {
+            double bytes = process->gpu[gpu].now * MIB;
+
+            report->devices[gpu].used_bytes += bytes;
+            if (bytes > 0)
+                report->entries[report->entry_count++] =
+                    (struct report_entry){process->pid, gpu, bytes};
+        }
+    }
+    qsort(report->entries, report->entry_count, sizeof(*report->entries), by_pid);
+    return report;
+}
+
+static void refresh(struct sources *sources)
+{
+    struct host_memory used = charged("");
+
+    used.shmem_bytes += node.files.now * MIB;
+    FOR_EACH_LIVE(process)
+        used.anon_bytes += node.gpus_use_host_memory ? process->gpu[0].now * MIB : 0;
+    sources->node = (struct node_memory){
+        .available_bytes = (node.total_mib - node.slab.now) * MIB - footprint_bytes(&used),
+        .shmem_bytes = used.shmem_bytes,
+        .unreclaimable_slab_bytes = node.slab.now * MIB,
+    };
+    sources->devices = (struct device_readings){
+        .report = node.gpus_answer ? report_gpus() : NULL,
+        .report_complete = node.gpus_answer,
+        .uvm_followed = node.has_uvm,
+        .uvm_layout_known = true,
+    };
+}
+
+static struct host_memory rss_of(const struct scripted_process *process)
+{
+    return (struct host_memory){.anon_bytes = rint(process->anon.now * MIB),
+                                .shmem_bytes = rint(process->shmem.now * MIB)};
+}
+
+static void read_gauges(const struct scripted_process *process, struct gauge gauges[PROCESS_GAUGES])
+{
+    double mapped_bytes = (process->anon.now + process->reserved.now) * MIB;
+
+    gauges[GAUGE_DESCRIPTORS] =
+        (struct gauge){floor(process->descriptors.now), node.descriptor_limit};
+    gauges[GAUGE_MAPPINGS] = (struct gauge){floor(process->mappings.now), MAX_MAPPINGS};
+    gauges[GAUGE_ADDRESS_SPACE] = (struct gauge){
+        mapped_bytes, process->address_limit_mib > 0 ? process->address_limit_mib * MIB : INFINITY};
+    gauges[GAUGE_DATA] = (struct gauge){
+        mapped_bytes, process->data_limit_mib > 0 ? process->data_limit_mib * MIB : INFINITY};
+}
+
+static struct process_reading reading_of(const struct scripted_process *process)
+{
+    double pages_per_mib = (double)MIB / getpagesize();
+    struct process_reading reading = {
+        .id = process->id,
+        .parent_pid = parent_pid(process),
+        .tid = process->pid,
+        .threads = 1 + (unsigned int)process->threads.now,
+        .forked = process->forked,
+        .memory = rss_of(process),
+        .inherited_bytes = node.has_probes ? process->inherited_mib * MIB : NAN,
+        .counters.of =
+            {
+                [COUNTER_PAGE_FAULTS] =
+                    floor((process->anon.now + process->copied.now) * pages_per_mib),
+                [COUNTER_COPY_FAULTS] = floor(process->copied.now * pages_per_mib),
+            },
+    };
+
+    for (size_t i = 0; i < COUNTER_COUNT && !node.has_probes; i++)
+        reading.counters.of[i] = NAN;
+    if (node.has_probes)
+        read_gauges(process, reading.gauges);
+    text_copy(reading.comm, sizeof(reading.comm), process->comm);
+    return reading;
+}
+
+static bool is_in_tree(const struct scripted_process *process)
+{
+    while (process && process->pid != node.options.root_pid)
+        process = process->parent;
+    return process || !node.options.root_pid;
+}
+
+static int list_processes(struct sources *sources, process_visitor *visit, void *context)
+{
+    if (node.listing_error)
+        return node.listing_error;
+    FOR_EACH_LIVE(process) {
+        struct process_reading reading = reading_of(process);
+
+        if (sources->lists_beyond_tree || is_in_tree(process))
+            visit(context, &reading);
+    }
+    return 0;
+}
+
+static int read_status(pid_t tid, struct proc_status *status)
+{
+    struct scripted_process *process = with_pid(tid);
+
+    if (!process)
+        return -ESRCH;
+    process->status_reads++;
+    *status = (struct proc_status){.memory = rss_of(process), .tgid = tid};
+    return 0;
+}
+
+static pid_t read_session(pid_t pid)
+{
+    const struct scripted_process *process = with_pid(pid);
+
+    return process && process->leads_session ? pid : 1;
+}
+
+static double dev_shm_used_mib(void)
+{
+    double mib = charged("").shmem_bytes / MIB + node.files.now;
+
+    FOR_EACH_LIVE(process)
+        mib -= process->in_memfd ? process->shmem.now : 0;
+    return mib;
+}
+
+static void answer(struct inspection *inspection)
+{
+    const struct scripted_process *named = with_pid(inspection->describe_pid);
+
+    if (named && named->blocks_inspection && sem_post(&world.blocked) == 0)
+        pause();
+    if (named) {
+        text_copy(inspection->description.name, NAME_SIZE, named->script ?: named->comm);
+        text_copy(inspection->description.user, NAME_SIZE, "trainer");
+    }
+    if (inspection->dev_shm_pid)
+        inspection->dev_shm = (struct gauge){node.dev_shm_closed ? NAN : dev_shm_used_mib() * MIB,
+                                             node.dev_shm_mib * MIB};
+    for (size_t i = 0; inspection->asks_gauges && i < inspection->member_count; i++) {
+        struct gauge gauges[PROCESS_GAUGES];
+
+        read_gauges(with_pid(inspection->members[i]), gauges);
+        fullest_gauges_add(&inspection->gauges, inspection->members[i], gauges);
+    }
+    for (size_t i = 0; inspection->asks_sharing && i < inspection->member_count; i++) {
+        struct scripted_process *sharer = with_pid(inspection->members[i]);
+        double seconds = 0.007 * sharer->anon.now / 1024; /* What smaps_rollup takes */
+
+        sharer->sharing_reads++;
+        inspection->sharing.overlap_bytes += shared_mib(sharer) * MIB;
+        inspection->sharing.shmem_bytes += sharer->shmem.now * MIB;
+        inspection->cpu_seconds += seconds;
+        inspection->longest_seconds = fmax(inspection->longest_seconds, seconds);
+    }
+}
+
+static struct inspection *inspect(struct sources *sources, struct inspection *inspection)
+{
+    (void)sources;
+    if (node.inspector.worker)
+        return inspector_submit(&node.inspector, inspection, answer);
+    inspection->begun = true;
+    answer(inspection);
+    inspection_release(inspection);
+    return inspection;
+}
+
+void use_inspector_thread(void)
+{
+    assert_int_equal(sem_init(&world.blocked, 0, 0), 0);
+    assert_true(inspector_start(&node.inspector));
+}
+
+void await_blocked_inspection(void)
+{
+    assert_int_equal(sem_wait(&world.blocked), 0);
+}
+
+static int read_membership(struct sources *sources, pid_t pid, struct cgroup_membership *out)
+{
+    const struct scripted_process *process = with_pid(pid);
+    char text[CGROUP_PATH_SIZE] = "";
+
+    (void)sources;
+    if (process && !process->cgroup_unreadable)
+        text_format(text, sizeof(text), "0::%s\n", process->cgroup);
+    cgroup_parse_membership(text, "", out);
+    return *text ? 0 : -ESRCH;
+}
+
+static int read_cgroup_memory(struct sources *sources, const char *path, struct host_memory *out)
+{
+    (void)sources;
+    *out = charged(path);
+    return 0;
+}
+
+static double tasks_in(const char *path)
+{
+    double tasks = 0;
+
+    FOR_EACH_LIVE(process)
+        if (is_below(process->cgroup, path))
+            tasks += 1 + floor(process->threads.now);
+    return tasks;
+}
+
+static struct cgroup_limits read_cgroup_limits(struct sources *sources,
+                                               const struct cgroup_membership *membership)
+{
+    struct cgroup_limits limits = {NO_LIMIT, false, UNLIMITED_GAUGE};
+
+    (void)sources;
+    node.limit_reads++;
+    for (const struct scripted_cgroup *at = world.cgroups; at < world.cgroups + world.cgroup_count;
+         at++) {
+        if (!is_below(membership->process_path, at->path))
+            continue;
+        limits.memory_unknown |= at->unreadable;
+        if (at->limit_mib > 0 && !at->unreadable)
+            limits.memory = tighter_limit(
+                limits.memory, (struct limit){LIMIT_CGROUP, at->limit_mib * MIB, room_bytes(at)});
+        if (at->max_tasks > 0)
+            limits.pids =
+                (struct gauge){tasks_in(at->path) + floor(at->zombies.now), at->max_tasks};
+    }
+    return limits;
+}
+
+static void describe(struct sources *sources, struct snapshot *snapshot)
+{
+    (void)sources;
+    snapshot->sources[SOURCE_BPF].state = node.has_probes ? SOURCE_UP : SOURCE_DOWN;
+}
+
+static void free_sources(struct sources *sources)
+{
+    *sources = (struct sources){0};
+}
+
+struct sources *new_scripted_sources(void)
+{
+    const struct scripted_process *root = with_pid(node.options.root_pid);
+
+    world.sources = (struct sources){
+        .sees_whole_node = true,
+        .lists_beyond_tree = root && !node.has_probes,
+        .lists_gauges = node.has_probes,
+        .root_start_ticks = root ? root->id.start_ticks : 0,
+        .boot_seconds = boot_seconds,
+        .wall_seconds = wall_seconds,
+        .wait = wait_for_events,
+        .refresh = refresh,
+        .list_processes = list_processes,
+        .read_status = read_status,
+        .read_session = read_session,
+        .inspect = inspect,
+        .read_membership = read_membership,
+        .read_cgroup_memory = read_cgroup_memory,
+        .read_cgroup_limits = read_cgroup_limits,
+        .describe = describe,
+        .free = free_sources,
+    };
+    return &world.sources;
+}
