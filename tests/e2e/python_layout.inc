@@ -25,11 +25,15 @@ int main(void)
     const struct python_layout *l = python_layout_of(PY_MINOR_VERSION);
 
 #if PY_MINOR_VERSION == 8
-    AT(l->interpreter_gc + GC_GENERATIONS, _PyRuntimeState, gc.generations);
+    AT(l->interpreter_gc + l->gc_generations, _PyRuntimeState, gc.generations);
 #elif PY_MINOR_VERSION < 13
-    AT(l->interpreter_gc + GC_GENERATIONS, PyInterpreterState, gc.generations);
+    AT(l->interpreter_gc + l->gc_generations, PyInterpreterState, gc.generations);
 #endif
     AT(l->gc_permanent, struct _gc_runtime_state, permanent_generation);
+    AT(l->gc_enabled, struct _gc_runtime_state, enabled);
+#if PY_MINOR_VERSION != 14
+    AT(l->gc_generations, struct _gc_runtime_state, generations);
+#endif
     SAME(GC_GENERATION_BYTES, sizeof(struct gc_generation));
 
 #if PY_MINOR_VERSION < 11
@@ -52,6 +56,9 @@ int main(void)
     AT(l->generator_frame - 5, PyGenObject, gi_frame_state);
     AT(l->code_variables, PyCodeObject, co_localsplusnames);
     AT(l->code_instructions, PyCodeObject, co_code_adaptive);
+    AT(FRAME_OBJECT_BACK, PyFrameObject, f_back);
+    AT(FRAME_OBJECT_FRAME, PyFrameObject, f_frame);
+    SAME(FRAME_EXECUTING < l->generator_cleared && l->generator_cleared <= FRAME_CLEARED, 1);
     AT(l->values_items, PyDictValues, values);
 #endif
 
@@ -104,6 +111,8 @@ int main(void)
     AT(LIST_ITEMS, PyListObject, ob_item);
     AT(BYTES_DATA, PyBytesObject, ob_sval);
     AT(STRING_STATE, PyASCIIObject, state);
+    AT(BYTEARRAY_ALLOCATED, PyByteArrayObject, ob_alloc);
+    AT(MEMORYVIEW_OWNER, PyMemoryViewObject, view.obj);
     AT(DICT_KEYS, PyDictObject, ma_keys);
     AT(DICT_VALUES, PyDictObject, ma_values);
     AT(SET_USED, PySetObject, used);

@@ -32,17 +32,24 @@ def test_holders(spawn, folder):
     check_holders(spawn, folder / "bin/python3")
 
 
-def test_frozen_holders_and_stacks_in_libpython(spawn, folder, tmp_path):
+def embedding(folder, library, tmp_path):
     (tmp_path / "main.c").write_text(
         "#include <Python.h>\n"
         "int main(int argc, char **argv) {\n"
         f'    setenv("PYTHONHOME", "{folder}", 1);\n'
         "    return Py_BytesMain(argc, argv);\n"
         "}\n")
-    compile_against(folder, tmp_path / "main.c", next(folder.glob("lib/libpython3.*.so")),
-                    f"-Wl,-rpath,{folder}/lib", "-o", tmp_path / "embedding")
-    check_stacks(spawn, tmp_path / "embedding")
-    check_holders(spawn, tmp_path / "embedding", "freeze")
+    compile_against(folder, tmp_path / "main.c", library, f"-Wl,-rpath,{folder}/lib",
+                    "-o", tmp_path / "embedding")
+    return tmp_path / "embedding"
+
+
+def test_frozen_holders_and_stacks_in_libpython(spawn, folder, tmp_path):
+    """conda-forge's 3.15 has no libpython, so there it is the executable again."""
+    library = next(folder.glob("lib/libpython3.*.so"), None)
+    python = embedding(folder, library, tmp_path) if library else folder / "bin/python3"
+    check_stacks(spawn, python)
+    check_holders(spawn, python, "freeze")
 
 
 def test_offsets_agree_with_the_headers(folder, tmp_path):

@@ -91,8 +91,9 @@ static void lay_out_object(size_t index, const struct python_layout *layout)
     *at(object) = 1;
     *at(object + OBJECT_TYPE) = type_at(kind);
     *at(object + OBJECT_SIZE) = kind == MODULE ? object_at(index - MODULE + DICT) : 2;
-    *at(object - 16) = index + 1 < OBJECT_COUNT ? object + OBJECT_BYTES - 16 : GC + GC_GENERATIONS;
-    *at(object - 8) = index ? object - OBJECT_BYTES - 16 : GC + GC_GENERATIONS;
+    *at(object - 16) =
+        index + 1 < OBJECT_COUNT ? object + OBJECT_BYTES - 16 : GC + layout->gc_generations;
+    *at(object - 8) = index ? object - OBJECT_BYTES - 16 : GC + layout->gc_generations;
     if (kind == DICT) {
         *at(object + DICT_KEYS) = KEYS;
         *at(object + DICT_VALUES) = 0;
@@ -117,7 +118,7 @@ static void lay_out_heap(const struct python_layout *layout)
     lay_out_keys(layout->minor);
     for (size_t i = 0; i < OBJECT_COUNT; i++)
         lay_out_object(i, layout);
-    *at(GC + GC_GENERATIONS) = object_at(0) - 16;
+    *at(GC + layout->gc_generations) = object_at(0) - 16;
     *at(MODULES) = object_at(DICT);
     *at(THREADS) = THREAD;
     *at(THREAD + layout->thread_frame) = FRAME;

@@ -7,6 +7,7 @@
 #include "explain/capture/allocators.h"
 #include "explain/capture/gpu_mappings.h"
 #include "explain/holders/census.h"
+#include "model/code_path.h"
 #include "unit.h"
 
 #define UNIT 0x10000ULL /* A whole number of pages everywhere */
@@ -141,7 +142,8 @@ static uint64_t heap[0x4000 / 8];
 
 static uint64_t node(uint64_t index)
 {
-    return index == NODE_COUNT ? GC + GC_GENERATIONS + 2 * GC_GENERATION_BYTES : NODES + 64 * index;
+    return index == NODE_COUNT ? GC + python_layout_of(11)->gc_generations + 2 * GC_GENERATION_BYTES
+                               : NODES + 64 * index;
 }
 
 static void build_lists(void)

@@ -16,6 +16,7 @@ struct capture {
     struct explain_options options;
     struct tracer *tracer;
     struct watcher *watcher;
+    struct libraries libraries;
     ARRAY_OF(struct traced_process *) processes; /* The root is first */
     struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
     bool returns_pass_seccomp;

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "host/proc.h"
 
 #define MAX_LISTED (1 << 20)
+#define RANK_BYTES (64 * MIB)
 
 static void add_reading(void *context, const struct process_reading *reading)
 {
@@ -24,8 +26,15 @@ static void swap(struct process_reading *a, struct process_reading *b)
     *b = first;
 }
 
+static bool is_rank_sized(const struct process_reading *reading)
+{
+    return !reading->forked && reading->memory.anon_bytes >= RANK_BYTES;
+}
+
+/* A forked worker counts all that it shares with its parent, and must not crowd a rank out. */
 DEFINE_ORDER(compare_sizes, struct process_reading,
-             ORDER(b->memory.anon_bytes, a->memory.anon_bytes))
+             ORDER(is_rank_sized(b), is_rank_sized(a))
+                 ?: ORDER(b->memory.anon_bytes, a->memory.anon_bytes))
 
 int family_list(struct family *family, pid_t root,
                 bool (*is_known)(void *context, const struct process_reading *reading),

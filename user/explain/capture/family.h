@@ -5,7 +5,7 @@
 #include "model/reading.h"
 
 struct family {
-    ARRAY_OF(struct process_reading) members; /* The root is first, then the largest */
+    ARRAY_OF(struct process_reading) members; /* The root, any ranks, then the largest */
 };
 
 /*

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "explain/native/modules.h"
 #include "explain/native/symbols.h"
 #include "explain/native/unwind.h"
 #include "explain/python/code.h"
+#include "model/code_path.h"
 
 #define MAX_FRAMES  200000
 #define MAX_ENTRIES 500000
@@ -41,6 +41,7 @@ struct entry {
 
 struct stacks {
     const struct target *target;
+    struct libraries *libraries;
     Dwfl *dwfl;
     bool regions_reported;
     struct unwinder unwinder;
@@ -48,12 +49,13 @@ struct stacks {
     struct entry *entries;
 };
 
-struct stacks *stacks_new(const struct target *target)
+struct stacks *stacks_new(const struct target *target, struct libraries *libraries)
 {
     struct stacks *stacks = calloc(1, sizeof(*stacks));
 
     if (stacks) {
         stacks->target = target;
+        stacks->libraries = libraries;
         stacks->dwfl = modules_new();
     }
     if (!stacks || stacks->dwfl)
@@ -82,7 +84,7 @@ void stacks_regions_changed(struct stacks *stacks)
 static Dwfl *current_modules(struct stacks *stacks)
 {
     if (!stacks->regions_reported)
-        modules_report(stacks->dwfl, stacks->target);
+        modules_report(stacks->dwfl, stacks->target, stacks->libraries);
     stacks->regions_reported = true;
     return stacks->dwfl;
 }

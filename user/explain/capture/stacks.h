@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/explain/records.h"
+#include "explain/native/modules.h"
 #include "explain/python/objects.h"
 #include "explain/target/target.h"
 #include "model/explanation.h"
@@ -13,8 +14,8 @@
 
 struct stacks;
 
-/* Borrows the target. */
-struct stacks *stacks_new(const struct target *target);
+/* Borrows both. */
+struct stacks *stacks_new(const struct target *target, struct libraries *libraries);
 void stacks_free(struct stacks *stacks);
 
 /* Call it when the target's regions have been read again. */

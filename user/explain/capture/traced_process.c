@@ -12,7 +12,8 @@
 #define MAX_FOOTPRINTS  20000
 #define MAX_FAULTS      (1 << 22)
 
-int traced_open(struct traced_process **out, const struct process_reading *reading)
+int traced_open(struct traced_process **out, const struct process_reading *reading,
+                struct libraries *libraries)
 {
     struct traced_process *process = calloc(1, sizeof(*process));
     int err = process ? target_open(&process->target, reading) : -ENOMEM;
@@ -26,7 +27,7 @@ int traced_open(struct traced_process **out, const struct process_reading *readi
         return -EPERM;
     }
     process->slot = -1;
-    process->stacks = stacks_new(&process->target);
+    process->stacks = stacks_new(&process->target, libraries);
     process->python.memory =
         memory_new(process->target.memory_fd, &process->target.regions, CACHE_BYTES);
     if (!process->stacks || !process->python.memory) {

@@ -53,7 +53,8 @@ static inline pid_t traced_pid(const struct traced_process *process)
 }
 
 /* Returns 0 or a negative errno. */
-int traced_open(struct traced_process **out, const struct process_reading *reading);
+int traced_open(struct traced_process **out, const struct process_reading *reading,
+                struct libraries *libraries);
 void traced_close(struct traced_process *process);
 
 /* Finds its interpreter and allocators, and gives it a slot, unless it is still starting. */

@@ -136,7 +136,7 @@ static bool walk_list(struct census *census, uint64_t head)
 bool census_take(struct python *python, struct cpu_budget *budget, census_visit *visit,
                  void *context)
 {
-    uint64_t youngest = python->runtime.gc + GC_GENERATIONS;
+    uint64_t youngest = python->runtime.gc + python->runtime.layout->gc_generations;
     struct census census = {
         .python = python,
         .budget = budget,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/address_set.h"
 #include "base/text.h"
-#include "explain/holders/address_set.h"
 #include "explain/python/references.h"
 
 #define SAMPLED_ITEMS    16

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "explain/python/code.h"
+#include "model/code_path.h"
 
 #define MAX_PATHS      400000
 #define MAX_ITEMS      512 /* Followed in each container */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/address_set.h"
 #include "base/array.h"
-#include "explain/holders/address_set.h"
 #include "explain/holders/cpu_budget.h"
 #include "explain/python/references.h"
 #include "model/explanation.h"

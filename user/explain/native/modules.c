@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -12,19 +13,48 @@
 #define MAX_BUILD_ID    64
 #define MAX_NEW_MODULES 4096
 
+static struct library *library_of(const struct module *module, int fd)
+{
+    struct libraries *libraries = module->libraries;
+    struct library *library;
+    struct stat status;
+
+    if (fstat(fd, &status))
+        return NULL;
+
+    struct library_key key = {status.st_dev, status.st_ino, module->target->owner.uid};
+
+    HASH_FIND(hh, libraries->table, &key, sizeof(key), library);
+    if (library || !(library = calloc(1, sizeof(*library))))
+        return library;
+    library->key = key;
+    /* libdw's own mapping would be writable, and so count against our limit on data. */
+    library->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (elf_kind(library->elf) != ELF_K_ELF || elf_cntl(library->elf, ELF_C_FDDONE)) {
+        elf_end(library->elf);
+        library->elf = NULL;
+    }
+    HASH_ADD(hh, libraries->table, key, sizeof(key), library);
+    return library;
+}
+
 static int find_elf(Dwfl_Module *dwfl_module, void **data, const char *name, Dwarf_Addr base,
                     char **file_name, Elf **elf)
 {
-    const struct module *module = *data;
+    struct module *module = *data;
     const struct region *region = module ? regions_find(&module->target->regions, base) : NULL;
-
-    (void)dwfl_module, (void)name, (void)elf;
-    /* Given a name and no descriptor, libdw would open the file itself. */
-    *file_name = NULL;
-
     int fd = region ? target_open_mapped(module->target, region) : -1;
 
-    return MAX(fd, -1);
+    (void)dwfl_module, (void)name;
+    /* Given a name and no descriptor, libdw would open the file itself. */
+    *file_name = NULL;
+    if (fd < 0)
+        return -1;
+    module->library = library_of(module, fd);
+    close(fd);
+    if (module->library && module->library->elf)
+        *elf = elf_begin(-1, ELF_C_READ_MMAP, module->library->elf);
+    return -1;
 }
 
 static int open_by_build_id(const struct target *target, const unsigned char *id, ssize_t length)
@@ -107,8 +137,6 @@ static int release_module(Dwfl_Module *dwfl_module, void **data, const char *nam
         dwarf_end(module->shared);
         close(module->shared_fd);
     }
-    if (module)
-        free(module->symbols.items);
     free(module);
     return DWARF_CB_OK;
 }
@@ -120,7 +148,19 @@ void modules_free(Dwfl *dwfl)
     dwfl_end(dwfl);
 }
 
-void modules_report(Dwfl *dwfl, const struct target *target)
+static void free_library(struct library *library)
+{
+    elf_end(library->elf);
+    free(library->symbols.items);
+    free(library);
+}
+
+void libraries_release(struct libraries *libraries)
+{
+    HASH_FREE_ALL(libraries->table, free_library);
+}
+
+void modules_report(Dwfl *dwfl, const struct target *target, struct libraries *libraries)
 {
     uint64_t covered = 0;
     size_t count = 0;
@@ -138,16 +178,27 @@ void modules_report(Dwfl *dwfl, const struct target *target)
             continue;
         *data = calloc(1, sizeof(struct module));
         if (*data)
-            ((struct module *)*data)->target = target;
+            *(struct module *)*data = (struct module){.target = target, .libraries = libraries};
     }
     dwfl_report_end(dwfl, NULL, NULL);
 }
 
-struct module *module_of(Dwfl_Module *module)
+static struct module *module_of(Dwfl_Module *module)
 {
     void **data;
 
     return dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL) ? *data : NULL;
+}
+
+struct library *module_library(Dwfl_Module *module)
+{
+    Dwarf_Addr bias;
+    struct library *library =
+        dwfl_module_getelf(module, &bias) && module_of(module) ? module_of(module)->library : NULL;
+
+    if (library && !library->describer)
+        library->describer = module;
+    return library;
 }
 
 Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias)

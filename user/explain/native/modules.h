@@ -7,6 +7,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "base/array.h"
+#include "base/hash_table.h"
 #include "explain/target/target.h"
 
 struct symbol {
@@ -14,21 +15,40 @@ struct symbol {
     const char *name;
 };
 
+/* One file, however many processes have it loaded. */
+struct library {
+    struct library_key {
+        uint64_t device, inode, owner;
+    } key;
+    Elf *elf;
+    Dwfl_Module *describer; /* In the first process to ask for names; it answers for them all */
+    bool symbols_read;
+    ARRAY_OF(struct symbol) symbols; /* By their addresses in that process */
+    UT_hash_handle hh;
+};
+
+/* Starts zeroed. Once one Dwfl that uses it is freed, none of the others may be asked for names. */
+struct libraries {
+    struct library *table;
+};
+
 struct module {
     const struct target *target;
-    Dwarf *shared; /* The file that dwz moved common entries to, if it has been found */
+    struct libraries *libraries;
+    struct library *library; /* Once its file has been opened */
+    Dwarf *shared;           /* The file that dwz moved common entries to, if it has been found */
     int shared_fd;
-    bool symbols_read;
-    ARRAY_OF(struct symbol) symbols; /* By address */
 };
 
 Dwfl *modules_new(void);
 void modules_free(Dwfl *dwfl);
+void libraries_release(struct libraries *libraries);
 
 /* Adds those in the target's regions that are new. */
-void modules_report(Dwfl *dwfl, const struct target *target);
+void modules_report(Dwfl *dwfl, const struct target *target, struct libraries *libraries);
 
-struct module *module_of(Dwfl_Module *module);
+/* With its describer set. NULL if the file cannot be read. */
+struct library *module_library(Dwfl_Module *module);
 
 /* NULL if there is none that is safe to read. */
 Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias);

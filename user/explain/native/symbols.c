@@ -6,13 +6,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "explain/native/function_name.h"
 #include "explain/native/modules.h"
 
-#define MAX_SYMBOLS       (1 << 21)
-#define MAX_MANGLED_BYTES 1024
-#define MAX_NAME_BYTES    256
-
-char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
+#define MAX_SYMBOLS    (1 << 21)
+#define MAX_NAME_BYTES 256
 
 struct describer {
     void (*emit)(void *context, const struct frame *frame);
@@ -26,62 +24,33 @@ DEFINE_ORDER(compare_symbols, struct symbol,
              ORDER(a->start, b->start) ?: ORDER(strlen(b->name), strlen(a->name)))
 
 /* libdw's own search reads the whole table for each address. */
-static void read_symbols(Dwfl_Module *dwfl_module, struct module *module)
+static void read_symbols(struct library *library)
 {
-    int count = dwfl_module_getsymtab(dwfl_module);
+    int count = dwfl_module_getsymtab(library->describer);
 
-    module->symbols_read = true;
+    library->symbols_read = true;
     for (int i = 1; i < count; i++) {
         GElf_Sym entry;
         GElf_Addr address;
         const char *name =
-            dwfl_module_getsym_info(dwfl_module, i, &entry, &address, NULL, NULL, NULL);
+            dwfl_module_getsym_info(library->describer, i, &entry, &address, NULL, NULL, NULL);
 
         if (name && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size)
-            ARRAY_ADD(&module->symbols, MAX_SYMBOLS,
+            ARRAY_ADD(&library->symbols, MAX_SYMBOLS,
                       (struct symbol){address, address + entry.st_size, name});
     }
-    ARRAY_SORT(&module->symbols, compare_symbols);
+    ARRAY_SORT(&library->symbols, compare_symbols);
 }
 
-static const char *symbol_at(Dwfl_Module *dwfl_module, uint64_t pc)
+static const char *symbol_at(struct library *library, uint64_t pc)
 {
-    struct module *module = module_of(dwfl_module);
+    if (!library->symbols_read)
+        read_symbols(library);
 
-    if (!module)
-        return NULL;
-    if (!module->symbols_read)
-        read_symbols(dwfl_module, module);
-
-    const struct symbol *symbols = module->symbols.items;
-    size_t after = FIRST_WHERE(symbol, symbols, module->symbols.count, symbol->start > pc);
+    const struct symbol *symbols = library->symbols.items;
+    size_t after = FIRST_WHERE(symbol, symbols, library->symbols.count, symbol->start > pc);
 
     return after && pc < symbols[after - 1].end ? symbols[after - 1].name : NULL;
-}
-
-/* Without the symbol's version, or the parameters of a C++ function. */
-static char *readable_name(char out[MAX_NAME_BYTES], const char *name)
-{
-    char mangled[MAX_MANGLED_BYTES];
-    int status;
-
-    text_copy(mangled, sizeof(mangled), name);
-    mangled[strcspn(mangled, "@")] = '\0';
-
-    char *plain =
-        text_starts_with(mangled, "_Z") ? __cxa_demangle(mangled, NULL, NULL, &status) : NULL;
-    char *at = plain ? strrchr(plain, ')') : NULL;
-
-    for (int depth = 0; at && at > plain; at--) {
-        depth += (*at == ')') - (*at == '(');
-        if (!depth) {
-            *at = '\0';
-            break;
-        }
-    }
-    text_copy(out, MAX_NAME_BYTES, plain ? plain : mangled);
-    free(plain);
-    return out;
 }
 
 static void emit_frame(struct describer *describer, const char *function, const char *file,
@@ -94,7 +63,7 @@ static void emit_frame(struct describer *describer, const char *function, const 
         text_format(path, sizeof(path), "%s/%s", describer->folder, file);
     else if (file)
         text_copy(path, sizeof(path), file);
-    frame->function = function ? readable_name(name, function) : NULL;
+    frame->function = function ? function_name_for_people(name, sizeof(name), function) : NULL;
     frame->file = file ? path : NULL;
     frame->line = MAX(line, 0);
     describer->emit(describer->context, frame);
@@ -172,7 +141,17 @@ void symbols_describe(Dwfl *dwfl, uint64_t pc, void (*emit)(void *context, const
     if (pc < start || pc >= end)
         return;
 
-    Dwarf *dwarf = module_dwarf(module, &bias);
+    struct library *library = module_library(module);
+    Dwarf_Addr described_start;
+
+    if (!library) {
+        emit_frame(&describer, NULL, NULL, 0);
+        return;
+    }
+    dwfl_module_info(library->describer, NULL, &described_start, NULL, NULL, NULL, NULL, NULL);
+    pc += described_start - start;
+
+    Dwarf *dwarf = module_dwarf(library->describer, &bias);
 
     if (dwarf && find_unit(dwarf, pc - bias, &unit)) {
         Dwarf_Line *row = dwarf_getsrc_die(&unit, pc - bias);
@@ -182,5 +161,5 @@ void symbols_describe(Dwfl *dwfl, uint64_t pc, void (*emit)(void *context, const
         dwarf_lineno(row, &line);
         emit_inlined(&describer, &unit, pc - bias, &file, &line);
     }
-    emit_frame(&describer, symbol_at(module, pc), file, line);
+    emit_frame(&describer, symbol_at(library, pc), file, line);
 }

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define PYTHON_OLDEST_MINOR 8
-#define PYTHON_NEWEST_MINOR 14
+#define PYTHON_NEWEST_MINOR 15
 
 /* Offsets in bytes. `make test-pythons` checks them against each version's own headers. */
 struct python_layout {
@@ -12,11 +12,12 @@ struct python_layout {
     /* From 3.13 these four move between releases, and the runtime says where they are. */
     uint32_t runtime_interpreters, interpreter_threads, interpreter_modules;
     uint32_t interpreter_gc; /* In 3.8 the collector's state is in the runtime */
-    uint32_t gc_permanent;
+    uint32_t gc_enabled, gc_generations, gc_permanent;
     uint32_t thread_id, thread_frame;
     int32_t cframe_frame; /* Negative where thread_frame points straight at the frame */
     uint32_t frame_previous, frame_code, frame_position, frame_globals, frame_locals;
     uint32_t generator_frame; /* A pointer before 3.11, and then the frame itself */
+    int generator_cleared;    /* From 3.11, the least state in which its frame is dead */
     uint32_t code_file, code_name, code_first_line, code_lines, code_argument_count;
     uint32_t code_variables; /* Before 3.11, free and then cell variables' names follow */
     uint32_t code_instructions;
@@ -45,6 +46,11 @@ enum {
     DEQUE_MAX_LENGTH = 64,
     DEQUE_BLOCK_ITEMS = 64,
     CELL_VALUE = 16,
+    INT_DIGITS = 24,
+    BYTEARRAY_ALLOCATED = 24,
+    MEMORYVIEW_OWNER = 64,
+    FRAME_OBJECT_BACK = 16, /* These two from 3.11 */
+    FRAME_OBJECT_FRAME = 24,
     MODULE_DICT = 16,
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
@@ -56,7 +62,6 @@ enum {
     TYPE_DICT_OFFSET = 288,
     THREAD_NEXT = 8,
     GC_HEAD_BYTES = 16,
-    GC_GENERATIONS = 24,
     GC_GENERATION_BYTES = 24,
     DEBUG_FREE_THREADED = 16,
 };

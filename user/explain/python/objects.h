@@ -10,7 +10,7 @@
 
 #include "base/hash_table.h"
 #include "explain/python/layout.h"
-#include "explain/target/memory.h"
+#include "remote/memory.h"
 
 #define PYTHON_MAX_SLOTS  24
 #define PYTHON_NAME_BYTES 128

@@ -292,11 +292,13 @@ uint64_t python_thread_frame(struct python *python, uint64_t thread)
 uint64_t python_generator_frame(struct python *python, uint64_t generator)
 {
     uint64_t frame = generator + python->runtime.layout->generator_frame;
-    int8_t state; /* Above zero once it has finished */
+    int8_t state;
 
     if (!python_is(python, generator, PYTHON_GENERATOR))
         return 0;
     if (python->runtime.layout->minor < 11)
         return python_word(python, frame);
-    return memory_read(python->memory, frame - 5, &state, 1) && state <= 0 ? frame : 0;
+    if (!memory_read(python->memory, frame - 5, &state, 1))
+        return 0;
+    return state < python->runtime.layout->generator_cleared ? frame : 0;
 }

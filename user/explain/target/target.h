@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "explain/target/regions.h"
 #include "model/reading.h"
+#include "remote/regions.h"
 
 #define TARGET_MAX_GROUPS 256
 

@@ -1,4 +1,4 @@
-#include "explain/holders/address_set.h"
+#include "base/address_set.h"
 
 #include <stdlib.h>
 

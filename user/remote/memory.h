@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "explain/target/regions.h"
+#include "remote/regions.h"
 
 struct memory;
 

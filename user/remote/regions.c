@@ -1,4 +1,4 @@
-#include "explain/target/regions.h"
+#include "remote/regions.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -95,33 +95,4 @@ bool region_is_shared_memory(const struct region *region)
                                         "/dev/zero*", "\\[anon_shmem*", "/anon_hugepage*", NULL};
 
     return region->shared && text_matches_any(region->path, paths);
-}
-
-bool path_is_python_package(const char *path)
-{
-    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
-}
-
-bool path_is_users_own(const char *path)
-{
-    static const char *const others[] = {
-        "*/lib/python3.*",
-        "*/lib64/python3.*",
-        "*/bin/python*",
-        "/usr/lib*",
-        "/lib/*",
-        "/lib64/*",
-        "/usr/include/*",
-        "*/include/c++/*",
-        "/usr/local/cuda*",
-        "*/libpython3*",
-        "*/libstdc++.so*",
-        "*/libc.so*",
-        "*/lib?*malloc*.so*",
-        "/rustc/*",
-        "<frozen *",
-        NULL,
-    };
-
-    return *path && !text_matches_any(path, others) && !path_is_python_package(path);
 }

@@ -1,4 +1,4 @@
-#include "explain/target/memory.h"
+#include "remote/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

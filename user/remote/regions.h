@@ -28,7 +28,3 @@ uint64_t regions_module_end(const struct regions *regions, const struct region *
 
 /* Shared and held in memory, unlike a mapped file on disk. */
 bool region_is_shared_memory(const struct region *region);
-
-/* False for the system's and packages' libraries, headers and Python modules. */
-bool path_is_users_own(const char *path);
-bool path_is_python_package(const char *path);
