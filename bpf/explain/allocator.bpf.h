@@ -149,6 +149,25 @@ int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
     return 0;
 }
 
+/* Where each block replaces a smaller one, memory grows although every block is freed. */
+static __always_inline void note_large_block(struct trace_state *state,
+                                             const struct explain_block *block)
+{
+    struct explain_event event;
+
+    if (block->bytes <= state->largest_bytes) {
+        state->not_larger++;
+        return;
+    }
+    state->largest_bytes = block->bytes;
+    if (state->live_blocks < 1 || state->live_blocks > 2 || !begin_event(&event, EXPLAIN_LARGER))
+        return;
+    event.header.trace = block->trace;
+    event.length = block->bytes;
+    event.flags = state->not_larger;
+    send_event(&event);
+}
+
 static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
                                          struct pending_call *call, __u64 result)
 {
@@ -175,6 +194,8 @@ static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
     put_block(&key, &block);
     if (!state)
         return;
+    if (block.bytes >= EXPLAIN_LARGE_BLOCK && !call->is_resize)
+        note_large_block(state, &block);
     if (state->live_blocks <= 0)
         state->live_since_ms = block.first_ms;
     __sync_fetch_and_add(&state->live_blocks, 1);

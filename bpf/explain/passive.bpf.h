@@ -7,19 +7,6 @@
 #define PROT_WRITE 2
 #define MAP_SHARED 1
 
-static __always_inline bool begin_event(struct explain_event *event, enum explain_kind kind)
-{
-    int slot = current_slot();
-
-    if (slot < 0)
-        return false;
-    __builtin_memset(event, 0, sizeof(*event));
-    event->header.kind = kind;
-    event->header.slot = (__u16)slot;
-    event->header.ms = now_ms();
-    return true;
-}
-
 static __always_inline void add_trace(struct explain_event *event, struct pt_regs *regs)
 {
     __u64 slot = event->header.slot, sp = PT_REGS_SP(regs);

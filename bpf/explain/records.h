@@ -11,6 +11,7 @@
 #define EXPLAIN_RING_BYTES        (32 * 1024 * 1024)
 #define EXPLAIN_STACK_CHUNK       4096
 #define EXPLAIN_STACK_CHUNKS      8
+#define EXPLAIN_LARGE_BLOCK       16384
 #define EXPLAIN_REGISTERS         36 /* Words at the start of the kernel's pt_regs */
 
 /* Code is known in granules of 64 KiB. A table, by the low bits of a granule, holds its number. */
@@ -88,6 +89,8 @@ enum explain_kind {
     EXPLAIN_UVM,
     EXPLAIN_PYTHON_STACK,
     EXPLAIN_NATIVE_STACK,
+    EXPLAIN_WRITE,  /* A watchpoint's hit, with the word's new value in `length` */
+    EXPLAIN_LARGER, /* A block larger than all before it; `flags` counts those that were not */
 };
 
 enum { EXPLAIN_FAULT_PRESENT = 1, EXPLAIN_FAULT_WRITE = 2 };
@@ -136,6 +139,7 @@ struct explain_native_stack {
     __u64 registers[EXPLAIN_REGISTERS];
     __u64 address; /* Of memory[0] */
     __u64 size;
+    __u64 on_worker_thread;
     __u64 hidden_at, hidden_word; /* What a return probe has replaced, if hidden_at is not 0 */
     __u8 memory[EXPLAIN_STACK_CHUNKS * EXPLAIN_STACK_CHUNK];
 };

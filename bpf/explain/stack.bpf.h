@@ -16,6 +16,8 @@ struct trace_state {
     __u32 sent;
     __u32 live_since_ms;
     __s64 live_blocks;
+    __u64 largest_bytes;
+    __u64 not_larger; /* Large blocks that set no record */
 };
 
 /* By either hash of a trace. */
@@ -259,6 +261,7 @@ static __always_inline void send_native_stack(struct trace_state *state,
     bpf_probe_read_kernel(stack->registers, sizeof(*regs) & ~7UL, regs);
     stack->address = sp & ~(EXPLAIN_STACK_CHUNK - 1ULL);
     stack->size = 0;
+    stack->on_worker_thread = bpf_get_current_pid_tgid() >> 32 != tid;
     stack->hidden_at = call && call->bytes ? call->sp : 0;
     stack->hidden_word = call ? call->return_address : 0;
     /* By the page, since one long read fails where it passes the top of the stack. */

@@ -87,3 +87,17 @@ static __always_inline void send_event(struct explain_event *event)
     if (bpf_ringbuf_output(&ring, event, sizeof(*event), BPF_RB_NO_WAKEUP))
         __sync_fetch_and_add(&events_dropped, 1);
 }
+
+/* False for a process that is not ours. */
+static __always_inline bool begin_event(struct explain_event *event, enum explain_kind kind)
+{
+    int slot = current_slot();
+
+    if (slot < 0)
+        return false;
+    __builtin_memset(event, 0, sizeof(*event));
+    event->header.kind = kind;
+    event->header.slot = (__u16)slot;
+    event->header.ms = now_ms();
+    return true;
+}

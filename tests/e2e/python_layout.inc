@@ -111,7 +111,6 @@ int main(void)
     AT(LIST_ITEMS, PyListObject, ob_item);
     AT(BYTES_DATA, PyBytesObject, ob_sval);
     AT(STRING_STATE, PyASCIIObject, state);
-    AT(BYTEARRAY_ALLOCATED, PyByteArrayObject, ob_alloc);
     AT(MEMORYVIEW_OWNER, PyMemoryViewObject, view.obj);
     AT(DICT_KEYS, PyDictObject, ma_keys);
     AT(DICT_VALUES, PyDictObject, ma_values);

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -58,7 +59,11 @@ static int run(const struct command *command, int argc, char **argv)
                                  : json_pack("{so}", "problem", json_text(problem));
 
     explanation_free(explanation);
-    return json_print_line(stdout, answer) ? STATUS_FAILED : STATUS_DONE;
+    status = json_print_line(stdout, answer) ? STATUS_FAILED : STATUS_DONE;
+    /* A thread that is stuck on a dead file server would keep these open, and others waiting. */
+    shutdown(STDOUT_FILENO, SHUT_WR);
+    close(STDERR_FILENO);
+    return status;
 }
 
 const struct command explain_helper_command = {.name = "explain-helper", .run = run};

@@ -11,7 +11,12 @@
 #include "base/array.h"
 #include "base/macros.h"
 
-enum evidence { EVIDENCE_ALLOCATED, EVIDENCE_FIRST_TOUCHED, EVIDENCE_COUNT };
+enum evidence {
+    EVIDENCE_ALLOCATED,
+    EVIDENCE_FIRST_TOUCHED,
+    EVIDENCE_HOLDER, /* The line that stores the objects, where first touches blamed another */
+    EVIDENCE_COUNT,
+};
 
 enum site_memory {
     SITE_MALLOC,
@@ -27,6 +32,7 @@ struct frame {
     char *file;
     int line;     /* 0 if unknown */
     char *module; /* The executable or library; NULL in a Python frame */
+    int cell;     /* Its number, if the file is a notebook's cell; otherwise 0 */
 };
 
 struct stack {
@@ -37,6 +43,8 @@ struct stack {
 
 struct site {
     pid_t pid;
+    char *role; /* "rank 3", "DataLoader worker 0" */
+    bool on_worker_thread;
     double bytes_per_second;
     double share; /* Of all sites, 0 to 1 */
     enum evidence evidence;
@@ -46,17 +54,52 @@ struct site {
     ARRAY_OF(struct stack) stacks; /* Largest first; their rates add up to the site's */
 };
 
-/* A Python container that grew. */
+struct quoted_line {
+    struct frame where; /* With no file where it is unknown */
+    char *source;
+};
+
+struct device_bytes {
+    char device[24]; /* "cpu", "cuda:0" */
+    double bytes, bytes_per_second;
+    double data_bytes; /* The part in storages, arrays, strings and buffers */
+};
+
+/* What most of a holder's bytes come of. */
+enum holding {
+    HOLDING_ITEMS,
+    HOLDING_VIEWS,  /* Small views of large storages */
+    HOLDING_FRAMES, /* The variables of functions that have returned */
+    HOLDING_VALUE,  /* One tensor, array or string */
+    HOLDING_GRAPH,
+    HOLDING_CYCLES, /* Garbage that waits for the collector */
+    HOLDING_WEIGHTS,
+    HOLDING_COUNT,
+};
+
+/* A Python variable or attribute, and the memory that it keeps alive. */
 struct holder {
     pid_t pid;
-    char *name;     /* "trainer.callbacks[0].outputs" */
-    char *function; /* Set where the name starts at a local or a closure's variable */
-    char *file;     /* Where the name is defined */
+    ARRAY_OF(pid_t) other_pids; /* With a holder just like it. The figures are the sums */
+    char *role;
+    char *name;       /* "trainer.callbacks[0].outputs" */
+    char *function;   /* Set where the name starts at a local or a closure's variable */
+    char *class_name; /* Set where the name starts at `self` */
+    char *file;       /* Where the name is defined */
     char *type;
+    enum holding holding;
     char *item_type; /* What its newest items are */
-    double items;
-    double items_per_second;
+    double items, items_per_second, max_items;
     double bytes_per_item; /* Only what Python itself stores: not a tensor's data */
+    double bytes, bytes_per_second;
+    bool is_estimate;   /* From a sample, since it has too much to read */
+    char *unsized_type; /* Of objects in it whose data is left out, since its size is unknown */
+    ARRAY_OF(struct device_bytes) memory;
+    double graph_nodes, graph_bytes; /* Weights are no part of a graph */
+    double weight_bytes;
+    double viewed_bytes;                /* What its tensors and arrays show of their data */
+    struct quoted_line kept_at;         /* The user's innermost line that stores into it */
+    struct quoted_line kept_in_library; /* The innermost line, if that is another */
 };
 
 /* A Python type whose instances multiplied. */
@@ -76,17 +119,22 @@ struct sentences {
 struct explanation {
     pid_t pid;
     char *comm;
+    char *role;
     size_t process_count;
     double seconds;
     double burst_seconds;           /* The longest use of allocator probes; 0 if there was none */
     bool cut_short;                 /* No sites then means "cannot tell" */
     double growth_bytes_per_second; /* Of host memory, over all the processes */
-    double explained_share;         /* How much of that the sites add up to, 0 to 1 */
-    ARRAY_OF(struct site) sites;    /* Largest first */
+    /* The parts of that growth, which add up to it. */
+    double held_bytes_per_second, free_bytes_per_second, unexplained_bytes_per_second;
+    double explained_share;      /* How much of the growth the sites add up to, 0 to 1 */
+    ARRAY_OF(struct site) sites; /* Largest first */
     enum holder_search holder_search;
-    ARRAY_OF(struct holder) holders;     /* The likeliest first */
+    ARRAY_OF(struct holder) holders;     /* Those that grow, fastest first */
+    ARRAY_OF(struct holder) largest;     /* Whether they grow or not */
     ARRAY_OF(struct growing_type) types; /* Fastest first */
     struct sentences hints;              /* Likely causes, and what to do */
+    char *next;                          /* What to try, where the answer is not settled */
     struct sentences notes;              /* What the evidence lacks */
 };
 
@@ -96,6 +144,20 @@ void site_release(struct site *site);
 void stack_release(struct stack *stack);
 void holder_release(struct holder *holder);
 void frame_release(struct frame *frame);
+
+/* One of which nothing is known yet. */
+struct holder holder_unknown(void);
+
+/* Its entry for that device, which is added if need be. NULL if memory is short. */
+struct device_bytes *holder_memory_on(struct holder *holder, const char *device);
+
+/* How fast it grows on the host; 0 if that is unknown. */
+double holder_host_rate(const struct holder *holder);
+
+/* "`total` in validate()", not escaped. Returns `out`. */
+char *holder_describe(char *out, size_t size, const struct holder *holder);
+
+bool frame_same_line(const struct frame *a, const struct frame *b);
 
 /* A copy that owns its strings. */
 struct frame frame_copy(const struct frame *frame);
@@ -110,4 +172,5 @@ void sentences_release(struct sentences *sentences);
 /* The names in JSON, by enum value. */
 extern const char *const evidence_names[EVIDENCE_COUNT];
 extern const char *const site_memory_names[SITE_MEMORY_COUNT];
+extern const char *const holding_names[HOLDING_COUNT];
 extern const char *const holder_search_names[HOLDER_SEARCH_COUNT];

@@ -32,6 +32,8 @@ static void write_frame(json_t *object, const struct frame *frame)
     set_number(object, "line", frame->line ? (double)frame->line : NAN);
     json_set_text(object, "function", frame->function);
     json_set_text(object, "module", frame->module);
+    if (frame->cell)
+        set_number(object, "cell", frame->cell);
 }
 
 static void write_stack(json_t *object, const struct stack *stack)
@@ -45,6 +47,8 @@ static void write_stack(json_t *object, const struct stack *stack)
 static void write_site(json_t *object, const struct site *site)
 {
     set_number(object, "pid", site->pid);
+    json_set_text(object, "role", site->role);
+    json_object_set_new(object, "worker_thread", json_boolean(site->on_worker_thread));
     set_number(object, "bytes_per_second", site->bytes_per_second);
     set_number(object, "share", site->share);
     json_set_text(object, "evidence", evidence_names[site->evidence]);
@@ -63,10 +67,51 @@ static void write_site(json_t *object, const struct site *site)
     }
 }
 
+/* Returns the line's object, or NULL if it is unknown. */
+static json_t *set_line(json_t *holder, const char *key, const struct quoted_line *line)
+{
+    json_t *object = line->where.file ? json_object() : NULL;
+
+    if (json_object_set_new(holder, key, object ?: json_null()) || !object)
+        return NULL;
+    write_frame(object, &line->where);
+    json_set_text(object, "source", line->source);
+    return object;
+}
+
+static void write_sizes(json_t *object, const struct holder *holder)
+{
+    json_t *devices = set_array(object, "memory");
+
+    set_number(object, "bytes", holder->bytes);
+    set_number(object, "bytes_per_second", holder->bytes_per_second);
+    json_object_set_new(object, "estimated", json_boolean(holder->is_estimate));
+    json_set_text(object, "unsized_type", holder->unsized_type);
+    set_number(object, "graph_nodes", holder->graph_nodes);
+    set_number(object, "graph_bytes", holder->graph_bytes);
+    set_number(object, "weight_bytes", holder->weight_bytes);
+    set_number(object, "viewed_bytes", holder->viewed_bytes);
+    ARRAY_EACH(memory, &holder->memory) {
+        json_t *device = append_object(devices);
+
+        json_set_text(device, "device", memory->device);
+        set_number(device, "bytes", memory->bytes);
+        set_number(device, "bytes_per_second", memory->bytes_per_second);
+        set_number(device, "data_bytes", memory->data_bytes);
+    }
+}
+
 static void write_holder(json_t *object, const struct holder *holder)
 {
     set_number(object, "pid", holder->pid);
+
+    json_t *pids = set_array(object, "other_pids");
+
+    ARRAY_EACH(pid, &holder->other_pids)
+        json_array_append_new(pids, json_integer(*pid));
+    json_set_text(object, "role", holder->role);
     json_set_text(object, "name", holder->name);
+    json_set_text(object, "class", holder->class_name);
     json_set_text(object, "function", holder->function);
     json_set_text(object, "file", holder->file);
     json_set_text(object, "type", holder->type);
@@ -74,6 +119,10 @@ static void write_holder(json_t *object, const struct holder *holder)
     set_number(object, "items_per_second", holder->items_per_second);
     json_set_text(object, "item_type", holder->item_type);
     set_number(object, "bytes_per_item", holder->bytes_per_item);
+    set_number(object, "max_items", holder->max_items);
+    json_set_text(object, "holding", holding_names[holder->holding]);
+    write_sizes(object, holder);
+    set_line(set_line(object, "kept_at", &holder->kept_at), "library", &holder->kept_in_library);
 }
 
 static void write_type(json_t *object, const struct growing_type *type)
@@ -96,25 +145,33 @@ json_t *explanation_to_json(const struct explanation *explanation)
 
     set_number(json, "pid", explanation->pid);
     json_set_text(json, "comm", explanation->comm);
+    json_set_text(json, "role", explanation->role);
     set_number(json, "processes", (double)explanation->process_count);
     set_number(json, "seconds", explanation->seconds);
     set_number(json, "burst_seconds", explanation->burst_seconds);
     json_object_set_new(json, "cut_short", json_boolean(explanation->cut_short));
     set_number(json, "growth_bytes_per_second", explanation->growth_bytes_per_second);
+    set_number(json, "held_bytes_per_second", explanation->held_bytes_per_second);
+    set_number(json, "free_bytes_per_second", explanation->free_bytes_per_second);
+    set_number(json, "unexplained_bytes_per_second", explanation->unexplained_bytes_per_second);
     set_number(json, "explained_share", explanation->explained_share);
     json_set_text(json, "holder_search", holder_search_names[explanation->holder_search]);
 
     json_t *sites = set_array(json, "sites");
     json_t *holders = set_array(json, "holders");
+    json_t *largest = set_array(json, "largest");
     json_t *types = set_array(json, "types");
 
     ARRAY_EACH(site, &explanation->sites)
         write_site(append_object(sites), site);
     ARRAY_EACH(holder, &explanation->holders)
         write_holder(append_object(holders), holder);
+    ARRAY_EACH(holder, &explanation->largest)
+        write_holder(append_object(largest), holder);
     ARRAY_EACH(type, &explanation->types)
         write_type(append_object(types), type);
     write_sentences(set_array(json, "hints"), &explanation->hints);
+    json_set_text(json, "next", explanation->next);
     write_sentences(set_array(json, "notes"), &explanation->notes);
     return json;
 }
@@ -161,8 +218,9 @@ static void *get_list(const json_t *object, const char *key, size_t *count, size
 
 static void read_frame(void *frame, const json_t *json)
 {
-    *(struct frame *)frame = (struct frame){get_text(json, "function"), get_text(json, "file"),
-                                            get_whole(json, "line"), get_text(json, "module")};
+    *(struct frame *)frame =
+        (struct frame){get_text(json, "function"), get_text(json, "file"), get_whole(json, "line"),
+                       get_text(json, "module"), get_whole(json, "cell")};
 }
 
 static struct stack read_stack(const json_t *json)
@@ -180,6 +238,8 @@ static void read_site(void *item, const json_t *json)
 
     site->pid = get_whole(json, "pid");
     site->bytes_per_second = get_number(json, "bytes_per_second");
+    site->role = get_text(json, "role");
+    site->on_worker_thread = json_is_true(json_object_get(json, "worker_thread"));
     site->share = get_number(json, "share");
     site->evidence = get_choice(json, "evidence", evidence_names, EVIDENCE_COUNT);
     site->memory = get_choice(json, "memory", site_memory_names, SITE_MEMORY_COUNT);
@@ -195,9 +255,36 @@ static void read_site(void *item, const json_t *json)
     }
 }
 
-static void read_holder(void *holder, const json_t *json)
+static struct quoted_line read_line(const json_t *json)
 {
-    *(struct holder *)holder = (struct holder){
+    struct quoted_line line = {.source = get_text(json, "source")};
+
+    read_frame(&line.where, json);
+    return line;
+}
+
+static void read_pid(void *pid, const json_t *json)
+{
+    *(pid_t *)pid = (pid_t)json_integer_value(json);
+}
+
+static void read_device(void *item, const json_t *json)
+{
+    struct device_bytes *memory = item;
+
+    text_copy(memory->device, sizeof(memory->device),
+              json_string_value(json_object_get(json, "device")) ?: "?");
+    memory->bytes = get_number(json, "bytes");
+    memory->bytes_per_second = get_number(json, "bytes_per_second");
+    memory->data_bytes = get_number(json, "data_bytes");
+}
+
+static void read_holder(void *item, const json_t *json)
+{
+    const json_t *kept_at = json_object_get(json, "kept_at");
+    struct holder *holder = item;
+
+    *holder = (struct holder){
         .pid = get_whole(json, "pid"),
         .name = get_text(json, "name"),
         .function = get_text(json, "function"),
@@ -207,7 +294,25 @@ static void read_holder(void *holder, const json_t *json)
         .items = get_number(json, "items"),
         .items_per_second = get_number(json, "items_per_second"),
         .bytes_per_item = get_number(json, "bytes_per_item"),
+        .role = get_text(json, "role"),
+        .class_name = get_text(json, "class"),
+        .holding = get_choice(json, "holding", holding_names, HOLDING_COUNT),
+        .max_items = get_number(json, "max_items"),
+        .bytes = get_number(json, "bytes"),
+        .bytes_per_second = get_number(json, "bytes_per_second"),
+        .is_estimate = json_is_true(json_object_get(json, "estimated")),
+        .unsized_type = get_text(json, "unsized_type"),
+        .graph_nodes = get_number(json, "graph_nodes"),
+        .graph_bytes = get_number(json, "graph_bytes"),
+        .weight_bytes = get_number(json, "weight_bytes"),
+        .viewed_bytes = get_number(json, "viewed_bytes"),
+        .kept_at = read_line(kept_at),
+        .kept_in_library = read_line(json_object_get(kept_at, "library")),
     };
+    holder->other_pids.items =
+        get_list(json, "other_pids", &holder->other_pids.count, sizeof(pid_t), read_pid);
+    holder->memory.items =
+        get_list(json, "memory", &holder->memory.count, sizeof(struct device_bytes), read_device);
 }
 
 static void read_type(void *type, const json_t *json)
@@ -241,6 +346,11 @@ struct explanation *explanation_from_json(const json_t *json)
     result->burst_seconds = get_number(json, "burst_seconds");
     result->cut_short = json_is_true(json_object_get(json, "cut_short"));
     result->growth_bytes_per_second = get_number(json, "growth_bytes_per_second");
+    result->role = get_text(json, "role");
+    result->next = get_text(json, "next");
+    result->held_bytes_per_second = get_number(json, "held_bytes_per_second");
+    result->free_bytes_per_second = get_number(json, "free_bytes_per_second");
+    result->unexplained_bytes_per_second = get_number(json, "unexplained_bytes_per_second");
     result->explained_share = get_number(json, "explained_share");
     result->holder_search =
         get_choice(json, "holder_search", holder_search_names, HOLDER_SEARCH_COUNT);
@@ -248,6 +358,8 @@ struct explanation *explanation_from_json(const json_t *json)
         get_list(json, "sites", &result->sites.count, sizeof(struct site), read_site);
     result->holders.items =
         get_list(json, "holders", &result->holders.count, sizeof(struct holder), read_holder);
+    result->largest.items =
+        get_list(json, "largest", &result->largest.count, sizeof(struct holder), read_holder);
     result->types.items =
         get_list(json, "types", &result->types.count, sizeof(struct growing_type), read_type);
     read_sentences(&result->hints, json_object_get(json, "hints"));

@@ -99,6 +99,22 @@ uint32_t memory_u32(struct memory *memory, uint64_t address)
     return value;
 }
 
+bool memory_text(struct memory *memory, uint64_t address, char *out, size_t size)
+{
+    size_t length = 0;
+
+    while (length + 1 < size && memory_read(memory, address + length, out + length, 1) &&
+           (unsigned char)out[length] >= ' ')
+        length++;
+    out[length] = '\0';
+    return length > 0;
+}
+
+const struct region *memory_region(const struct memory *memory, uint64_t address)
+{
+    return regions_find(memory->regions, address);
+}
+
 void memory_forget(struct memory *memory)
 {
     memory->generation++;

@@ -26,6 +26,12 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
 uint64_t memory_word(struct memory *memory, uint64_t address);
 uint32_t memory_u32(struct memory *memory, uint64_t address);
 
+/* Up to the first control code, cut to fit. False if that leaves nothing. */
+bool memory_text(struct memory *memory, uint64_t address, char *out, size_t size);
+
+/* NULL for an address that was not mapped when the regions were read. */
+const struct region *memory_region(const struct memory *memory, uint64_t address);
+
 /* Drops the cache, or one page of it. */
 void memory_forget(struct memory *memory);
 void memory_forget_page(struct memory *memory, uint64_t address);

@@ -20,6 +20,7 @@ static bool parse_line(char *line, struct region *region)
     region->end = strtoull(at + 1, &at, 16);
     if (strnlen(at, 6) < 6)
         return false;
+    region->writable = at[2] == 'w';
     region->executable = at[3] == 'x';
     region->shared = at[4] == 's';
     region->offset = strtoull(at + 5, &at, 16);

@@ -9,7 +9,7 @@
 
 struct region {
     uint64_t start, end, offset, inode;
-    bool executable, shared;
+    bool writable, executable, shared;
     char *path; /* "" for plain anonymous memory */
 };
 

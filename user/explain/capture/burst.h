@@ -11,7 +11,7 @@
 struct burst_options {
     struct tracer *tracer;
     const struct allocators *allocators; /* Borrowed until burst_finish() */
-    pid_t pid;
+    pid_t pid;                           /* Or, with plain links, any thread that is still there */
     int slot;
     double run_seconds;    /* The budgets are shares of this */
     double record_seconds; /* At most */

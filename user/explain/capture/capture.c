@@ -11,18 +11,22 @@
 #include "base/text.h"
 #include "explain/capture/family.h"
 #include "explain/capture/uprobes.h"
+#include "host/proc.h"
 #include "probe/support.h"
 
-#define DRAIN_MS             20
-#define SAMPLE_SECONDS       0.2
-#define MAX_SAMPLES          2000
-#define SAMPLES_PER_SCAN     5
-#define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
-#define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
-#define LOOK_AROUND          0.01 /* The share of the run, before a burst, to look for imports */
-#define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
-#define MAX_BURSTS           16
-#define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define DRAIN_MS         20
+#define SAMPLE_SECONDS   0.2
+#define MAX_SAMPLES      2000
+#define SAMPLES_PER_SCAN 5
+#define SETTLED_SECONDS  0.15      /* By now a program has loaded its libraries */
+#define STARTUP_SECONDS  2.0       /* Without a sign of an import, after which Python has started */
+#define LOOK_AROUND      0.01      /* The share of the run, before a burst, to look for imports */
+#define SMALL_BYTES      (4 * MIB) /* A shell or the like, which needs no apology */
+#define MAX_BURSTS       16
+#define MAX_PLAIN_BURSTS 4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define EARLY_HEAPS      12 /* The rest are chosen by how they have grown, after this share of the run \
+                             */
+#define LATE_HEAPS_AT        0.2
 #define REMAP_ROUNDS         8
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
 #define CLOCK_TICKS_A_SECOND 100.0
@@ -115,6 +119,9 @@ static const char *reason_for_no_burst(const struct capture *capture,
         return "a return probe can kill a Go program";
     if (process->target.has_seccomp_filter && !capture->returns_pass_seccomp)
         return "on this kernel, its seccomp filter could kill it for a return probe";
+    if (process->target.reading.tid != traced_pid(process) &&
+        tracer_status(capture->tracer).multi_links)
+        return "its main thread has exited. Give its own ID to get allocator probes";
     if (!process->allocators.count)
         return "no glibc, jemalloc or tcmalloc was found in it";
     return NULL;
@@ -136,7 +143,7 @@ static double budget_share(const struct capture *capture, const struct traced_pr
     double running = 0;
     cpu_set_t cpus;
 
-    if (sched_getaffinity(traced_pid(process), sizeof(cpus), &cpus))
+    if (sched_getaffinity(process->target.reading.tid, sizeof(cpus), &cpus))
         return 1;
     ARRAY_EACH(other, &capture->processes)
         running += !(*other)->ended && (*other)->target.reading.memory.anon_bytes >= SMALL_BYTES;
@@ -167,10 +174,10 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
                       "its ID.",
                       limit);
     } else {
-        process->burst = burst_start(
-            &(struct burst_options){capture->tracer, &process->allocators, traced_pid(process),
-                                    process->slot, seconds * budget_share(capture, process),
-                                    seconds / 3, capture->began_seconds + seconds});
+        process->burst = burst_start(&(struct burst_options){
+            capture->tracer, &process->allocators, process->target.reading.tid, process->slot,
+            seconds * budget_share(capture, process), seconds / 3,
+            capture->began_seconds + seconds});
     }
 }
 
@@ -186,13 +193,50 @@ static void begin_following(struct capture *capture, struct traced_process *proc
     if (process->slot == 0)
         capture->began_seconds = process->began_seconds;
     capture->by_slot[process->slot] = process;
-    if (process->python.runtime.layout && elapsed_seconds(capture) < capture->options.seconds / 3)
-        watcher_add(capture->watcher, &process->target, &process->python.runtime);
-    else if (process->interpreter != INTERPRETER_NONE && !process->python.runtime.layout)
+    if (process->interpreter != INTERPRETER_NONE && !process->python.runtime.layout)
         sentences_add(&capture->notes,
                       "Pid %d runs a Python whose frames cannot be read, so its stacks are native. "
                       "CPython 3.%d to 3.%d with the GIL are known.",
                       traced_pid(process), PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+}
+
+static double footprint_rise(const struct traced_process *process)
+{
+    const struct level *levels = process->footprints.items;
+
+    return levels ? levels[process->footprints.count - 1].bytes - levels->bytes : 0;
+}
+
+/* NULL if there is none left that is worth it. */
+static struct traced_process *next_heap(const struct capture *capture, bool by_growth)
+{
+    struct traced_process *best = NULL;
+
+    ARRAY_EACH(place, &capture->processes) {
+        struct traced_process *process = *place;
+        bool is_small =
+            process->target.reading.memory.anon_bytes < SMALL_BYTES && process->slot > 0;
+
+        if (process->slot >= 0 && !process->ended && !process->heap_considered &&
+            (process->python.runtime.layout || !is_small) &&
+            (!best || (by_growth && footprint_rise(process) > footprint_rise(best))))
+            best = process;
+    }
+    return best;
+}
+
+static void choose_heaps(struct capture *capture)
+{
+    double share = elapsed_seconds(capture) / capture->options.seconds;
+    bool is_late = share >= LATE_HEAPS_AT;
+    struct traced_process *process;
+
+    while (share < 1.0 / 3 && capture->heap_count < (is_late ? WATCHER_MAX_HEAPS : EARLY_HEAPS) &&
+           (process = next_heap(capture, is_late))) {
+        process->heap_considered = true;
+        capture->heap_count++;
+        watcher_add(capture->watcher, &process->target, &process->python.runtime);
+    }
 }
 
 /* Returns how many processes are running. */
@@ -211,6 +255,7 @@ static size_t sample_all(struct capture *capture)
             consider_burst(capture, process);
         running += !process->ended;
     }
+    choose_heaps(capture);
     return running;
 }
 
@@ -243,7 +288,8 @@ static void follow(struct capture *capture)
 {
     double seconds = capture->options.seconds;
     double interval = MAX(MIN(SAMPLE_SECONDS, seconds / 20), seconds / MAX_SAMPLES), next = 0;
-    struct pollfd stop = {capture->options.stop_fd, POLLIN, 0};
+    struct pollfd waits[] = {{capture->options.stop_fd, POLLIN, 0},
+                             {tracer_wakeup_fd(capture->tracer), POLLIN, 0}};
 
     for (unsigned int number = 0; elapsed_seconds(capture) < seconds;) {
         if (elapsed_seconds(capture) >= next) {
@@ -255,7 +301,7 @@ static void follow(struct capture *capture)
             }
             next = elapsed_seconds(capture) + interval;
         }
-        if (poll(&stop, 1, DRAIN_MS) > 0) {
+        if (poll(waits, ARRAY_SIZE(waits), DRAIN_MS) > 0 && waits[0].revents) {
             sentences_add(&capture->notes, "Stopped after %.1f s.", elapsed_seconds(capture));
             capture->cut_short = true;
             return;
@@ -329,8 +375,11 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     capture->options = *options;
     capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
 
-    int err = tracer_open(&capture->tracer,
-                          &(struct tracer_options){options->passive, take_record, capture});
+    /* A multi link finds a process's memory through its main thread. */
+    struct proc_stat stat;
+    bool plain_links = !proc_read_stat(options->pid, &stat) && stat.state == 'Z';
+    int err = tracer_open(&capture->tracer, &(struct tracer_options){options->passive, plain_links,
+                                                                     take_record, capture});
 
     if (err) {
         bpf_support_explain_failure(problem, size, err);
@@ -338,7 +387,8 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     }
     capture->began_seconds = tracer_seconds(capture->tracer);
     err = scan(capture);
-    if (!err && !(capture->watcher = watcher_start(options->seconds)))
+    if (!err && !(capture->watcher = watcher_start(options->seconds,
+                                                   tracer_watchpoint_program_fd(capture->tracer))))
         err = -ENOMEM;
     if (err) {
         text_format(

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "explain/native/symbols.h"
 #include "explain/native/unwind.h"
+#include "explain/python/cells.h"
 #include "explain/python/code.h"
 #include "model/code_path.h"
 
@@ -17,6 +18,7 @@
 struct known_frame {
     struct frame frame;
     int closeness; /* To being the user's own code */
+    bool is_compiler;
     UT_hash_handle hh;
     char key[];
 };
@@ -35,6 +37,7 @@ union item {
 struct entry {
     struct entry_key key;
     UT_hash_handle hh;
+    bool on_worker_thread;
     size_t count;
     union item items[];
 };
@@ -121,6 +124,28 @@ static int closeness_of(const struct frame *frame)
            !strstr(name, "malloc");
 }
 
+/* These run only while something is being compiled, and never for a call of the result. */
+static bool is_compiler(const struct frame *frame)
+{
+    static const char *const compilers[] = {
+        "*/torch/_dynamo/convert_frame.py:_compile",
+        "*/torch/_inductor/compile_fx.py:compile_fx*",
+        "*/torch/jit/_trace.py:trace*",
+        "*/torch/jit/_script.py:script",
+        "*/jax/_src/compiler.py:*compile*",
+        "*/jax/_src/interpreters/mlir.py:lower_jaxpr_to_module",
+        "*/tensorflow/python/framework/func_graph.py:func_graph_from_py_func",
+        "*/triton/compiler/compiler.py:compile",
+        "*/numba/core/dispatcher.py:compile",
+        NULL,
+    };
+    char place[PYTHON_PATH_BYTES + PYTHON_NAME_BYTES];
+
+    return !frame->module && frame->file && frame->function &&
+           text_matches_any(
+               text_format(place, sizeof(place), "%s:%s", frame->file, frame->function), compilers);
+}
+
 static const struct known_frame *intern(struct stacks *stacks, const struct frame *frame)
 {
     struct known_frame *known;
@@ -138,6 +163,7 @@ static const struct known_frame *intern(struct stacks *stacks, const struct fram
     if (known) {
         known->frame = frame_copy(frame);
         known->closeness = closeness_of(frame);
+        known->is_compiler = is_compiler(frame);
         memcpy(known->key, key, size);
         HASH_ADD_STR(stacks->frames, key, known);
     }
@@ -152,8 +178,8 @@ static const struct entry *find_entry(struct stacks *stacks, struct entry_key ke
     return entry;
 }
 
-static const struct entry *add_entry(struct stacks *stacks, struct entry_key key, const void *items,
-                                     size_t count)
+static struct entry *add_entry(struct stacks *stacks, struct entry_key key, const void *items,
+                               size_t count)
 {
     struct entry *entry = HASH_COUNT(stacks->entries) < MAX_ENTRIES
                               ? malloc(sizeof(*entry) + count * sizeof(union item))
@@ -161,6 +187,7 @@ static const struct entry *add_entry(struct stacks *stacks, struct entry_key key
 
     if (entry) {
         entry->key = key;
+        entry->on_worker_thread = false;
         entry->count = count;
         memcpy(entry->items, items, count * sizeof(union item));
         HASH_ADD(hh, stacks->entries, key, sizeof(key), entry);
@@ -171,18 +198,20 @@ static const struct entry *add_entry(struct stacks *stacks, struct entry_key key
 static const struct known_frame *python_frame(struct stacks *stacks, struct python *python,
                                               const struct explain_python_frame *raw)
 {
-    struct entry_key key = {PYTHON_POSITION, raw->code, raw->position};
+    uint64_t code = raw->code & ~7ULL; /* From 3.14 the pointer's low bits are a tag */
+    /* Code that runs once is freed, and other code takes its address. */
+    uint64_t file = python_word(python, code + python->runtime.layout->code_file);
+    struct entry_key key = {PYTHON_POSITION, code, raw->position ^ file << 16};
     const struct entry *entry = find_entry(stacks, key);
     struct python_place place;
 
     if (entry)
         return entry->items[0].frame;
-    /* From 3.14 the pointer's low bits are a tag. */
-    if (!python_code_place(python, raw->code & ~7ULL, raw->position, &place))
+    if (!python_code_place(python, code, raw->position, &place))
         return NULL;
 
-    union item item = {
-        intern(stacks, &(struct frame){place.function, place.file, place.line, NULL})};
+    union item item = {intern(stacks, &(struct frame){place.function, place.file, place.line, NULL,
+                                                      python_cell_number(python, place.file)})};
 
     add_entry(stacks, key, &item, 1);
     return item.frame;
@@ -210,7 +239,11 @@ void stacks_add_native(struct stacks *stacks, const struct explain_native_stack 
     if (find_entry(stacks, key))
         return;
     unwind(&stacks->unwinder, current_modules(stacks), record);
-    add_entry(stacks, key, stacks->unwinder.pcs, stacks->unwinder.depth);
+
+    struct entry *entry = add_entry(stacks, key, stacks->unwinder.pcs, stacks->unwinder.depth);
+
+    if (entry)
+        entry->on_worker_thread = record->on_worker_thread;
 }
 
 struct inlined {
@@ -316,4 +349,30 @@ bool stacks_is_import(struct stacks *stacks, const struct explain_trace *trace)
     size_t at = python ? closest(python->items, python->count) : 0;
 
     return at && strcmp(python->items[at - 1].frame->frame.function ?: "", "_find_and_load") == 0;
+}
+
+const struct frame *stacks_innermost_python(struct stacks *stacks,
+                                            const struct explain_trace *trace)
+{
+    const struct entry *python = python_stack(stacks, trace);
+
+    return python ? &python->items[0].frame->frame : NULL;
+}
+
+bool stacks_is_compiling(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct entry *python = python_stack(stacks, trace);
+
+    for (size_t i = 0; python && i < python->count; i++)
+        if (python->items[i].frame->is_compiler)
+            return true;
+    return false;
+}
+
+bool stacks_is_worker_thread(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct entry *stack =
+        find_entry(stacks, (struct entry_key){NATIVE_STACK, trace->native, 0});
+
+    return stack && stack->on_worker_thread;
 }

@@ -35,3 +35,13 @@ const struct frame *stacks_headline(struct stacks *stacks, const struct explain_
 
 /* Whether the headline is an import statement, which runs once. */
 bool stacks_is_import(struct stacks *stacks, const struct explain_trace *trace);
+
+/* NULL if the stack has no Python frame. */
+const struct frame *stacks_innermost_python(struct stacks *stacks,
+                                            const struct explain_trace *trace);
+
+/* Whether it passes through the compiler of PyTorch, JAX or the like. */
+bool stacks_is_compiling(struct stacks *stacks, const struct explain_trace *trace);
+
+/* Whether it is known to be of another thread than the process's first. */
+bool stacks_is_worker_thread(struct stacks *stacks, const struct explain_trace *trace);

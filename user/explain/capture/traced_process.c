@@ -10,6 +10,7 @@
 #define CACHE_BYTES     MIB
 #define MAX_INSPECTIONS 4
 #define MAX_FOOTPRINTS  20000
+#define MAX_WRITES      4096
 #define MAX_FAULTS      (1 << 22)
 
 int traced_open(struct traced_process **out, const struct process_reading *reading,
@@ -49,6 +50,9 @@ void traced_close(struct traced_process *process)
     mappings_release(&process->mappings);
     gpu_mappings_release(&process->gpu);
     target_close(&process->target);
+    enlargements_release(&process->enlargements);
+    free(process->role);
+    free(process->writes.items);
     free(process->footprints.items);
     free(process->faults.items);
     free(process->blocks.items);
@@ -133,7 +137,15 @@ static void take_event(struct traced_process *process, const struct explain_even
                   (struct fault){event->address & -(uint64_t)getpagesize(), header->trace,
                                  header->ms, event->flags & EXPLAIN_FAULT_PRESENT});
         break;
+    case EXPLAIN_WRITE:
+        ARRAY_ADD(&process->writes, MAX_WRITES,
+                  (struct write){event->address, event->length, header->trace});
+        break;
+    case EXPLAIN_LARGER:
+        enlargements_add_block(&process->enlargements, event);
+        break;
     case EXPLAIN_MMAP:
+        enlargements_add_mapping(&process->enlargements, &process->mappings, event);
         mappings_add(&process->mappings,
                      &(struct mapping){event->address, end, header->trace, header->ms,
                                        .flags = (uint32_t)event->flags});

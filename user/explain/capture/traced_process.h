@@ -2,6 +2,7 @@
 #pragma once
 
 #include "explain/capture/burst.h"
+#include "explain/capture/enlargements.h"
 #include "explain/capture/gpu_mappings.h"
 #include "explain/capture/stacks.h"
 #include "explain/python/interpreter.h"
@@ -11,6 +12,12 @@ struct fault {
     struct explain_trace trace;
     uint32_t ms;
     bool was_present;
+};
+
+/* The hit of a watchpoint. */
+struct write {
+    uint64_t address, value;
+    struct explain_trace trace;
 };
 
 struct level {
@@ -33,12 +40,17 @@ struct traced_process {
     double import_seconds; /* When it last took a page to import a module; 0 if never */
     enum interpreter_status interpreter;
     struct python python;
+    bool role_is_read;
+    char *role;
     struct allocators allocators;
     struct stacks *stacks;
     ARRAY_OF(struct level) footprints;
     ARRAY_OF(struct fault) faults;
     struct mappings mappings;
     struct gpu_mappings gpu;
+    struct enlargements enlargements;
+    ARRAY_OF(struct write) writes;
+    bool heap_considered;
     bool burst_considered;
     struct burst *burst; /* While it runs */
     struct burst_result burst_result;

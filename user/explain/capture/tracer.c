@@ -76,7 +76,8 @@ static void configure(struct tracer *tracer)
     bpf->bss->uvm_driver = uvm_driver_find().driver;
     tracer->sees_faults = bpf_support_tracepoint_arguments("page_fault_user") > 0;
     bpf_program__set_autoload(bpf->progs.explain_fault, tracer->sees_faults);
-    tracer->multi_links = !tracer->options.passive && uprobes_have_multi_links();
+    tracer->multi_links =
+        !tracer->options.passive && !tracer->options.plain_links && uprobes_have_multi_links();
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
         bpf_program__set_autoload(tracer_program(tracer, hook), !tracer->options.passive);
         if (tracer->multi_links)
@@ -187,6 +188,16 @@ void tracer_drain(struct tracer *tracer)
         tracer->bpf->bss->fault_shift++;
         tracer->faults /= 2;
     }
+}
+
+int tracer_wakeup_fd(const struct tracer *tracer)
+{
+    return ring_buffer__epoll_fd(tracer->ring);
+}
+
+int tracer_watchpoint_program_fd(const struct tracer *tracer)
+{
+    return bpf_program__fd(tracer->bpf->progs.explain_write);
 }
 
 struct tracer_status tracer_status(const struct tracer *tracer)

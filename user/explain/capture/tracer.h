@@ -24,7 +24,8 @@ struct tracer;
 struct bpf_program;
 
 struct tracer_options {
-    bool passive; /* Load no allocator programs */
+    bool passive;     /* Load no allocator programs */
+    bool plain_links; /* Even where the kernel has uprobe_multi */
     /* Gets each record from the ring, during tracer_drain(). */
     void (*on_record)(void *context, const struct explain_header *record);
     void *context;
@@ -47,6 +48,11 @@ void tracer_mark_code(struct tracer *tracer, uint64_t start, uint64_t end);
 
 /* Also samples fewer faults from now on, if there have been too many. */
 void tracer_drain(struct tracer *tracer);
+
+/* It can be read when a record should not wait for the next drain. */
+int tracer_wakeup_fd(const struct tracer *tracer);
+
+int tracer_watchpoint_program_fd(const struct tracer *tracer);
 
 struct tracer_status {
     bool sees_faults;

@@ -5,6 +5,7 @@
 #include "base/macros.h"
 
 #define FLAG_BITS      3ULL
+#define GENERATIONS    3
 #define MAX_ATTEMPTS   4
 #define MAX_STEPS_BACK 1024
 #define MAX_SPANS      16384
@@ -25,7 +26,7 @@ struct census {
     struct cpu_budget *budget;
     census_visit *visit;
     void *context;
-    uint64_t heads[4];
+    uint64_t heads[GENERATIONS + 1];
     struct seen_span *spans, *last_span;
     uint64_t count;
 };
@@ -133,20 +134,26 @@ static bool walk_list(struct census *census, uint64_t head)
     return false;
 }
 
-bool census_take(struct python *python, struct cpu_budget *budget, census_visit *visit,
-                 void *context)
+static struct census census_of(struct python *python)
 {
     uint64_t youngest = python->runtime.gc + python->runtime.layout->gc_generations;
-    struct census census = {
+
+    return (struct census){
         .python = python,
-        .budget = budget,
-        .visit = visit,
-        .context = context,
         .heads = {youngest, youngest + GC_GENERATION_BYTES, youngest + 2 * GC_GENERATION_BYTES,
                   python->runtime.gc + python->runtime.layout->gc_permanent},
     };
+}
+
+bool census_take(struct python *python, struct cpu_budget *budget, census_visit *visit,
+                 void *context)
+{
+    struct census census = census_of(python);
     bool complete = true;
 
+    census.budget = budget;
+    census.visit = visit;
+    census.context = context;
     /* Objects move from young to old, so this order loses none. The youngest are few and brief. */
     walk_list(&census, census.heads[0]);
     for (size_t i = 1; i < ARRAY_SIZE(census.heads); i++) {
@@ -155,4 +162,22 @@ bool census_take(struct python *python, struct cpu_budget *budget, census_visit 
     }
     HASH_FREE_ALL(census.spans, free);
     return complete && !budget->spent;
+}
+
+void census_visit_newest(struct python *python, size_t count, census_visit *visit, void *context)
+{
+    struct census census = census_of(python);
+
+    for (size_t generation = 0; generation < GENERATIONS; generation++) {
+        uint64_t node = census.heads[generation];
+
+        memory_forget(python->memory);
+        for (size_t i = 0;
+             i < count && (node = step(&census, node, BACKWARDS)) && !is_head(&census, node); i++) {
+            struct python_type *type = python_type_of(python, node + GC_HEAD_BYTES);
+
+            if (type)
+                visit(context, node + GC_HEAD_BYTES, type);
+        }
+    }
 }

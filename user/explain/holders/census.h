@@ -6,6 +6,9 @@
 
 typedef void census_visit(void *context, uint64_t object, struct python_type *type);
 
+/* Visits up to `count` of those that each generation gained last. */
+void census_visit_newest(struct python *python, size_t count, census_visit *visit, void *context);
+
 /*
  * Visits each object at most once, frozen ones too. Returns false if many may have been missed,
  * because the budget ran out or a long list changed beyond recovery.

@@ -4,46 +4,33 @@
 #include <string.h>
 
 #include "explain/holders/census.h"
-#include "explain/holders/paths.h"
+#include "explain/holders/containers.h"
+#include "explain/holders/cycles.h"
+#include "explain/holders/largest.h"
+#include "explain/holders/values.h"
 
-#define CENSUS_CPU_SECONDS 4.0
-#define SEARCH_CPU_SECONDS 1.5
-#define DISCOVERY_LOOKS    3 /* A job that has just begun makes its containers during these */
-#define MAX_WATCHED        300000
-#define MAX_FROM_CENSUS    100000
-#define MAX_GENERATORS     4096
-#define MAX_CONTAINERS     1024
-#define MAX_TYPES          30000
-#define MIN_CENSUS_LENGTH  16 /* Shorter containers are watched only if they have a name */
-#define MAX_REFERENCES     (1 << 20)
-#define COUNT_BITS         ((1ULL << 48) - 1)
-#define MIN_GAIN           3
-#define MIN_TYPE_GAIN      16
-
-/*
- * Among many temporaries that take turns at one address, some will seem to grow. A container is
- * taken to be the same one throughout only if it keeps its oldest item, or its path.
- */
-struct watched {
-    uint64_t address, type;
-    uint64_t oldest_item;
-    int32_t lengths[HEAP_LOOKS];
-    uint32_t path_hash;
-    bool oldest_changed, path_kept;
-};
+#define CENSUS_CPU_SECONDS  4.0
+#define SEARCH_CPU_SECONDS  1.5
+#define MEASURE_CPU_SECONDS 3.0
+#define GLANCE_CPU_SECONDS  0.3 /* For measuring before the last look */
+#define MAX_FROM_CENSUS     100000
+#define MAX_GENERATORS      4096
+#define MAX_TENSORS         256 /* From the paths, and as many from the census */
+#define MAX_TYPES           30000
+#define MAX_CYCLE_TYPES     64
+#define NEWEST_OBJECTS      1000
+#define MIN_TYPE_GAIN       16
 
 struct type_count {
     uint64_t address, instances;
 };
 
 struct heap {
-    struct python python;
+    struct look look;
     const atomic_bool *cancelled;
-    int look;
-    double look_seconds[HEAP_LOOKS];
-    ARRAY_OF(struct watched) watched;
-    struct address_set watched_addresses;
-    ARRAY_OF(uint64_t) generators, long_containers;
+    struct containers containers;
+    struct values values;
+    ARRAY_OF(uint64_t) generators, long_containers, tensors, parameters;
     ARRAY_OF(struct type_count) first_counts; /* Empty unless the first census was complete */
     struct address_set lasting_code, running_code;
     struct heap_findings findings;
@@ -54,28 +41,38 @@ struct heap *heap_new(const struct python_runtime *runtime, const atomic_bool *c
     struct heap *heap = calloc(1, sizeof(*heap));
 
     if (heap) {
-        heap->python.runtime = *runtime;
+        heap->look.python.runtime = *runtime;
         heap->cancelled = cancelled;
     }
     return heap;
+}
+
+static void clear_grown(struct grown_list *list)
+{
+    ARRAY_EACH(grown, list)
+        holder_release(&grown->holder);
+    free(list->items);
+    *list = (struct grown_list){0};
 }
 
 void heap_free(struct heap *heap)
 {
     if (!heap)
         return;
-    ARRAY_EACH(container, &heap->findings.containers)
-        holder_release(&container->holder);
+    clear_grown(&heap->findings.grown);
+    clear_grown(&heap->findings.largest);
     ARRAY_EACH(type, &heap->findings.types)
         free(type->name);
-    free(heap->findings.containers.items);
     free(heap->findings.types.items);
-    free(heap->watched.items);
+    containers_release(&heap->containers);
+    values_release(&heap->values);
     free(heap->generators.items);
     free(heap->long_containers.items);
+    free(heap->tensors.items);
+    free(heap->parameters.items);
     free(heap->first_counts.items);
-    address_set_release(&heap->watched_addresses);
     address_set_release(&heap->lasting_code);
+    address_set_release(&heap->look.tallies.weights);
     free(heap);
 }
 
@@ -84,48 +81,19 @@ struct heap_findings *heap_findings(struct heap *heap)
     return &heap->findings;
 }
 
-static int32_t length_of(struct heap *heap, uint64_t object, const struct python_type *type)
-{
-    /* A pool that was given to smaller objects can keep a type, between what are now pointers. */
-    if (!type || type->kind == PYTHON_TUPLE ||
-        (python_word(&heap->python, object) & COUNT_BITS) > MAX_REFERENCES)
-        return -1;
-    return (int32_t)MIN(python_length(&heap->python, object, type), INT32_MAX);
-}
-
-static void watch(struct heap *heap, uint64_t object, const struct python_type *type,
-                  const struct path *path)
-{
-    int32_t length = length_of(heap, object, type);
-
-    if (length < (path ? 0 : MIN_CENSUS_LENGTH) ||
-        address_set_has(&heap->watched_addresses, object))
-        return;
-
-    struct watched *watched = ARRAY_ADD(&heap->watched, MAX_WATCHED, (struct watched){0});
-
-    if (!watched) {
-        heap->findings.partial = true;
-        return;
-    }
-    address_set_add(&heap->watched_addresses, object);
-    watched->address = object;
-    watched->type = type->address;
-    watched->path_hash = path ? path->hash : 0;
-    for (int i = 0; i < HEAP_LOOKS; i++)
-        watched->lengths[i] = i == heap->look ? length : -1;
-}
-
 static void count_object(void *context, uint64_t object, struct python_type *type)
 {
     struct heap *heap = context;
 
     type->instances++;
-    if (type->kind == PYTHON_GENERATOR) {
+    if (type->kind == PYTHON_GENERATOR)
         ARRAY_ADD(&heap->generators, MAX_GENERATORS, object);
-    } else if (heap->look == 0 && length_of(heap, object, type) >= MIN_CENSUS_LENGTH) {
+    else if (type->is_parameter)
+        ARRAY_ADD(&heap->parameters, MAX_FROM_CENSUS, object);
+    else if (heap->look.number == 0 && container_is_long(&heap->look.python, object, type))
         ARRAY_ADD(&heap->long_containers, MAX_FROM_CENSUS, object);
-    }
+    if (type->kind == PYTHON_TENSOR)
+        ARRAY_ADD(&heap->tensors, MAX_TENSORS, object);
 }
 
 static bool take_census(struct heap *heap)
@@ -134,238 +102,112 @@ static bool take_census(struct heap *heap)
 
     heap->generators.count = 0;
 
-    bool complete = census_take(&heap->python, &budget, count_object, heap);
+    bool complete = census_take(&heap->look.python, &budget, count_object, heap);
 
     heap->findings.partial |= !complete;
     heap->findings.out_of_time |= budget.spent;
-    memory_forget(heap->python.memory);
+    memory_forget(heap->look.python.memory);
     return complete;
 }
 
-static void find_paths(struct heap *heap, bool own_only, struct paths *paths)
+static void find_paths(struct heap *heap, bool everywhere)
 {
     struct cpu_budget budget = cpu_budget_of(SEARCH_CPU_SECONDS, heap->cancelled);
     struct path_search search = {heap->generators.items, heap->generators.count,
-                                 &heap->lasting_code, own_only};
+                                 &heap->lasting_code,
+                                 everywhere ? NULL : &heap->values.path_hashes};
+    struct look *look = &heap->look;
 
-    paths_find(&heap->python, &search, &budget, paths);
-    heap->findings.partial |= !paths->complete;
+    paths_find(&look->python, &search, &budget, &look->paths);
+    heap->findings.partial |= !look->paths.complete;
     heap->findings.out_of_time |= budget.spent;
+    ARRAY_EACH(path, &look->paths.list) {
+        const struct python_type *type = python_type_of(&look->python, path->last.target);
+
+        if (type && type->kind == PYTHON_TENSOR)
+            ARRAY_ADD(&heap->tensors, 2 * MAX_TENSORS, path->last.target);
+        if (type && !path->through_item && type->kind < PYTHON_NDARRAY &&
+            (type->kind == PYTHON_OTHER || type->kind >= PYTHON_LIST))
+            address_set_add(&look->named, path->last.target);
+    }
+}
+
+static void learn_tensors(struct heap *heap)
+{
+    struct tally_context *tallies = &heap->look.tallies;
+
+    torch_learn(&tallies->torch, heap->tensors.items, heap->tensors.count);
+    if (heap->parameters.count)
+        address_set_release(&tallies->weights);
+    ARRAY_EACH(parameter, &heap->parameters)
+        address_set_add(&tallies->weights,
+                        tensor_read(&tallies->torch, tensor_of_object(&tallies->torch, *parameter))
+                            .storage.data);
+    heap->tensors.count = heap->parameters.count = 0;
 }
 
 /* The paths also lead to dicts that the collector does not track. */
-static void discover(struct heap *heap)
+static void discover_containers(struct heap *heap)
 {
-    struct paths paths;
-
-    find_paths(heap, heap->look > 0, &paths);
-    ARRAY_EACH(path, &paths.list)
-        watch(heap, path->last.target, python_type_of(&heap->python, path->last.target), path);
-    free(paths.list.items);
+    ARRAY_EACH(path, &heap->look.paths.list)
+        containers_watch(&heap->containers, &heap->look, path->last.target, path);
     ARRAY_EACH(container, &heap->long_containers)
-        watch(heap, *container, python_type_of(&heap->python, *container), NULL);
+        containers_watch(&heap->containers, &heap->look, *container, NULL);
     heap->long_containers.count = 0;
-}
-
-static void note_oldest(void *context, const struct reference *reference)
-{
-    struct watched *watched = context;
-    uint64_t item =
-        reference->kind == REFERENCE_KEY && reference->label ? reference->label : reference->target;
-
-    watched->oldest_changed |= watched->oldest_item && watched->oldest_item != item;
-    watched->oldest_item = item;
-}
-
-static void read_lengths(struct heap *heap)
-{
-    ARRAY_EACH(watched, &heap->watched) {
-        const struct python_type *type = python_type_of(&heap->python, watched->address);
-        int32_t *length = &watched->lengths[heap->look];
-
-        if (!type || type->address != watched->type)
-            continue;
-        *length = length_of(heap, watched->address, type);
-        /* A set has no order. */
-        if (*length <= length[-1] || type->kind == PYTHON_SET || watched->oldest_changed)
-            continue;
-        /* Its items may have moved since its page was read. */
-        memory_forget(heap->python.memory);
-        python_visit_items(&heap->python, watched->address, type, OLDEST_ITEMS, 1,
-                           &(struct visitor){note_oldest, watched});
-    }
+    heap->findings.partial |= heap->containers.too_many;
 }
 
 static void note_running(void *context, uint64_t frame)
 {
     struct heap *heap = context;
-    uint64_t code = python_frame_code(&heap->python, frame);
+    uint64_t code = python_frame_code(&heap->look.python, frame);
 
-    if (heap->look < DISCOVERY_LOOKS || address_set_has(&heap->lasting_code, code))
+    address_set_add(&heap->look.running, frame);
+    if (heap->look.number < DISCOVERY_LOOKS || address_set_has(&heap->lasting_code, code))
         address_set_add(&heap->running_code, code);
 }
 
 static void note_lasting_frames(struct heap *heap)
 {
-    paths_each_frame(&heap->python, note_running, heap);
+    paths_each_frame(&heap->look.python, note_running, heap);
     address_set_release(&heap->lasting_code);
     heap->lasting_code = heap->running_code;
     heap->running_code = (struct address_set){0};
-}
-
-static int first_known(const int32_t lengths[HEAP_LOOKS])
-{
-    int first = 0;
-
-    while (first < DISCOVERY_LOOKS - 1 && lengths[first] < 0)
-        first++;
-    return first;
-}
-
-bool heap_lengths_grow(const int32_t lengths[HEAP_LOOKS])
-{
-    int first = first_known(lengths), last = HEAP_LOOKS - 1, rises = 0;
-    int64_t gain = (int64_t)lengths[last] - lengths[first];
-
-    for (int i = first; i < last; i++) {
-        if (lengths[i] < 0 || (int64_t)lengths[i] - lengths[i + 1] > MIN(gain, lengths[i]) / 10)
-            return false;
-        rises += lengths[i + 1] > lengths[i];
-    }
-    return gain >= MIN_GAIN && 2 * rises >= last - first && lengths[last] > lengths[last - 3];
-}
-
-static double items_per_second(const struct heap *heap, const struct watched *watched)
-{
-    int first = first_known(watched->lengths), last = HEAP_LOOKS - 1;
-
-    return (watched->lengths[last] - watched->lengths[first]) /
-           MAX(heap->look_seconds[last] - heap->look_seconds[first], 1e-3);
-}
-
-DEFINE_ORDER(compare_lengths, struct watched,
-             ORDER(b->lengths[HEAP_LOOKS - 1], a->lengths[HEAP_LOOKS - 1]))
-
-/* Leaves only the containers that grew, and describes them in the same order. */
-static void describe_grown(struct heap *heap)
-{
-    struct python *python = &heap->python;
-    size_t count = 0;
-
-    ARRAY_EACH(watched, &heap->watched)
-        if (heap_lengths_grow(watched->lengths))
-            heap->watched.items[count++] = *watched;
-    heap->watched.count = count;
-    ARRAY_SORT(&heap->watched, compare_lengths);
-    count = 0;
-    ARRAY_EACH(watched, &heap->watched) {
-        if (heap->cancelled && *heap->cancelled) {
-            heap->findings.partial = heap->findings.out_of_time = true;
-            break;
-        }
-        memory_forget(python->memory);
-
-        const struct python_type *type = python_type_of(python, watched->address);
-        uint64_t length = (uint64_t)watched->lengths[HEAP_LOOKS - 1];
-
-        if (!type || (type->kind == PYTHON_DEQUE &&
-                      python_word(python, watched->address + DEQUE_MAX_LENGTH) == length))
-            continue;
-
-        struct grown_container *grown =
-            ARRAY_ADD(&heap->findings.containers, MAX_CONTAINERS, (struct grown_container){0});
-
-        if (!grown)
-            break;
-        /* A table that is enlarged while we read it gives nothing, but only once. */
-        for (int attempt = 0; attempt < 3 && !*grown->items.type; attempt++) {
-            grown->items = items_summarise(python, watched->address, type);
-            memory_forget(python->memory);
-        }
-        grown->holder = (struct holder){
-            .type = strdup(type->name),
-            .item_type = *grown->items.type ? strdup(grown->items.type) : NULL,
-            .items = (double)length,
-            .items_per_second = items_per_second(heap, watched),
-            .bytes_per_item = grown->items.bytes,
-        };
-        heap->watched.items[count++] = *watched;
-    }
-    heap->watched.count = count;
-}
-
-static void name_grown(struct heap *heap)
-{
-    struct paths paths;
-
-    if (!heap->watched.count)
-        return;
-    address_set_release(&heap->watched_addresses);
-    ARRAY_EACH(watched, &heap->watched)
-        address_set_add(&heap->watched_addresses, watched->address);
-    find_paths(heap, false, &paths);
-    ARRAY_EACH(path, &paths.list) {
-        if (!address_set_has(&heap->watched_addresses, path->last.target))
-            continue;
-        for (size_t i = 0; i < heap->watched.count; i++) {
-            struct grown_container *grown = &heap->findings.containers.items[i];
-
-            if (heap->watched.items[i].address != path->last.target || grown->holder.name)
-                continue;
-            paths_name(&heap->python, &paths, path, &grown->holder);
-            grown->own = path->own;
-            heap->watched.items[i].path_kept = path->hash == heap->watched.items[i].path_hash;
-            if (path->last.kind == REFERENCE_CACHE) {
-                free(grown->holder.type);
-                grown->holder.type = strdup("lru_cache");
-            }
-        }
-    }
-    free(paths.list.items);
-}
-
-/* Reads each length once more, since the walks have given a temporary time to go. */
-static void drop_temporaries(struct heap *heap)
-{
-    struct grown_container *containers = heap->findings.containers.items;
-    size_t count = 0;
-
-    memory_forget(heap->python.memory);
-    for (size_t i = 0; i < heap->watched.count; i++) {
-        const struct watched *watched = &heap->watched.items[i];
-        const struct python_type *type = python_type_of(&heap->python, watched->address);
-
-        if ((watched->path_kept || !watched->oldest_changed) && type &&
-            type->address == watched->type &&
-            length_of(heap, watched->address, type) >= watched->lengths[HEAP_LOOKS - 2])
-            containers[count++] = containers[i];
-        else
-            holder_release(&containers[i].holder);
-    }
-    heap->findings.containers.count = count;
 }
 
 DEFINE_ORDER(compare_types, struct type_count, ORDER(a->address, b->address))
 
 static void remember_counts(struct heap *heap)
 {
-    for (struct python_type *type = heap->python.types; type; type = type->hh.next)
+    for (struct python_type *type = heap->look.python.types; type; type = type->hh.next)
         ARRAY_ADD(&heap->first_counts, MAX_TYPES,
                   (struct type_count){type->address, type->instances});
     ARRAY_SORT(&heap->first_counts, compare_types);
 }
 
+static void sample_object(void *context, uint64_t object, struct python_type *type)
+{
+    (void)context;
+    if (type->sampled < PYTHON_SAMPLES)
+        type->samples[type->sampled++] = object;
+}
+
 static void compare_counts(struct heap *heap)
 {
-    double seconds = MAX(heap->look_seconds[HEAP_LOOKS - 1] - heap->look_seconds[0], 1e-3);
+    struct look *look = &heap->look;
+    double seconds = MAX(look->seconds.at[LAST_LOOK] - look->seconds.at[0], 1e-3);
+    size_t tried = 0;
 
-    for (struct python_type *type = heap->python.types; type; type = type->hh.next) {
+    census_visit_newest(&look->python, NEWEST_OBJECTS, sample_object, NULL);
+    for (struct python_type *type = look->python.types; type; type = type->hh.next) {
         const struct type_count *first =
             bsearch(&(struct type_count){type->address, 0}, heap->first_counts.items,
                     heap->first_counts.count, sizeof(*first), compare_types);
         double before = first ? (double)first->instances : 0;
         double gain = (double)type->instances - before;
 
+        if (gain >= MIN_TYPE_GAIN && tried++ < MAX_CYCLE_TYPES)
+            cycles_describe(look, type, gain, &heap->findings.grown);
         /* Common types swing by a few percent with the garbage that awaits collection. */
         if (gain >= MAX(MIN_TYPE_GAIN, before / 20))
             ARRAY_ADD(&heap->findings.types, MAX_TYPES,
@@ -374,28 +216,58 @@ static void compare_counts(struct heap *heap)
     }
 }
 
+static void describe(struct heap *heap, bool has_counts)
+{
+    struct look *look = &heap->look;
+    bool is_last = look->number == LAST_LOOK;
+
+    look->budget =
+        cpu_budget_of(is_last ? MEASURE_CPU_SECONDS : GLANCE_CPU_SECONDS, heap->cancelled);
+    clear_grown(&heap->findings.grown);
+    values_describe(&heap->values, look, &heap->findings.grown);
+    containers_describe(&heap->containers, look, &heap->findings.grown);
+    if (!is_last)
+        return;
+    if (has_counts)
+        compare_counts(heap);
+    look->budget = cpu_budget_of(MEASURE_CPU_SECONDS / 2, heap->cancelled);
+    largest_describe(look, &heap->findings.largest);
+    heap->findings.collector_is_off = !cycles_collector_is_on(&look->python);
+    heap->findings.finished = true;
+    containers_release(&heap->containers);
+}
+
 void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
 {
-    if (heap->look == HEAP_LOOKS)
+    struct look *look = &heap->look;
+    bool is_whole = look->number == 0 || look->number == LAST_LOOK;
+
+    if (look->number == HEAP_LOOKS)
         return;
-    heap->python.memory = memory;
-    heap->look_seconds[heap->look] = now_seconds;
+    look->python.memory = memory;
+    look->seconds.at[look->number] = now_seconds;
+    torch_read_through(&look->tallies.torch, memory);
     memory_forget(memory);
-    read_lengths(heap);
+    containers_read_lengths(&heap->containers, look);
     note_lasting_frames(heap);
-    if (heap->look == 0 && take_census(heap))
+
+    bool has_counts = is_whole && take_census(heap);
+
+    if (has_counts && look->number == 0)
         remember_counts(heap);
-    if (heap->look < DISCOVERY_LOOKS)
-        discover(heap);
-    if (heap->look == HEAP_LOOKS - 1) {
-        describe_grown(heap);
-        if (take_census(heap) && heap->first_counts.count)
-            compare_counts(heap);
-        name_grown(heap);
-        drop_temporaries(heap);
-        heap->findings.finished = true;
-    }
-    python_forget(&heap->python);
-    heap->python.memory = NULL;
-    heap->look++;
+    find_paths(heap, is_whole);
+    learn_tensors(heap);
+    if (look->number < DISCOVERY_LOOKS)
+        discover_containers(heap);
+    values_read(&heap->values, look);
+    if (look->number > 0)
+        describe(heap, has_counts && heap->first_counts.count);
+    free(look->paths.list.items);
+    look->paths = (struct paths){0};
+    address_set_release(&look->named);
+    address_set_release(&look->running);
+    torch_read_through(&look->tallies.torch, NULL);
+    python_forget(&look->python);
+    look->python.memory = NULL;
+    look->number++;
 }

@@ -2,127 +2,119 @@
 
 #include <string.h>
 
-#include "base/address_set.h"
 #include "base/text.h"
-#include "explain/python/references.h"
+#include "explain/holders/measure.h"
 
-#define SAMPLED_ITEMS    16
-#define SAMPLED_CHILDREN 32
-#define MAX_DEPTH        6
-#define MAX_OBJECTS      8192
-#define MAX_OWNERS       8 /* An object with more references is shared, and would stay anyway */
-#define MAX_OBJECT_BYTES (1ULL << 40)
 #define MAX_PART_TYPES   3
-#define POINTER_BYTES    8
-#define ENTRY_BYTES      40 /* In a dict or a set, with its share of the empty ones */
+#define SAMPLED_CHILDREN 32
 
-struct item_walk {
+struct item {
+    uint64_t key, value;
+};
+
+struct items {
+    ARRAY_OF(struct item);
+};
+
+struct item_name {
     struct python *python;
-    struct item_summary *summary;
-    struct address_set seen;
-    int depth;
-    double bytes;
-    size_t references;
-    uint64_t newest;
+    char text[PYTHON_NAME_BYTES];
     const struct python_type *parts[MAX_PART_TYPES];
 };
 
-static double bytes_per_reference(const struct python_type *type)
+static void keep_item(void *context, const struct reference *reference)
 {
-    return type->kind == PYTHON_DICT || type->kind == PYTHON_SET ? ENTRY_BYTES : POINTER_BYTES;
-}
-
-static double own_bytes(struct python *python, uint64_t object, const struct python_type *type)
-{
-    uint64_t length = python_word(python, object + OBJECT_SIZE);
-    double bytes = (double)type->basic_bytes + (type->flags & PYTHON_HAS_GC ? GC_HEAD_BYTES : 0);
-
-    if (type->kind == PYTHON_STRING || type->kind == PYTHON_BYTES)
-        return bytes + (length < MAX_OBJECT_BYTES ? (double)length : 0);
-    return bytes + (double)MAX(python_length(python, object, type), 0) * bytes_per_reference(type);
-}
-
-static void measure_reference(void *context, const struct reference *reference);
-
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
-static void measure_object(struct item_walk *walk, uint64_t object)
-{
-    struct python *python = walk->python;
-    const struct python_type *type = python_type_of(python, object);
-    const struct visitor visitor = {measure_reference, walk};
-
-    if (!type || type->kind == PYTHON_TYPE || type->kind == PYTHON_MODULE ||
-        memory_u32(python->memory, object) > MAX_OWNERS || walk->seen.count >= MAX_OBJECTS ||
-        !address_set_add(&walk->seen, object))
-        return;
-    walk->bytes += own_bytes(python, object, type);
-    walk->summary->only_numbers &= type->kind == PYTHON_NUMBER;
-    walk->summary->reach_extension |= type->is_extension;
-    walk->summary->reach_array |= type->is_array;
-    if (walk->depth == MAX_DEPTH)
-        return;
-
-    size_t siblings = walk->references;
-
-    walk->depth++;
-    python_visit_attributes(python, object, type, &visitor);
-
-    double before = walk->bytes;
-
-    walk->references = 0;
-    python_visit_items(python, object, type, NEWEST_ITEMS, SAMPLED_CHILDREN, &visitor);
-    if (walk->references == SAMPLED_CHILDREN)
-        walk->bytes = before + (walk->bytes - before) / SAMPLED_CHILDREN *
-                                   (double)MAX(python_length(python, object, type), 0);
-    walk->references = siblings;
-    walk->depth--;
-}
-
-static void measure_reference(void *context, const struct reference *reference)
-{
-    struct item_walk *walk = context;
-
-    if (!walk->newest && python_type_of(walk->python, reference->target))
-        walk->newest = reference->target;
-    walk->references++;
-    measure_object(walk, reference->target);
-    if (reference->kind == REFERENCE_KEY)
-        measure_object(walk, reference->label);
+    ARRAY_ADD(
+        (struct items *)context, THOROUGH,
+        (struct item){reference->kind == REFERENCE_KEY ? reference->label : 0, reference->target});
 }
 
 static void name_part(void *context, const struct reference *reference)
 {
-    struct item_walk *walk = context;
-    const struct python_type *type = python_type_of(walk->python, reference->target);
+    struct item_name *name = context;
+    const struct python_type *type = python_type_of(name->python, reference->target);
 
-    for (size_t i = 0; type && i < MAX_PART_TYPES && walk->parts[i] != type; i++) {
-        if (walk->parts[i])
+    for (size_t i = 0; type && i < MAX_PART_TYPES && name->parts[i] != type; i++) {
+        if (name->parts[i])
             continue;
-        walk->parts[i] = type;
-        text_append(walk->summary->type, sizeof(walk->summary->type), "%s%s", i ? ", " : " of ",
-                    type->name);
+        name->parts[i] = type;
+        text_append(name->text, sizeof(name->text), "%s%s", i ? ", " : " of ", type->name);
         return;
     }
 }
 
-struct item_summary items_summarise(struct python *python, uint64_t container,
-                                    const struct python_type *type)
+/* "Tensor", "tuple of Tensor, int"; NULL if none could be read. */
+static char *type_of_newest(struct python *python, const struct items *newest)
 {
-    struct item_summary summary = {.only_numbers = true};
-    struct item_walk walk = {.python = python, .summary = &summary};
+    struct item_name name = {.python = python};
 
-    address_set_add(&walk.seen, container);
-    python_visit_items(python, container, type, NEWEST_ITEMS, SAMPLED_ITEMS,
-                       &(struct visitor){measure_reference, &walk});
-    summary.bytes = bytes_per_reference(type) + walk.bytes / (double)MAX(walk.references, 1);
+    ARRAY_EACH(item, newest) {
+        const struct python_type *type = python_type_of(python, item->value);
 
-    const struct python_type *newest = python_type_of(python, walk.newest);
-
-    if (newest) {
-        text_copy(summary.type, sizeof(summary.type), newest->name);
-        python_visit_items(python, walk.newest, newest, OLDEST_ITEMS, SAMPLED_CHILDREN,
-                           &(struct visitor){name_part, &walk});
+        if (!type)
+            continue;
+        text_copy(name.text, sizeof(name.text), type->name);
+        python_visit_items(python, item->value, type, OLDEST_ITEMS, SAMPLED_CHILDREN,
+                           &(struct visitor){name_part, &name});
+        return strdup(name.text);
     }
-    address_set_release(&walk.seen);
-    return summary;
+    return NULL;
+}
+
+/* What `count` items add, going by as many as `reads` allows of those given, from the last back. */
+static struct size add_items(struct measure *measure, const struct item *items, size_t given,
+                             uint64_t count, int64_t reads)
+{
+    struct size before = measure->tally.size, sum = {0};
+    double measured = 0;
+
+    measure->tally.reads_left = reads;
+    while (given && measure->tally.reads_left > 0) {
+        measured += measure_add(measure, items[--given].value);
+        measure_add(measure, items[given].key);
+    }
+    measure->tally.is_estimate |= measured < (double)count;
+    size_add(&sum, &measure->tally.size, (double)count / MAX(measured, 1));
+    size_add(&sum, &before, -(double)count / MAX(measured, 1));
+    return sum;
+}
+
+/* The oldest item bears what all of them share, and no old item's storage counts as gained. */
+void items_measure(struct look *look, uint64_t container, const struct python_type *type,
+                   uint64_t gained, enum effort effort, struct grown *grown)
+{
+    struct python *python = &look->python;
+    struct measure measure = measure_begin(look, effort);
+    int64_t reads = measure.tally.reads_left / 2;
+    uint64_t length = (uint64_t)MAX(python_length(python, container, type), 1);
+    bool is_ordered = type->kind != PYTHON_SET;
+    uint64_t new_count = is_ordered ? MIN(MAX(gained, 1), MAX(length - 1, 1)) : MAX(length - 1, 1);
+    uint64_t old_count = length - new_count;
+    struct items oldest = {0}, newest = {0};
+
+    python_visit_items(python, container, type, OLDEST_ITEMS, MIN(old_count, (uint64_t)reads),
+                       &(struct visitor){keep_item, &oldest});
+    python_visit_items(python, container, type, NEWEST_ITEMS,
+                       MIN(is_ordered ? new_count : length, (uint64_t)reads),
+                       &(struct visitor){keep_item, &newest});
+    grown->holder.item_type = type_of_newest(python, &newest);
+    address_set_add(&measure.tally.seen, container);
+
+    size_t first = MIN(oldest.count, 1);
+    struct size size = add_items(&measure, oldest.items, first, first, reads), rate = {0};
+    struct size old = add_items(&measure, oldest.count > 1 ? oldest.items + 1 : NULL,
+                                oldest.count - first, old_count - first, reads);
+    struct size new =
+        add_items(&measure, newest.items, newest.count, is_ordered ? new_count : length, reads);
+
+    new.of[SIZE_BYTES] += (double)new_count *measure_entry_bytes(type);
+    new.of[SIZE_PYTHON] += (double)new_count *measure_entry_bytes(type);
+    old.of[SIZE_BYTES] += (double)old_count * measure_entry_bytes(type);
+    size_add(&size, &old, 1);
+    size_add(&size, &new, 1);
+    size_add(&rate, &new, grown->holder.items_per_second / (double)new_count);
+    grown->holder.bytes_per_item = new.of[SIZE_PYTHON] / (double)new_count;
+    measure_finish(&measure, &size, &rate, grown);
+    free(oldest.items);
+    free(newest.items);
 }

@@ -1,15 +1,8 @@
-/* What the newest items of a container are, and how much memory each keeps alive. */
+/* What a container's items are, how much they keep alive, and how much the newest ones added. */
 #pragma once
 
-#include "explain/python/objects.h"
+#include "explain/holders/look.h"
 
-struct item_summary {
-    char type[PYTHON_NAME_BYTES]; /* "Tensor", "tuple of Tensor, int"; empty if none was readable */
-    double bytes;                 /* On average, of what Python itself stores */
-    bool only_numbers;
-    bool reach_extension; /* Objects that may own more than `bytes` says */
-    bool reach_array;
-};
-
-struct item_summary items_summarise(struct python *python, uint64_t container,
-                                    const struct python_type *type);
+/* Sets the holder's sizes and item type. It must have its items_per_second already. */
+void items_measure(struct look *look, uint64_t container, const struct python_type *type,
+                   uint64_t gained, enum effort effort, struct grown *grown);

@@ -1,18 +1,20 @@
 #include "explain/holders/paths.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/text.h"
+#include "base/macros.h"
+#include "explain/python/buffer.h"
 #include "explain/python/code.h"
+#include "explain/python/lookup.h"
 #include "model/code_path.h"
 
-#define MAX_PATHS      400000
-#define MAX_ITEMS      512 /* Followed in each container */
-#define MAX_MODULES    20000
-#define MAX_THREADS    1024
-#define MAX_FRAMES     256
-#define MAX_NAME_STEPS 16
+#define MAX_PATHS       400000
+#define MAX_ITEMS       512 /* Followed in each container */
+#define MAX_FIXED_ITEMS 256 /* A longer list holds records, not the parts of a program */
+#define MAX_MODULES     20000
+#define MAX_THREADS     1024
+#define MAX_FRAMES      256
+#define MIN_LENGTH      4096 /* Of a string or the like that is worth a path */
 
 struct python_module {
     uint64_t dict;
@@ -27,68 +29,69 @@ struct search {
     struct address_set seen;
     ARRAY_OF(struct python_module) modules;
     size_t expanded;
+    const struct address_set *only_paths;
     /* What the references that are being visited come from. */
     int32_t parent;
     uint64_t globals;
     bool own;
     bool lasting_only;
+    bool items_may_shift;
+    bool private_names; /* Those that begin with an underscore, which come second */
 };
 
-struct lookup {
-    struct python *python;
-    const char *name;
-    uint64_t value;
-};
-
-static void match_name(void *context, const struct reference *reference)
+/* A variable's value may have been replaced, and freed, since the variable's page was read. */
+static const struct python_type *type_of_target(struct python *python, struct reference *reference)
 {
-    struct lookup *lookup = context;
-    char name[PYTHON_NAME_BYTES];
+    const struct python_type *type = python_type_of(python, reference->target);
 
-    if (python_identifier(lookup->python, reference->label, name, sizeof(name)) &&
-        strcmp(name, lookup->name) == 0)
-        lookup->value = reference->target;
+    if (type || reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY)
+        return type;
+    memory_forget_page(python->memory, reference->field);
+    reference->target = python_field(python, reference->field);
+    memory_forget_page(python->memory, reference->target);
+    return python_type_of(python, reference->target);
 }
 
-/* __name__ or __file__, which are among a module's first entries. */
-static bool module_string(struct python *python, uint64_t dict, const char *name, char *out,
-                          size_t size)
+static bool needs_path(struct search *search, uint64_t object, const struct python_type *type)
 {
-    struct lookup lookup = {python, name, 0};
+    if (type->kind == PYTHON_TENSOR || type->kind == PYTHON_NDARRAY)
+        return true;
+    if (type->kind != PYTHON_MEMORYVIEW && python_has_buffer(type))
+        return python_word(search->python, object + OBJECT_SIZE) >= MIN_LENGTH;
+    /* A module's globals are roots in their own right. */
+    return type->kind != PYTHON_NUMBER && type->kind != PYTHON_CODE &&
+           type->kind != PYTHON_MODULE && !address_set_has(&search->seen, object);
+}
 
-    python_visit_items(python, dict, python_type_of(python, dict), OLDEST_ITEMS, 16,
-                       &(struct visitor){match_name, &lookup});
-    return python_string(python, lookup.value, out, size);
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
 }
 
 static void add_path(void *context, const struct reference *reference)
 {
     struct search *search = context;
+    struct path path = search->parent < 0 ? (struct path){.own = search->own}
+                                          : search->paths->list.items[search->parent];
 
-    if (cpu_budget_spent(search->budget) || address_set_has(&search->seen, reference->target))
-        return;
-
-    const struct python_type *type = python_type_of(search->python, reference->target);
-
-    /* The earlier kinds refer to nothing. A module's globals are roots in their own right. */
-    if (!type || (type->kind != PYTHON_OTHER && type->kind < PYTHON_LIST) ||
-        type->kind == PYTHON_MODULE)
-        return;
-
-    struct path *path = ARRAY_ADD(&search->paths->list, MAX_PATHS, (struct path){0});
-
-    if (!path || !address_set_add(&search->seen, reference->target))
-        search->paths->complete = false;
-    if (!path)
-        return;
-
-    uint64_t before = search->parent < 0 ? 0 : search->paths->list.items[search->parent].hash;
-    uint64_t hash =
-        ((before << 32 | reference->kind) ^ reference->label << 3) * 0x9e3779b97f4a7c15ULL;
-
-    *path = (struct path){*reference, search->parent, (uint32_t)(hash >> 32), search->own};
+    path.last = *reference;
+    path.parent = search->parent;
     if (search->parent < 0 && reference->kind == REFERENCE_ATTRIBUTE)
-        path->last.code = search->globals;
+        path.last.code = search->globals;
+    path.hash = mix(mix(mix(path.hash, reference->kind), reference->label), path.last.code) | 1;
+    if (cpu_budget_spent(search->budget) ||
+        (search->only_paths && !address_set_has(search->only_paths, path.hash)))
+        return;
+
+    const struct python_type *type = type_of_target(search->python, &path.last);
+
+    if (!type || !needs_path(search, path.last.target, type))
+        return;
+    path.is_alias = !address_set_add(&search->seen, path.last.target);
+    path.through_item |= reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY;
+    path.may_shift |= reference->kind == REFERENCE_INDEX && search->items_may_shift;
+    search->paths->complete &= ARRAY_ADD(&search->paths->list, MAX_PATHS, path) != NULL;
 }
 
 static void expand(struct search *search)
@@ -97,22 +100,40 @@ static void expand(struct search *search)
 
     for (; search->expanded < search->paths->list.count && !search->budget->spent;
          search->expanded++) {
-        uint64_t object = search->paths->list.items[search->expanded].last.target;
+        const struct path *path = &search->paths->list.items[search->expanded];
+        uint64_t object = path->last.target;
         const struct python_type *type = python_type_of(search->python, object);
 
-        if (!type)
+        if (!type || path->is_alias)
             continue;
         search->parent = (int32_t)search->expanded;
+        search->items_may_shift = type->kind == PYTHON_DEQUE ||
+                                  python_length(search->python, object, type) > MAX_FIXED_ITEMS;
         python_visit_attributes(search->python, object, type, &visitor);
         python_visit_items(search->python, object, type, OLDEST_ITEMS, MAX_ITEMS, &visitor);
     }
     search->parent = -1;
 }
 
+static void add_own_global(void *context, const struct reference *reference)
+{
+    struct search *search = context;
+    char name[PYTHON_NAME_BYTES];
+
+    python_identifier(search->python, reference->label, name, sizeof(name));
+    if ((*name == '_') == search->private_names)
+        add_path(search, reference);
+}
+
+/* Of a notebook's `_oh` and `Out`, which are one dict, its user knows only the second. */
 static void add_globals(struct search *search, uint64_t dict)
 {
     search->globals = dict;
-    python_visit_namespace(search->python, dict, &(struct visitor){add_path, search});
+    for (int pass = 0; pass <= search->own; pass++) {
+        search->private_names = pass;
+        python_visit_namespace(search->python, dict,
+                               &(struct visitor){search->own ? add_own_global : add_path, search});
+    }
 }
 
 static void add_frame(void *context, uint64_t frame)
@@ -137,34 +158,50 @@ static void note_module(void *context, const struct reference *reference)
 {
     struct search *search = context;
     uint64_t dict = python_word(search->python, reference->target + MODULE_DICT);
-    char name[PYTHON_NAME_BYTES], file[PYTHON_PATH_BYTES];
 
-    if (!python_is(search->python, reference->target, PYTHON_MODULE) ||
-        !address_set_add(&search->seen, dict))
-        return;
-    module_string(search->python, dict, "__name__", name, sizeof(name));
-    module_string(search->python, dict, "__file__", file, sizeof(file));
-    ARRAY_ADD(&search->modules, MAX_MODULES,
-              (struct python_module){dict, path_is_users_own(file) || !strcmp(name, "__main__")});
+    if (python_is(search->python, reference->target, PYTHON_MODULE) &&
+        address_set_add(&search->seen, dict))
+        ARRAY_ADD(&search->modules, MAX_MODULES,
+                  (struct python_module){dict, python_module_is_own(search->python, dict)});
 }
 
-static void search_from(struct search *search, bool own)
+static void add_modules(struct search *search)
 {
-    struct python *python = search->python;
-
-    search->own = own;
     for (size_t i = 0; i < search->modules.count; i++)
-        if (search->modules.items[i].own == own)
+        if (search->modules.items[i].own == search->own)
             add_globals(search, search->modules.items[i].dict);
-    search->lasting_only = true;
-    paths_each_frame(python, add_frame, search);
+}
+
+static void search_frames(struct search *search, bool lasting_only)
+{
+    search->lasting_only = lasting_only;
+    paths_each_frame(search->python, add_frame, search);
     expand(search);
+}
+
+static void search_generators(struct search *search)
+{
     search->lasting_only = false;
     for (size_t i = 0; i < search->options->generator_count; i++)
-        add_frame(search, python_generator_frame(python, search->options->generators[i]));
+        add_frame(search, python_generator_frame(search->python, search->options->generators[i]));
     expand(search);
-    paths_each_frame(python, add_frame, search);
+}
+
+/* The order must not depend on `library_paths`, or an object's path would. */
+static void search_all(struct search *search)
+{
+    search->own = true;
+    add_modules(search);
+    search_frames(search, true);
+    search_generators(search);
+    search_frames(search, false);
+    search->own = false;
+    search_frames(search, true);
+    search_generators(search);
+    search->only_paths = search->options->library_paths;
+    add_modules(search);
     expand(search);
+    search_frames(search, false);
 }
 
 void paths_find(struct python *python, const struct path_search *options, struct cpu_budget *budget,
@@ -176,9 +213,7 @@ void paths_find(struct python *python, const struct path_search *options, struct
     *paths = (struct paths){.complete = true};
     python_visit_items(python, modules, python_type_of(python, modules), OLDEST_ITEMS, MAX_MODULES,
                        &(struct visitor){note_module, &search});
-    search_from(&search, true);
-    if (!options->own_only)
-        search_from(&search, false);
+    search_all(&search);
     paths->complete &= !budget->spent && search.modules.count;
     address_set_release(&search.seen);
     free(search.modules.items);
@@ -203,73 +238,50 @@ void paths_each_frame(struct python *python, void (*visit)(void *context, uint64
     }
 }
 
-static void append_step(struct python *python, const struct reference *step, char *out, size_t size)
+size_t paths_steps(const struct paths *paths, const struct path *path,
+                   const struct path *steps[PATH_MAX_STEPS])
 {
-    char label[PYTHON_NAME_BYTES];
-    const char *dot = *out ? "." : "";
+    size_t count = 1;
 
-    switch (step->kind) {
-    case REFERENCE_ATTRIBUTE:
-    case REFERENCE_VARIABLE:
-        text_append(out, size, "%s%s", dot,
-                    python_identifier(python, step->label, label, sizeof(label)) ? label : "?");
-        break;
-    case REFERENCE_SLOT:
-        text_append(out, size, "%s%s", dot,
-                    python_c_name(python, step->label, label, sizeof(label)) ? label : "?");
-        break;
-    case REFERENCE_INDEX:
-        text_append(out, size, "[%lu]", step->label);
-        break;
-    case REFERENCE_KEY:
-        if (python_identifier(python, step->label, label, sizeof(label)))
-            text_append(out, size, "['%s']", label);
-        else
-            text_append(out, size, "[...]");
-        break;
-    case REFERENCE_CLASS:
-        text_append(out, size, "%s__class__", dot);
-        break;
-    case REFERENCE_CACHE:
-        break;
-    }
+    for (const struct path *at = path; at->parent >= 0; at = &paths->list.items[at->parent])
+        if (++count > PATH_MAX_STEPS)
+            return 0;
+    for (size_t i = count - 1; i > 0; i--, path = &paths->list.items[path->parent])
+        steps[i] = path;
+    steps[0] = path;
+    return count;
 }
 
-static void name_scope(struct python *python, const struct path *root, struct holder *holder,
-                       char *name, size_t size)
+static void match_step(void *context, const struct reference *reference)
 {
-    struct python_place place;
+    struct reference *step = context;
 
-    if (root->last.kind == REFERENCE_VARIABLE) {
-        if (python_code_names(python, root->last.code, &place)) {
-            holder->function = strdup(place.function);
-            holder->file = strdup(place.file);
+    if (reference->kind == step->kind && reference->label == step->label)
+        *step = *reference;
+}
+
+size_t paths_follow(struct python *python, const struct paths *paths, const struct path *path,
+                    struct reference steps[PATH_MAX_STEPS])
+{
+    const struct path *old[PATH_MAX_STEPS];
+    size_t count = paths_steps(paths, path, old);
+    bool moved = false;
+
+    memory_forget(python->memory);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t parent = i ? steps[i - 1].target : 0;
+        const struct python_type *type = moved ? python_type_of(python, parent) : NULL;
+        const struct visitor visitor = {match_step, &steps[i]};
+
+        steps[i] = old[i]->last;
+        steps[i].target = moved ? 0 : python_field(python, steps[i].field);
+        if (type) {
+            python_visit_attributes(python, parent, type, &visitor);
+            python_visit_items(python, parent, type, OLDEST_ITEMS, MAX_ITEMS, &visitor);
         }
-        return;
+        if (!steps[i].target)
+            return 0;
+        moved |= steps[i].target != old[i]->last.target;
     }
-    if (module_string(python, root->last.code, "__file__", place.file, sizeof(place.file)))
-        holder->file = strdup(place.file);
-    if (!root->own)
-        module_string(python, root->last.code, "__name__", name, size);
-}
-
-void paths_name(struct python *python, const struct paths *paths, const struct path *path,
-                struct holder *holder)
-{
-    const struct path *steps[MAX_NAME_STEPS];
-    char name[512] = "";
-    size_t count = 0;
-
-    /* A name starts afresh at a variable: nobody writes f.__closure__[0].cell_contents. */
-    for (;; path = &paths->list.items[path->parent]) {
-        if (count == MAX_NAME_STEPS)
-            return;
-        steps[count++] = path;
-        if (path->parent < 0 || path->last.kind == REFERENCE_VARIABLE)
-            break;
-    }
-    name_scope(python, path, holder, name, sizeof(name));
-    while (count)
-        append_step(python, &steps[--count]->last, name, sizeof(name));
-    holder->name = strdup(name);
+    return count;
 }

@@ -1,18 +1,24 @@
 #include "explain/holders/watcher.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "explain/holders/watchpoints.h"
+#include "remote/malloc_arenas.h"
 
 #define CACHE_BYTES     (64 * MIB)
 #define POLL_SECONDS    0.02
-#define LAST_LOOK       0.95 /* As a share of the run */
+#define LAST_LOOK_AT    0.95 /* As a share of the run */
 #define OVERRUN_SECONDS 20
 
 struct watched_heap {
     const struct target *target;
     struct heap *heap;
+    struct watchpoints watchpoints;
+    uint64_t main_arena;
+    struct watcher_findings findings;
     int looks;
     double next_seconds;
 };
@@ -21,26 +27,61 @@ struct watcher {
     struct watched_heap heaps[WATCHER_MAX_HEAPS];
     atomic_size_t count;
     double end_seconds;
+    int program_fd;
     atomic_bool finishing, cancelled;
     bool joined;
     pthread_t thread;
 };
 
+static void read_free_bytes(struct watched_heap *watched, struct memory *memory,
+                            const struct regions *regions)
+{
+    watched->main_arena = watched->main_arena ?: malloc_arenas_find(memory, regions);
+
+    double bytes =
+        watched->main_arena ? malloc_arenas_free_bytes(memory, watched->main_arena) : NAN;
+
+    watched->findings.free_bytes.at[watched->looks] = isnan(bytes) ? -1 : bytes;
+}
+
+/*
+ * The intervals are uneven, or a list that is emptied in each epoch could be caught a little later
+ * every time. A slow walk shortens those that remain, but leaves the target time between looks.
+ */
+static double interval_after(const struct watcher *watcher, int looks, double now)
+{
+    static const double lengths[HEAP_LOOKS] = {0, 0.8, 1.13, 0.91, 1.23, 0.86, 1.07};
+    double left = 0;
+
+    for (int i = looks; i < HEAP_LOOKS; i++)
+        left += lengths[i];
+    return left > 0 ? MAX((watcher->end_seconds - now) * lengths[looks] / left, 0.1) : 0;
+}
+
 static void look(struct watcher *watcher, struct watched_heap *watched)
 {
+    const struct target *target = watched->target;
     double now = clock_boot_seconds();
     struct regions regions = {0};
-    struct memory *memory = target_read_regions(watched->target, &regions)
+    struct memory *memory = target_read_regions(target, &regions)
                                 ? NULL
-                                : memory_new(watched->target->memory_fd, &regions, CACHE_BYTES);
+                                : memory_new(target->memory_fd, &regions, CACHE_BYTES);
 
-    if (memory)
+    if (memory && watched->heap)
         heap_look(watched->heap, memory, now);
+    if (memory) {
+        memory_forget(memory);
+        watched->findings.seconds.at[watched->looks] = clock_boot_seconds();
+        read_free_bytes(watched, memory, &regions);
+    }
     watched->looks = memory ? watched->looks + 1 : HEAP_LOOKS;
-    /* A slow walk shortens the intervals that remain, but leaves the target time between looks. */
+    if (watched->looks == HEAP_LOOKS)
+        watchpoints_release(&watched->watchpoints);
+    else if (watched->heap && target_is_running(target))
+        watchpoints_move(&watched->watchpoints, target->reading.id.pid, watcher->program_fd,
+                         &watched->findings.heap->grown);
     now = clock_boot_seconds();
-    watched->next_seconds =
-        now + MAX((watcher->end_seconds - now) / MAX(HEAP_LOOKS - watched->looks, 1), 0.1);
+    watched->next_seconds = now + interval_after(watcher, watched->looks, now);
     memory_free(memory);
     regions_release(&regions);
 }
@@ -61,16 +102,21 @@ static void *run(void *context)
             pending |= watched->looks < HEAP_LOOKS;
         }
     }
+    for (size_t i = 0; i < watcher->count; i++) {
+        watchpoints_release(&watcher->heaps[i].watchpoints);
+        watcher->heaps[i].findings.watchpoint_err = watcher->heaps[i].watchpoints.err;
+    }
     return NULL;
 }
 
-struct watcher *watcher_start(double seconds)
+struct watcher *watcher_start(double seconds, int program_fd)
 {
     struct watcher *watcher = calloc(1, sizeof(*watcher));
 
     if (!watcher)
         return NULL;
-    watcher->end_seconds = clock_boot_seconds() + LAST_LOOK * seconds;
+    watcher->end_seconds = clock_boot_seconds() + LAST_LOOK_AT * seconds;
+    watcher->program_fd = program_fd;
     if (pthread_create(&watcher->thread, NULL, run, watcher) == 0)
         return watcher;
     free(watcher);
@@ -80,13 +126,15 @@ struct watcher *watcher_start(double seconds)
 void watcher_add(struct watcher *watcher, const struct target *target,
                  const struct python_runtime *runtime)
 {
-    struct heap *heap =
-        watcher->count < WATCHER_MAX_HEAPS ? heap_new(runtime, &watcher->cancelled) : NULL;
+    if (watcher->count == WATCHER_MAX_HEAPS)
+        return;
 
-    if (heap) {
-        watcher->heaps[watcher->count] = (struct watched_heap){.target = target, .heap = heap};
-        watcher->count++;
-    }
+    struct heap *heap = runtime->layout ? heap_new(runtime, &watcher->cancelled) : NULL;
+
+    watcher->heaps[watcher->count] = (struct watched_heap){
+        target, heap,
+        .findings = {heap ? heap_findings(heap) : NULL, series_unknown(), series_unknown(), 0}};
+    watcher->count++;
 }
 
 void watcher_finish(struct watcher *watcher, bool abandon)
@@ -103,11 +151,12 @@ void watcher_finish(struct watcher *watcher, bool abandon)
     pthread_join(watcher->thread, NULL);
 }
 
-struct heap_findings *watcher_findings(struct watcher *watcher, const struct target *target)
+const struct watcher_findings *watcher_findings(struct watcher *watcher,
+                                                const struct target *target)
 {
     for (size_t i = 0; i < watcher->count; i++)
         if (watcher->heaps[i].target == target)
-            return heap_findings(watcher->heaps[i].heap);
+            return &watcher->heaps[i].findings;
     return NULL;
 }
 

@@ -1,23 +1,31 @@
-/* Looks at the job's Python heaps at intervals, on a thread of its own: a walk can take seconds. */
+/* Looks at the job's heaps at intervals, on a thread of its own: a walk can take seconds. */
 #pragma once
 
 #include "explain/holders/heap.h"
 #include "explain/target/target.h"
 
-#define WATCHER_MAX_HEAPS 16
+#define WATCHER_MAX_HEAPS 20
+
+struct watcher_findings {
+    struct heap_findings *heap; /* NULL for a process with no Python */
+    struct series seconds;
+    struct series free_bytes; /* Inside glibc's malloc */
+    int watchpoint_err;
+};
 
 struct watcher;
 
-/* The looks are spread over `seconds`. NULL if no thread can be had. */
-struct watcher *watcher_start(double seconds);
+/* The looks are spread over `seconds`. The BPF program is for watchpoints. NULL on failure. */
+struct watcher *watcher_start(double seconds, int program_fd);
 void watcher_free(struct watcher *watcher);
 
-/* Borrows the target. Heaps beyond the cap are left out. */
+/* Borrows the target, whose runtime may have no layout. Those beyond the cap are left out. */
 void watcher_add(struct watcher *watcher, const struct target *target,
                  const struct python_runtime *runtime);
 
-/* Waits for the last looks, or with `abandon` gives them up. */
+/* Waits for the last looks, or with `abandon` gives them up. No watchpoint is left. */
 void watcher_finish(struct watcher *watcher, bool abandon);
 
 /* After watcher_finish(). NULL for a target that was left out. */
-struct heap_findings *watcher_findings(struct watcher *watcher, const struct target *target);
+const struct watcher_findings *watcher_findings(struct watcher *watcher,
+                                                const struct target *target);

@@ -47,7 +47,6 @@ enum {
     DEQUE_BLOCK_ITEMS = 64,
     CELL_VALUE = 16,
     INT_DIGITS = 24,
-    BYTEARRAY_ALLOCATED = 24,
     MEMORYVIEW_OWNER = 64,
     FRAME_OBJECT_BACK = 16, /* These two from 3.11 */
     FRAME_OBJECT_FRAME = 24,

@@ -29,17 +29,6 @@ void python_forget(struct python *python)
         memory_forget(python->memory);
 }
 
-bool python_c_name(struct python *python, uint64_t address, char *out, size_t size)
-{
-    size_t length = 0;
-
-    while (length + 1 < size && memory_read(python->memory, address + length, out + length, 1) &&
-           (unsigned char)out[length] >= ' ')
-        length++;
-    out[length] = '\0';
-    return length > 0;
-}
-
 static enum python_kind kind_by_name(const char *name)
 {
     static const struct {
@@ -53,7 +42,8 @@ static enum python_kind kind_by_name(const char *name)
         {"numpy.number", PYTHON_NUMBER},
         {"str", PYTHON_STRING},
         {"bytes", PYTHON_BYTES},
-        {"bytearray", PYTHON_BYTES},
+        {"bytearray", PYTHON_BYTEARRAY},
+        {"array.array", PYTHON_ARRAY},
         {"code", PYTHON_CODE},
         {"list", PYTHON_LIST},
         {"dict", PYTHON_DICT},
@@ -69,12 +59,25 @@ static enum python_kind kind_by_name(const char *name)
         {"coroutine", PYTHON_GENERATOR},
         {"async_generator", PYTHON_GENERATOR},
         {"functools._lru_cache_wrapper", PYTHON_LRU_CACHE},
+        {"frame", PYTHON_FRAME},
+        {"memoryview", PYTHON_MEMORYVIEW},
+        {"numpy.ndarray", PYTHON_NDARRAY},
+        {"torch._C._TensorBase", PYTHON_TENSOR},
+        {"torch._C.TensorBase", PYTHON_TENSOR},
+        {"torch._C.StorageBase", PYTHON_STORAGE},
     };
+    static const char *const opaque[] = {"BaseException",
+                                         "traceback",
+                                         "itertools.*",
+                                         "_io.BytesIO",
+                                         "_queue.SimpleQueue",
+                                         "pandas._libs.internals.*",
+                                         NULL};
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (strcmp(name, kinds[i].name) == 0)
             return kinds[i].kind;
-    return PYTHON_OTHER;
+    return text_matches_any(name, opaque) ? PYTHON_OPAQUE : PYTHON_OTHER;
 }
 
 /* Types written in C have their module in their name, unless they are built in. */
@@ -86,7 +89,7 @@ static bool names_extension(const char *name)
     for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
         if (text_starts_with(name, harmless[i]))
             return false;
-    return strchr(name, '.') || !strcmp(name, "memoryview") || !strcmp(name, "pybind11_object");
+    return strchr(name, '.') || !strcmp(name, "ImagingCore") || !strcmp(name, "pybind11_object");
 }
 
 static void read_slots(struct python *python, struct python_type *type, uint64_t base)
@@ -113,17 +116,21 @@ static void read_bases(struct python *python, struct python_type *type)
     char name[PYTHON_NAME_BYTES];
 
     for (int i = 0; i < MAX_BASES && base; i++, base = python_word(python, base + TYPE_BASE)) {
-        python_c_name(python, python_word(python, base + TYPE_NAME), name, sizeof(name));
+        memory_text(python->memory, python_word(python, base + TYPE_NAME), name, sizeof(name));
         read_slots(python, type, base);
         type->is_array |= strstr(name, "Tensor") || strcasestr(name, "array");
+        type->is_parameter |= strcmp(name, "Parameter") == 0;
         type->is_extension |= names_extension(name);
         /* A class of the user's may be called "list" too. */
         if (!type->kind &&
-            (strchr(name, '.') || !(python_word(python, base + TYPE_FLAGS) & PYTHON_HEAP_TYPE)))
+            (strchr(name, '.') || !(python_word(python, base + TYPE_FLAGS) & PYTHON_HEAP_TYPE))) {
             type->kind = kind_by_name(name);
+            type->base_bytes = python_word(python, base + TYPE_BASIC_SIZE);
+        }
     }
     type->is_extension &= type->kind == PYTHON_OTHER;
     type->is_array &= type->is_extension;
+    type->is_parameter &= type->kind == PYTHON_TENSOR;
 }
 
 static struct python_type *read_type(struct python *python, uint64_t address)
@@ -140,8 +147,8 @@ static struct python_type *read_type(struct python *python, uint64_t address)
     if (!(python_word(python, metatype + TYPE_FLAGS) & IS_METATYPE) || read.basic_bytes < 16 ||
         read.basic_bytes > MAX_BASIC_BYTES || read.item_bytes > MAX_BASIC_BYTES ||
         HASH_COUNT(python->types) >= MAX_TYPES ||
-        !python_c_name(python, python_word(python, address + TYPE_NAME), read.name,
-                       sizeof(read.name)))
+        !memory_text(python->memory, python_word(python, address + TYPE_NAME), read.name,
+                     sizeof(read.name)))
         return NULL;
     read_bases(python, &read);
 
@@ -246,4 +253,16 @@ bool python_identifier(struct python *python, uint64_t object, char *out, size_t
     if (!valid)
         *out = '\0';
     return valid;
+}
+
+int64_t python_small_int(struct python *python, uint64_t object)
+{
+    const struct python_type *type = python_type_of(python, object);
+    uint64_t size = python_word(python, object + OBJECT_SIZE);
+    /* From 3.12 the count of digits has three flags below it, one of which means "negative". */
+    uint64_t digits = python->runtime.layout->minor < 12 ? size : size & 2 ? 2 : size >> 3;
+
+    if (!type || strcmp(type->name, "int") != 0 || digits > 1)
+        return -1;
+    return digits ? memory_u32(python->memory, object + INT_DIGITS) : 0;
 }

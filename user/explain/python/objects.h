@@ -13,6 +13,7 @@
 #include "remote/memory.h"
 
 #define PYTHON_MAX_SLOTS  24
+#define PYTHON_SAMPLES    8
 #define PYTHON_NAME_BYTES 128
 #define PYTHON_PATH_BYTES 1024
 
@@ -30,6 +31,8 @@ enum python_kind {
     PYTHON_NUMBER, /* Or None */
     PYTHON_STRING,
     PYTHON_BYTES,
+    PYTHON_BYTEARRAY,
+    PYTHON_ARRAY, /* Of the standard library */
     PYTHON_CODE,
     PYTHON_LIST,
     PYTHON_DICT,
@@ -42,6 +45,12 @@ enum python_kind {
     PYTHON_CELL,
     PYTHON_GENERATOR,
     PYTHON_LRU_CACHE,
+    PYTHON_FRAME,
+    PYTHON_MEMORYVIEW,
+    PYTHON_OPAQUE, /* Written in C, with fields that are known only by where they point */
+    PYTHON_NDARRAY,
+    PYTHON_TENSOR,
+    PYTHON_STORAGE,
 };
 
 enum {
@@ -56,7 +65,9 @@ struct python_type {
     char name[PYTHON_NAME_BYTES];
     enum python_kind kind;
     bool is_extension; /* It may own memory that Python knows nothing of */
-    bool is_array;     /* A tensor or the like, which surely does */
+    bool is_array;     /* Another library's tensor or the like, which surely does */
+    bool is_parameter;
+    uint64_t base_bytes; /* The basic size of the base that it has its kind from */
     uint64_t flags, basic_bytes, item_bytes;
     int64_t dict_offset;
     struct {
@@ -64,7 +75,9 @@ struct python_type {
         uint32_t offset;
     } slots[PYTHON_MAX_SLOTS];
     size_t slot_count;
-    uint64_t instances; /* For a census to count in */
+    /* For a census to fill in. */
+    uint64_t instances;
+    uint64_t samples[PYTHON_SAMPLES], sampled;
     UT_hash_handle hh;
 };
 
@@ -99,5 +112,5 @@ bool python_string(struct python *python, uint64_t object, char *out, size_t siz
 /* Like that, but only for an identifier that is interned, as those in source code are. */
 bool python_identifier(struct python *python, uint64_t object, char *out, size_t size);
 
-/* A type's or a slot's name. */
-bool python_c_name(struct python *python, uint64_t address, char *out, size_t size);
+/* Negative unless it is an int from 0 to 2^30. For ranks, bounds and the like: not for data. */
+int64_t python_small_int(struct python *python, uint64_t object);

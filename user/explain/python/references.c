@@ -1,18 +1,29 @@
 #include "explain/python/references.h"
 
 #include "base/macros.h"
+#include "explain/python/buffer.h"
 
-#define MAX_ATTRIBUTES 8192
-#define MAX_VARIABLES  512
-#define MAX_LOG2_SIZE  40
-#define MAX_HOLES      8 /* Empty entries passed over, for each item wanted */
-#define TAG_BITS       7ULL
+#define MAX_ATTRIBUTES  8192
+#define MAX_VARIABLES   512
+#define MAX_LOG2_SIZE   40
+#define MAX_HOLES       8 /* Empty entries passed over, for each item wanted */
+#define MAX_FIELD_BYTES 256
+#define TAG_BITS        7ULL
 
-static void emit(const struct visitor *visitor, enum reference_kind kind, uint64_t label,
-                 uint64_t target)
+uint64_t python_field(struct python *python, uint64_t field)
 {
+    return python_word(python, field) & ~TAG_BITS;
+}
+
+/* Returns whether the field points to anything. */
+static bool emit(struct python *python, const struct visitor *visitor, enum reference_kind kind,
+                 uint64_t label, uint64_t field)
+{
+    uint64_t target = python_word(python, field);
+
     if (target)
-        visitor->visit(visitor->context, &(struct reference){target, kind, label, 0});
+        visitor->visit(visitor->context, &(struct reference){target, kind, label, 0, field});
+    return target;
 }
 
 /* The table of a dict, or of the attributes that a class's instances share. */
@@ -60,10 +71,9 @@ static void visit_entries(struct python *python, struct entries entries, enum re
     for (uint64_t step = 0; step < steps && limit; step++) {
         uint64_t i = end == NEWEST_ITEMS ? entries.count - 1 - step : step;
         uint64_t at = entries.first_key + i * entries.stride;
-        uint64_t value = python_word(python, entries.values ? entries.values + 8 * i : at + 8);
 
-        emit(visitor, kind, python_word(python, at), value);
-        limit -= value != 0;
+        limit -= emit(python, visitor, kind, python_word(python, at),
+                      entries.values ? entries.values + 8 * i : at + 8);
     }
 }
 
@@ -87,13 +97,10 @@ static void visit_set(struct python *python, uint64_t set, uint64_t limit,
     uint64_t steps = MIN(python_word(python, set + SET_MASK) + 1, limit * MAX_HOLES * MAX_HOLES);
 
     for (uint64_t i = 0; i < steps && limit; i++) {
-        uint64_t member = python_word(python, table + 16 * i);
         bool is_deleted = python_word(python, table + 16 * i + 8) == UINT64_MAX;
 
-        if (member && !is_deleted) {
-            emit(visitor, REFERENCE_KEY, 0, member);
-            limit--;
-        }
+        if (!is_deleted)
+            limit -= emit(python, visitor, REFERENCE_KEY, 0, table + 16 * i);
     }
 }
 
@@ -107,8 +114,7 @@ static void visit_deque(struct python *python, uint64_t deque, uint64_t length, 
     uint64_t at = python_word(python, deque + (backwards ? DEQUE_RIGHT_INDEX : DEQUE_LEFT_INDEX));
 
     for (uint64_t i = 0; i < MIN(length, limit) && at < DEQUE_BLOCK_ITEMS; i++) {
-        emit(visitor, REFERENCE_INDEX, backwards ? length - 1 - i : i,
-             python_word(python, block + 8 + 8 * at));
+        emit(python, visitor, REFERENCE_INDEX, backwards ? length - 1 - i : i, block + 8 + 8 * at);
         at = backwards ? at - 1 : at + 1;
         if (at >= DEQUE_BLOCK_ITEMS) {
             block = python_word(python, block + (backwards ? 0 : 8 + 8 * DEQUE_BLOCK_ITEMS));
@@ -138,7 +144,7 @@ void python_visit_items(struct python *python, uint64_t object, const struct pyt
         for (uint64_t step = 0; step < MIN(length, limit); step++) {
             uint64_t i = end == NEWEST_ITEMS ? length - 1 - step : step;
 
-            emit(visitor, REFERENCE_INDEX, i, python_word(python, items + 8 * i));
+            emit(python, visitor, REFERENCE_INDEX, i, items + 8 * i);
         }
     }
 }
@@ -167,14 +173,17 @@ static void visit_managed(struct python *python, uint64_t object, const struct p
                   MAX_VARIABLES, visitor);
 }
 
-static void emit_variable(struct python *python, uint64_t code, uint64_t name, uint64_t value,
+static void emit_variable(struct python *python, uint64_t code, uint64_t name, uint64_t field,
                           const struct visitor *visitor)
 {
-    if (python_is(python, value, PYTHON_CELL))
-        value = python_word(python, value + CELL_VALUE);
+    if (python_is(python, python_field(python, field), PYTHON_CELL))
+        field = python_field(python, field) + CELL_VALUE;
+
+    uint64_t value = python_field(python, field);
+
     if (value && name)
         visitor->visit(visitor->context,
-                       &(struct reference){value, REFERENCE_VARIABLE, name, code});
+                       &(struct reference){value, REFERENCE_VARIABLE, name, code, field});
 }
 
 static int64_t count_of(struct python *python, uint64_t tuple)
@@ -192,7 +201,7 @@ static void visit_named_tail(struct python *python, uint64_t code, uint64_t name
 
     for (int64_t i = 0; i < count; i++)
         emit_variable(python, code, python_tuple_item(python, names, names_end - count + i),
-                      python_tuple_item(python, values, i), visitor);
+                      values + python->runtime.layout->tuple_items + 8 * (uint64_t)i, visitor);
 }
 
 static void visit_function(struct python *python, uint64_t function, const struct visitor *visitor)
@@ -219,12 +228,37 @@ static void visit_function(struct python *python, uint64_t function, const struc
 static void visit_lru_cache(struct python *python, uint64_t wrapper, const struct python_type *type,
                             const struct visitor *visitor)
 {
-    for (uint64_t at = OBJECT_SIZE; at < MIN(type->basic_bytes, 256); at += 8) {
-        uint64_t field = python_word(python, wrapper + at);
+    for (uint64_t at = OBJECT_SIZE; at < MIN(type->basic_bytes, MAX_FIELD_BYTES); at += 8)
+        if ((int64_t)at != type->dict_offset &&
+            python_is(python, python_word(python, wrapper + at), PYTHON_DICT))
+            emit(python, visitor, REFERENCE_CACHE, 0, wrapper + at);
+}
 
-        if ((int64_t)at != type->dict_offset && python_is(python, field, PYTHON_DICT))
-            emit(visitor, REFERENCE_CACHE, 0, field);
+static void visit_opaque(struct python *python, uint64_t object, const struct python_type *type,
+                         const struct visitor *visitor)
+{
+    for (uint64_t at = OBJECT_SIZE; at < MIN(type->base_bytes, MAX_FIELD_BYTES); at += 8) {
+        bool is_named = (int64_t)at == type->dict_offset;
+
+        for (size_t i = 0; i < type->slot_count; i++)
+            is_named |= type->slots[i].offset == at;
+        if (!is_named && python_type_of(python, python_word(python, object + at)))
+            emit(python, visitor, REFERENCE_FIELD, at, object + at);
     }
+}
+
+/* From 3.11 a frame moves into its object when it ends. Until then it is its thread's. */
+static void visit_frame_object(struct python *python, uint64_t object,
+                               const struct visitor *visitor)
+{
+    const struct python_layout *layout = python->runtime.layout;
+    uint64_t frame = layout->minor < 11 ? object : python_word(python, object + FRAME_OBJECT_FRAME);
+    uint64_t back = layout->minor < 11 ? layout->frame_previous : FRAME_OBJECT_BACK;
+
+    if (frame - object >= MAX_FIELD_BYTES)
+        return;
+    python_visit_locals(python, frame, visitor);
+    emit(python, visitor, REFERENCE_FIELD, back, object + back);
 }
 
 void python_visit_attributes(struct python *python, uint64_t object, const struct python_type *type,
@@ -246,18 +280,26 @@ void python_visit_attributes(struct python *python, uint64_t object, const struc
         visit_lru_cache(python, object, type, visitor);
     } else if (type->kind == PYTHON_GENERATOR) {
         python_visit_locals(python, python_generator_frame(python, object), visitor);
+    } else if (type->kind == PYTHON_FRAME) {
+        visit_frame_object(python, object, visitor);
+    } else if (type->kind == PYTHON_MEMORYVIEW) {
+        emit(python, visitor, REFERENCE_FIELD, MEMORYVIEW_OWNER, object + MEMORYVIEW_OWNER);
     } else {
         for (size_t i = 0; i < type->slot_count; i++)
-            emit(visitor, REFERENCE_SLOT, type->slots[i].name,
-                 python_word(python, object + type->slots[i].offset));
+            emit(python, visitor, REFERENCE_SLOT, type->slots[i].name,
+                 object + type->slots[i].offset);
+        if (type->kind == PYTHON_OPAQUE)
+            visit_opaque(python, object, type, visitor);
+        if (type->kind == PYTHON_NDARRAY)
+            emit(python, visitor, REFERENCE_FIELD, NDARRAY_BASE, object + NDARRAY_BASE);
         if (type->flags & PYTHON_HEAP_TYPE)
-            emit(visitor, REFERENCE_CLASS, 0, type->address);
+            emit(python, visitor, REFERENCE_CLASS, 0, object + OBJECT_TYPE);
     }
 }
 
 uint64_t python_frame_code(struct python *python, uint64_t frame)
 {
-    uint64_t code = python_word(python, frame + python->runtime.layout->frame_code) & ~TAG_BITS;
+    uint64_t code = python_field(python, frame + python->runtime.layout->frame_code);
 
     return frame && python_is(python, code, PYTHON_CODE) ? code : 0;
 }
@@ -275,8 +317,7 @@ void python_visit_locals(struct python *python, uint64_t frame, const struct vis
         int64_t count = count_of(python, names);
 
         for (int64_t i = 0; i < count; i++, slot += 8)
-            emit_variable(python, code, python_tuple_item(python, names, i),
-                          python_word(python, slot) & ~TAG_BITS, visitor);
+            emit_variable(python, code, python_tuple_item(python, names, i), slot, visitor);
     }
 }
 

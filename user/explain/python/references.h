@@ -11,6 +11,7 @@ enum reference_kind {
     REFERENCE_VARIABLE,  /* `label` is a string object, and `code` is where that name is used */
     REFERENCE_CLASS,
     REFERENCE_CACHE, /* The dict of an lru_cache, which goes by the function's name */
+    REFERENCE_FIELD, /* Of a C struct, with no name in Python; `label` is its offset */
 };
 
 struct reference {
@@ -18,6 +19,7 @@ struct reference {
     enum reference_kind kind;
     uint64_t label;
     uint64_t code;
+    uint64_t field; /* Where the pointer to the target is */
 };
 
 struct visitor {
@@ -39,6 +41,9 @@ void python_visit_attributes(struct python *python, uint64_t object, const struc
 void python_visit_namespace(struct python *python, uint64_t dict, const struct visitor *visitor);
 
 void python_visit_locals(struct python *python, uint64_t frame, const struct visitor *visitor);
+
+/* What a reference's field points to now. */
+uint64_t python_field(struct python *python, uint64_t field);
 
 /* These give 0 where there is none. */
 uint64_t python_frame_code(struct python *python, uint64_t frame);

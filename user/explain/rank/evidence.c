@@ -5,6 +5,7 @@
 #include "explain/rank/faults.h"
 
 #define MIN_BLOCK_RATE       (1.0 * KIB)
+#define MIN_ENLARGED_RATE    (32.0 * KIB)
 #define MAX_LOST_SHARE       0.9
 #define SLOWED_SHARE         0.25
 #define MAX_SLOWDOWN         50
@@ -133,13 +134,16 @@ static void add_gpu_mapping(void *context, struct mapping *mapping)
     add_mapping(context, mapping, mapping->end - mapping->start);
 }
 
-static bool has_headline(const struct process_evidence *evidence, size_t count,
-                         const struct frame *headline)
+static double rate_at(const struct process_evidence *evidence, size_t count,
+                      const struct frame *headline)
 {
+    double rate = 0;
+
     for (size_t i = 0; i < count; i++)
-        if (evidence->rates.items[i].headline == headline)
-            return true;
-    return false;
+        rate += evidence->rates.items[i].headline == headline
+                    ? evidence->rates.items[i].bytes_per_second
+                    : 0;
+    return rate;
 }
 
 static void weigh_mappings(struct weighing *weighing, const struct mappings *mappings, bool for_gpu)
@@ -166,7 +170,7 @@ static void weigh_mappings(struct weighing *weighing, const struct mappings *map
         if (survivor->staying_bytes <= 0)
             continue;
         if (survivor->place != place)
-            seen_by_allocator = has_headline(&weighing->evidence, block_rates, survivor->place);
+            seen_by_allocator = rate_at(&weighing->evidence, block_rates, survivor->place) > 0;
         place = survivor->place;
 
         enum site_memory memory = for_gpu ? SITE_DEVICE : memory_of(weighing, mapping);
@@ -177,6 +181,32 @@ static void weigh_mappings(struct weighing *weighing, const struct mappings *map
                               (struct stack_rate){.trace = mapping->trace, .memory = memory}, 1);
     }
     survival_release(&survival);
+}
+
+/* No block of such a line stays, so only the footprint can bear it out. */
+static void weigh_enlargements(struct weighing *weighing)
+{
+    struct traced_process *process = weighing->process;
+    struct process_evidence *evidence = &weighing->evidence;
+    const struct burst_result *burst = &process->burst_result;
+
+    for (const struct enlargement *at = process->enlargements.table; at; at = at->hh.next) {
+        double rate =
+            enlargement_rate(at, at->address ? process->latest_seconds
+                                             : burst->began_seconds + burst->recorded_seconds);
+
+        if (rate < MIN_ENLARGED_RATE || !(evidence->slope.middle > rate / 4))
+            continue;
+
+        const struct frame *headline = stacks_headline(process->stacks, &at->trace);
+        bool is_mallocs = !at->address || mapping_trace_is_allocators(process, &at->trace);
+
+        /* The same line may also leave small blocks, or be seen both in malloc and in mmap. */
+        if (rate_at(evidence, evidence->rates.count, headline) < rate / 2)
+            ARRAY_ADD(&evidence->rates, SIZE_MAX,
+                      (struct stack_rate){headline, at->trace, rate, EVIDENCE_ALLOCATED,
+                                          is_mallocs ? SITE_MALLOC : SITE_ANONYMOUS});
+    }
 }
 
 struct process_evidence evidence_weigh(struct traced_process *process,
@@ -195,6 +225,7 @@ struct process_evidence evidence_weigh(struct traced_process *process,
         weigh_blocks(&weighing);
     if (!process->ended) {
         weigh_mappings(&weighing, &process->mappings, false);
+        weigh_enlargements(&weighing);
         weigh_faults(&weighing);
     }
     weigh_mappings(&weighing, &process->gpu.mappings, true);

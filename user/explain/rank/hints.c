@@ -1,35 +1,17 @@
 #include "explain/rank/hints.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
-#define MIN_NEW_PROCESSES 2
-#define MIN_HINTED_RATE   (16.0 * KIB)
-
-static bool mentions(const struct stack *stack, const char *const *words)
-{
-    for (size_t i = 0; i < stack->depth; i++)
-        for (const char *const *word = words; *word; word++)
-            if ((stack->frames[i].function && strstr(stack->frames[i].function, *word)) ||
-                (stack->frames[i].file && strstr(stack->frames[i].file, *word)))
-                return true;
-    return false;
-}
-
-/* The share of what stays whose stacks have one of the words in a function's or a file's name. */
-static double share_through(const struct explanation *explanation, const char *const *words)
-{
-    double share = 0;
-
-    ARRAY_EACH(site, &explanation->sites) {
-        ARRAY_EACH(stack, &site->stacks)
-            if (mentions(stack, words))
-                share += site->share * stack->bytes_per_second / site->bytes_per_second;
-    }
-    return share;
-}
+#define MIN_NEW_PROCESSES   2
+#define MIN_COMPILING_PARTS 4
+#define MIN_HINTED_RATE     (16.0 * KIB)
+#define MIN_HINTED_SHARE    0.25 /* Of the fastest holder's rate */
+#define STEPS_NEEDED        15
+#define TEXT_BYTES          1024
 
 static double share_in(const struct explanation *explanation, enum site_memory memory)
 {
@@ -40,53 +22,70 @@ static double share_in(const struct explanation *explanation, enum site_memory m
     return share;
 }
 
-static void hint_at_pytorch(struct explanation *explanation)
+static double data_bytes_of(const struct holder *holder)
 {
-    static const char *const compiling[] = {"torch::jit::",      "/torch/jit/", "/torch/_dynamo/",
-                                            "/torch/_inductor/", "/torch/fx/",  NULL};
-    /* These allocate only for a node of a graph, so never under no_grad(). */
-    static const char *const graph[] = {
-        "torch::autograd::SavedVariable", "collect_next_edges", "torch::autograd::Node::",
-        "MakeNextFunctionList",           "add_input_metadata", NULL};
+    double bytes = 0;
 
-    if (share_through(explanation, compiling) > 0.3)
+    ARRAY_EACH(memory, &holder->memory)
+        bytes += memory->data_bytes;
+    return bytes;
+}
+
+static void hint_at_holder(struct sentences *hints, const struct holder *holder,
+                           const struct hint_evidence *evidence)
+{
+    if (holder->holding == HOLDING_GRAPH)
+        sentences_add(hints, "Keep .item() or .detach() of the tensor, so that its autograd graph "
+                             "can go. If no backward() follows, run under torch.no_grad().");
+    else if (holder->holding == HOLDING_VIEWS)
+        sentences_add(hints,
+                      "Keep a copy, with .clone() or .copy(): these are views of %s, and they "
+                      "pin the %s that they were cut from.",
+                      format_bytes(holder->viewed_bytes).text,
+                      format_bytes(data_bytes_of(holder)).text);
+    else if (holder->holding == HOLDING_FRAMES)
+        sentences_add(hints, "Keep str(error), or call traceback.clear_frames(): an exception's "
+                             "traceback keeps its frames, and they keep all their variables.");
+    else if (holder->holding == HOLDING_CYCLES)
+        sentences_add(
+            hints,
+            "Break the cycle, as with a weakref, or call gc.collect() now and then: these "
+            "objects refer to themselves, and the garbage collector %s.",
+            evidence->collector_is_off ? "is off"
+                                       : "is behind, since it counts objects and not bytes");
+    else if (holder->holding == HOLDING_VALUE)
+        sentences_add(hints,
+                      "Reduce each step's part before it is added, or write it out: this "
+                      "one value gets larger, and needs twice its size whenever it is copied.");
+}
+
+static void hint_at_holders(struct explanation *explanation, const struct hint_evidence *evidence)
+{
+    unsigned int hinted = share_in(explanation, SITE_SHARED) > 0.5 ? 1U << HOLDING_VIEWS : 0;
+
+    ARRAY_EACH(holder, &explanation->holders) {
+        if (hinted >> holder->holding & 1 ||
+            holder->bytes_per_second <
+                MIN_HINTED_SHARE * explanation->holders.items->bytes_per_second)
+            continue;
+        hinted |= 1U << holder->holding;
+        hint_at_holder(&explanation->hints, holder, evidence);
+    }
+}
+
+static void hint_at_job(struct explanation *explanation, const struct hint_evidence *evidence)
+{
+    char place[TEXT_BYTES];
+
+    if (evidence->compiling.parts >= MIN_COMPILING_PARTS &&
+        (explanation->sites.count || explanation->holders.count))
         sentences_add(
             &explanation->hints,
-            "Something is compiled again and again, and PyTorch keeps each result. Trace, "
-            "script or compile the model once, outside the loop.");
-    else if (share_through(explanation, graph) > 0)
-        sentences_add(&explanation->hints,
-                      "An autograd graph is being kept. Look for a tensor with a grad_fn that "
-                      "outlives its step, as in `total += loss`: keep loss.item() or "
-                      "loss.detach(), or evaluate under torch.no_grad().");
-}
-
-static void hint_at_heap(struct explanation *explanation, const struct hint_evidence *evidence)
-{
-    const struct frame *at = evidence->overruled_at;
-
-    if (!at || !(explanation->explained_share < 0.25) ||
-        evidence->overruled_bytes_per_second <
-            MAX(explanation->growth_bytes_per_second / 2, MIN_HINTED_RATE))
-        return;
-    if (explanation->sites.count)
-        sentences_add(&explanation->hints,
-                      "This looks like fragmentation: the heap grows by %s, far more than stays "
-                      "allocated, because small blocks that stay split the holes that large ones "
-                      "leave. Write results into one preallocated buffer, or try "
-                      "MALLOC_MMAP_THRESHOLD_=65536 or jemalloc.",
-                      format_rate(evidence->overruled_bytes_per_second).text);
-    else if (at->file)
-        sentences_add(&explanation->hints,
-                      "Pages of malloc's memory are being touched for the first time at %s:%d. A "
-                      "buffer that was allocated earlier may be filling, or the allocations that "
-                      "stay may be too rare for this --duration.",
-                      text_base_name(at->file), at->line);
-}
-
-void hints_add(struct explanation *explanation, const struct hint_evidence *evidence)
-{
-    hint_at_pytorch(explanation);
+            "Compile once, outside the loop, and pad inputs to a few shapes: the compiler "
+            "ran in %d of %d parts of the run, from %s, and each result is kept. Only "
+            "a job's first steps should compile.",
+            evidence->compiling.parts, RUN_PARTS,
+            frame_describe(place, sizeof(place), evidence->compiling.caller, false));
     if (share_in(explanation, SITE_COPY_ON_WRITE) > 0.5)
         sentences_add(&explanation->hints,
                       "Forked workers are copying pages that they shared. Reading a Python list or "
@@ -96,10 +95,80 @@ void hints_add(struct explanation *explanation, const struct hint_evidence *evid
         sentences_add(&explanation->hints,
                       "Shared memory stays mapped. A slice of a batch from a DataLoader worker "
                       "keeps the whole batch: keep a clone() of it.");
-    hint_at_heap(explanation, evidence);
+    if (evidence->is_fragmenting)
+        sentences_add(
+            &explanation->hints,
+            "Write results into one preallocated buffer, or use "
+            "MALLOC_MMAP_THRESHOLD_=65536 or jemalloc. This is fragmentation: small blocks "
+            "that stay split the holes that large ones leave, and free space inside "
+            "malloc grows by %s.",
+            format_rate(explanation->free_bytes_per_second).text);
     if (evidence->new_processes >= MIN_NEW_PROCESSES)
         sentences_add(&explanation->hints,
                       "The job has %zu more processes than at the start. Workers pile up while "
                       "their DataLoader or pool is still referred to.",
                       evidence->new_processes);
+}
+
+static const struct holder *large_graph(const struct explanation *explanation)
+{
+    ARRAY_EACH(holder, &explanation->largest)
+        if (holder->holding == HOLDING_GRAPH &&
+            holder->bytes >= explanation->largest.items->bytes / 4)
+            return holder;
+    return NULL;
+}
+
+static int minutes_for(double seconds)
+{
+    return (int)MIN(ceil(seconds / 60), 24 * 60);
+}
+
+static void say_what_next(char out[TEXT_BYTES], const struct explanation *explanation,
+                          const struct hint_evidence *evidence)
+{
+    bool has_finding =
+        explanation->sites.count || explanation->holders.count || explanation->hints.count;
+    const struct holder *graph = large_graph(explanation);
+    char text[TEXT_BYTES];
+
+    if (evidence->step_seconds > 0) {
+        text_format(out, TEXT_BYTES,
+                    "Memory rose in steps about %s apart. To see %d of them, run again with "
+                    "--duration %dm.",
+                    format_duration(evidence->step_seconds).text, STEPS_NEEDED,
+                    minutes_for(STEPS_NEEDED * round(evidence->step_seconds)));
+    } else if (has_finding || explanation->cut_short) {
+        return;
+    } else if (evidence->overruled_at &&
+               evidence->overruled_bytes_per_second >
+                   MAX(explanation->growth_bytes_per_second / 2, MIN_HINTED_RATE)) {
+        text_format(out, TEXT_BYTES,
+                    "Pages of malloc's memory are being touched for the first time at %s. A buffer "
+                    "that was allocated earlier may be filling. Or what stays is too rare for this "
+                    "run: try --duration %dm.",
+                    frame_describe(text, sizeof(text), evidence->overruled_at, false),
+                    minutes_for(10 * explanation->seconds));
+    } else {
+        text_format(out, TEXT_BYTES,
+                    "If a step takes more than %s, or memory rises once an epoch, run again with "
+                    "--duration %dm. `memcreep watch %d` tells whether it grows at all.",
+                    format_duration(explanation->seconds / STEPS_NEEDED).text,
+                    minutes_for(10 * explanation->seconds), explanation->pid);
+    }
+    if (graph && !has_finding)
+        text_append(
+            out, TEXT_BYTES,
+            " If no backward() follows, compute %s under torch.no_grad(): its graph has %s.",
+            holder_describe(text, sizeof(text), graph), format_bytes(graph->graph_bytes).text);
+}
+
+void hints_add(struct explanation *explanation, const struct hint_evidence *evidence)
+{
+    char next[TEXT_BYTES] = "";
+
+    hint_at_job(explanation, evidence);
+    hint_at_holders(explanation, evidence);
+    say_what_next(next, explanation, evidence);
+    explanation->next = *next ? strdup(next) : NULL;
 }

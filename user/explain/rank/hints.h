@@ -1,13 +1,19 @@
-/* Names the usual causes that the evidence supports, and what to do about each. Pure. */
+/* Says what was measured to be the cause, what to do about it, and what to try next. Pure. */
 #pragma once
 
+#include "explain/rank/pace.h"
 #include "model/explanation.h"
 
 struct hint_evidence {
-    double overruled_bytes_per_second; /* New pages in malloc's memory, by the passive evidence */
+    /* New pages in malloc's memory, by the passive evidence, that the allocator's overruled. */
+    double overruled_bytes_per_second;
     const struct frame *overruled_at;
+    struct compiling compiling;
+    double step_seconds;  /* 0 unless the run saw only a few steps */
     size_t new_processes; /* Started during the run and still there, less those that ended */
+    bool is_fragmenting;
+    bool collector_is_off; /* In the process with the first holder of cycles */
 };
 
-/* The explanation must have its sites, with all their stacks, and its holders. */
+/* The explanation must have its sites, its holders and the parts of its growth. */
 void hints_add(struct explanation *explanation, const struct hint_evidence *evidence);

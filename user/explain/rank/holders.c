@@ -1,165 +1,182 @@
 #include "explain/rank/holders.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
+
+#include "explain/rank/merge.h"
 
 #define MAX_HOLDERS      16
+#define MAX_LARGEST      8
 #define MAX_TYPES        16
 #define MAX_CANDIDATES   65536
-#define MIN_FAMILY       4
-#define MAX_NAME_BYTES   1024
-#define MIN_SHARE        0.1
+#define MIN_SHARE        0.1  /* Of what stays in its process */
+#define MIN_JOB_SHARE    0.02 /* Of the job's fastest holder, for one in another process */
 #define MIN_RATE         (1.0 * KIB)
-#define MIN_NUMBERS_RATE (32.0 * KIB) /* Every job logs a loss, and none dies of it */
+#define TRICKLE_RATE     (32.0 * KIB) /* Every job logs a result for each step, and none dies of it */
+#define SMALL_ITEM_BYTES (2.0 * KIB)
 
-struct scored_container {
-    struct grown_container *container;
-    double score;
-};
-
-static double measured_rate(const struct grown_container *container)
+static bool is_trickle(const struct grown *grown)
 {
-    return container->holder.items_per_second * container->items.bytes;
+    const struct holder *holder = &grown->holder;
+
+    return holder->bytes_per_second < TRICKLE_RATE && holder->holding != HOLDING_GRAPH &&
+           !grown->has_unsized_array &&
+           !(holder->bytes_per_second > SMALL_ITEM_BYTES * holder->items_per_second);
 }
 
 /* The most that it could hold, in bytes per second; 0 if it is beside the point. */
-static double score_of(const struct grown_container *container, double staying, double measured)
+static double score_of(const struct grown *grown, const struct process_growth *growth,
+                       double measured)
 {
-    const struct item_summary *items = &container->items;
-    double rate = measured_rate(container), unclaimed = MAX(staying - measured, rate);
+    double rate = grown->holder.bytes_per_second, on_host = holder_host_rate(&grown->holder);
+    double staying = growth->staying, unclaimed = MAX(staying - measured, rate);
+    bool is_borne_out = rate > 2 * on_host || MAX(staying, growth->rise) >= on_host / 4;
 
+    if (!(rate > 0) || (grown->growth == GROWTH_DOUBTFUL && !is_borne_out))
+        return 0;
     /* What lies behind an extension's object is unknown. Libraries keep many small ones. */
-    if (items->reach_array && (container->own || staying > 0))
+    if (grown->has_unsized_array && (staying > 0 || (grown->own && grown->growth == GROWTH_STEADY)))
         return unclaimed;
-    if (items->reach_extension && container->own && staying > 0)
+    if (grown->holder.unsized_type && grown->authored && staying > 0 && unclaimed >= TRICKLE_RATE)
         return MAX(unclaimed / 2, rate);
+    /* Small blocks that stay are what splits the heap. */
+    if (growth->is_fragmenting && grown->authored && grown->reaches_array)
+        return rate;
+    if (rate < TRICKLE_RATE && (is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
+        return staying >= TRICKLE_RATE && rate >= MIN_SHARE * staying ? rate : 0;
+    if (rate > 2 * on_host || (grown->authored && grown->reaches_array))
+        return rate >= MIN_RATE ? rate : 0;
     if (staying > 0)
         return rate >= MIN_SHARE * staying ? rate : 0;
-    return container->own && rate >= (items->only_numbers ? MIN_NUMBERS_RATE : MIN_RATE) ? rate : 0;
+    return rate >= (grown->authored ? MIN_RATE : TRICKLE_RATE) && (grown->authored || is_borne_out)
+               ? rate
+               : 0;
 }
 
-static int compare_candidates(const void *left, const void *right)
+/* What is known of it is a fair figure only if that is most of its data, or of the growth. */
+static void withhold_unknown_size(struct grown *grown, double staying)
 {
-    const struct scored_container *a = left, *b = right;
+    struct holder *holder = &grown->holder;
+    double data_bytes = 0;
 
-    if (a->container->own != b->container->own)
-        return ORDER(b->container->own, a->container->own);
-    if (a->score != b->score)
-        return ORDER(b->score, a->score);
-    return ORDER(measured_rate(b->container), measured_rate(a->container));
+    ARRAY_EACH(memory, &holder->memory)
+        data_bytes += memory->data_bytes;
+    if (!holder->unsized_type || data_bytes > holder->bytes / 2 ||
+        (!grown->has_unsized_array && staying > 0 && holder->bytes_per_second > staying / 2))
+        return;
+    holder->bytes = holder->bytes_per_second = holder->graph_bytes = NAN;
+    holder->weight_bytes = holder->viewed_bytes = NAN;
+    holder->memory.count = 0;
 }
 
-static double staying_in(const struct explanation *explanation, pid_t pid)
+static bool share_data(const struct newest_data *a, const struct newest_data *b)
 {
-    double rate = 0;
-
-    ARRAY_EACH(site, &explanation->sites)
-        rate += site->pid == pid ? site->bytes_per_second : 0;
-    return rate;
+    for (size_t i = 0; i < MIN(a->count, TALLY_NEWEST); i++)
+        for (size_t j = 0; j < MIN(b->count, TALLY_NEWEST); j++)
+            if (a->addresses[i] == b->addresses[j])
+                return true;
+    return false;
 }
 
-/* "rows[3].values['a']" becomes "rows[*].values[*]". Empty for a name with no subscript. */
-static const char *family_name(char out[MAX_NAME_BYTES], const struct holder *holder)
+/* Two of the user's lists with the same tensors must both be mended, but a library's follows. */
+static void drop_echoes(struct grown_list *list)
 {
-    size_t length = 0;
+    ARRAY_EACH(grown, list) {
+        ARRAY_EACH(other, list)
+            if (other != grown && grown->score > 0 && other->score > 0 && !grown->authored &&
+                (other->holder.name || !grown->holder.name) &&
+                (other->authored || other->score >= grown->score || !grown->holder.name) &&
+                share_data(&grown->newest, &other->newest))
+                grown->score = 0;
+    }
+}
 
-    for (const char *at = holder->name && strchr(holder->name, '[') ? holder->name : "";
-         *at && length + 3 < MAX_NAME_BYTES; at++) {
-        out[length++] = *at;
-        if (*at == '[') {
-            out[length++] = '*';
-            at += strcspn(at, "]") - 1;
+const struct holder *holders_score(struct grown_list *list, const struct process_growth *growth)
+{
+    const struct holder *trickling = NULL;
+    double measured = 0, trickled = 0;
+    bool any_scores = false;
+
+    merge_families(list);
+    ARRAY_EACH(grown, list)
+        measured += holder_host_rate(&grown->holder);
+    ARRAY_EACH(grown, list) {
+        grown->score = score_of(grown, growth, measured);
+        any_scores |= grown->score > 0;
+        if (grown->score > 0) {
+            withhold_unknown_size(grown, growth->staying);
+        } else if (is_trickle(grown) && grown->growth == GROWTH_STEADY) {
+            trickled += grown->holder.bytes_per_second;
+            if (!trickling || grown->holder.bytes_per_second > trickling->bytes_per_second)
+                trickling = &grown->holder;
         }
     }
-    out[length] = '\0';
-    return out;
+    drop_echoes(list);
+    return !any_scores && growth->staying > 0 && growth->staying < TRICKLE_RATE &&
+                   trickled >= growth->staying / 3
+               ? trickling
+               : NULL;
 }
 
-static int compare_families(const void *a, const void *b)
-{
-    const struct grown_container *left = a, *right = b;
-    char first[MAX_NAME_BYTES], second[MAX_NAME_BYTES];
-    int order = strcmp(family_name(first, &left->holder), family_name(second, &right->holder));
+DEFINE_ORDER(compare_scores, struct grown,
+             ORDER(b->score, a->score) ?: ORDER(b->authored, a->authored))
 
-    return order ? order : ORDER(left->own, right->own);
+static void take_scored(struct grown_list *all, struct grown_list *list)
+{
+    ARRAY_EACH(grown, list)
+        if (grown->score > 0 && ARRAY_ADD(all, MAX_CANDIDATES, *grown))
+            grown->holder = (struct holder){0};
 }
 
-static void absorb(struct grown_container *family, struct grown_container *member)
+/* Leaves the first `cap` that count, best first. */
+static void keep_best(struct grown_list *all, size_t cap)
 {
-    double rate = measured_rate(family) + measured_rate(member);
+    size_t count = 0;
 
-    family->holder.items += member->holder.items;
-    family->holder.items_per_second += member->holder.items_per_second;
-    family->holder.bytes_per_item = family->items.bytes = rate / family->holder.items_per_second;
-    member->holder.items_per_second = 0;
-    member->items = (struct item_summary){0};
-}
-
-/* A list for each class or each metric is one holder, though each is small. */
-static void merge_families(struct heap_findings *findings)
-{
-    struct grown_container *all = findings->containers.items;
-    char name[MAX_NAME_BYTES];
-
-    ARRAY_SORT(&findings->containers, compare_families);
-    for (size_t first = 0, end = 0; first < findings->containers.count; first = end) {
-        while (end < findings->containers.count && compare_families(&all[first], &all[end]) == 0)
-            end++;
-        if (end - first < MIN_FAMILY || !*family_name(name, &all[first].holder))
-            continue;
-        for (size_t i = first + 1; i < end; i++)
-            absorb(&all[first], &all[i]);
-        free(all[first].holder.name);
-        all[first].holder.name = strdup(name);
+    merge_processes(all);
+    ARRAY_SORT(all, compare_scores);
+    ARRAY_EACH(grown, all) {
+        if (count < cap && (grown->holder.pid == all->items->holder.pid ||
+                            grown->score >= MIN_JOB_SHARE * all->items->score))
+            all->items[count++] = *grown;
+        else
+            holder_release(&grown->holder);
     }
-}
-
-static void choose_containers(struct explanation *explanation, const struct process_heap *heaps,
-                              size_t count)
-{
-    ARRAY_OF(struct scored_container) candidates = {0};
-
-    for (size_t i = 0; i < count; i++) {
-        double staying = staying_in(explanation, heaps[i].pid), measured = 0;
-
-        merge_families(heaps[i].findings);
-        ARRAY_EACH(container, &heaps[i].findings->containers)
-            measured += measured_rate(container);
-        ARRAY_EACH(container, &heaps[i].findings->containers) {
-            double score = score_of(container, staying, measured);
-
-            container->holder.pid = heaps[i].pid;
-            if (score > 0)
-                ARRAY_ADD(&candidates, MAX_CANDIDATES, (struct scored_container){container, score});
-        }
-    }
-    ARRAY_SORT(&candidates, compare_candidates);
-    ARRAY_EACH(candidate, &candidates)
-        if (ARRAY_ADD(&explanation->holders, MAX_HOLDERS, candidate->container->holder))
-            candidate->container->holder = (struct holder){0};
-    free(candidates.items);
+    all->count = count;
 }
 
 DEFINE_ORDER(compare_types, struct growing_type,
              ORDER(b->instances_per_second, a->instances_per_second))
 
-static void choose_types(struct explanation *explanation, const struct process_heap *heaps,
-                         size_t count)
+static void take_types(struct explanation *explanation, struct heap_findings *findings)
 {
-    for (size_t i = 0; i < count; i++) {
-        ARRAY_EACH(type, &heaps[i].findings->types) {
-            type->pid = heaps[i].pid;
-            if (ARRAY_ADD(&explanation->types, MAX_CANDIDATES, *type))
-                type->name = NULL;
-        }
-    }
+    ARRAY_EACH(type, &findings->types)
+        if (ARRAY_ADD(&explanation->types, MAX_CANDIDATES, *type))
+            type->name = NULL;
     ARRAY_SORT(&explanation->types, compare_types);
     while (explanation->types.count > MAX_TYPES)
         free(explanation->types.items[--explanation->types.count].name);
 }
 
-void holders_choose(struct explanation *explanation, const struct process_heap *heaps, size_t count)
+void holders_collect(struct explanation *explanation, struct heap_findings *const *findings,
+                     size_t count)
 {
-    choose_containers(explanation, heaps, count);
-    choose_types(explanation, heaps, count);
+    struct grown_list growing = {0}, largest = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        ARRAY_EACH(grown, &findings[i]->largest)
+            withhold_unknown_size(grown, 0);
+        take_scored(&growing, &findings[i]->grown);
+        take_scored(&largest, &findings[i]->largest);
+        take_types(explanation, findings[i]);
+    }
+    keep_best(&growing, MAX_HOLDERS);
+    keep_best(&largest, MAX_LARGEST);
+    ARRAY_EACH(grown, &growing)
+        if (!ARRAY_ADD(&explanation->holders, MAX_HOLDERS, grown->holder))
+            holder_release(&grown->holder);
+    ARRAY_EACH(grown, &largest)
+        if (!ARRAY_ADD(&explanation->largest, MAX_LARGEST, grown->holder))
+            holder_release(&grown->holder);
+    free(growing.items);
+    free(largest.items);
 }

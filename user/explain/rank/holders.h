@@ -1,13 +1,22 @@
-/* Chooses, from the containers that grew, those that could hold the memory that stays. Pure. */
+/* Chooses, from the variables that grew, those that hold the memory that stays. Pure. */
 #pragma once
 
 #include "explain/holders/heap.h"
 
-struct process_heap {
-    pid_t pid;
-    struct heap_findings *findings;
+/* One process's growth on the host, in bytes per second. Each is 0 where it is unknown. */
+struct process_growth {
+    double staying; /* By its sites */
+    double rise;    /* Of its footprint, even if noise may be all there is to that */
+    bool is_fragmenting;
 };
 
-/* Sets the explanation's holders and types, taking their strings. Its sites must be there. */
-void holders_choose(struct explanation *explanation, const struct process_heap *heaps,
-                    size_t count);
+/*
+ * Merges those that are parts of one, and sets each one's score. If all that stays in the process
+ * is a slow trickle of small results, as every job keeps, returns the largest holder of those.
+ */
+const struct holder *holders_score(struct grown_list *grown, const struct process_growth *growth);
+
+/* Takes the types, and the growing and the largest holders that scored. They must have their pids.
+ */
+void holders_collect(struct explanation *explanation, struct heap_findings *const *findings,
+                     size_t count);

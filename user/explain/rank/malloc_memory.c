@@ -23,10 +23,10 @@ static bool is_allocator_frame(const struct frame *frame)
            strstr(function, "SystemAlloc");
 }
 
-static bool mapping_is_allocators(struct traced_process *process, const struct mapping *mapping)
+bool mapping_trace_is_allocators(struct traced_process *process, const struct explain_trace *trace)
 {
     const struct frame *frames[STACKS_MAX_FRAMES];
-    size_t depth = stacks_frames(process->stacks, &mapping->trace, frames);
+    size_t depth = stacks_frames(process->stacks, trace, frames);
 
     for (size_t i = 0; i < MIN(depth, ALLOCATOR_DEPTH); i++)
         if (is_allocator_frame(frames[i]))
@@ -36,7 +36,7 @@ static bool mapping_is_allocators(struct traced_process *process, const struct m
 
 bool mapping_is_allocator_pool(struct traced_process *process, const struct mapping *mapping)
 {
-    return !process->allocators.only_glibc && mapping_is_allocators(process, mapping);
+    return !process->allocators.only_glibc && mapping_trace_is_allocators(process, &mapping->trace);
 }
 
 bool mapping_is_python_arena(const struct traced_process *process, const struct mapping *mapping)
@@ -87,7 +87,7 @@ bool malloc_memory_has(struct malloc_memory *memory, uint64_t address)
     const struct mapping *mapping = mappings_find(&process->mappings, address);
     struct span point = {address, address + 1};
 
-    if (mapping && mapping_is_allocators(process, mapping))
+    if (mapping && mapping_trace_is_allocators(process, &mapping->trace))
         return true;
     if (!region || region->inode)
         return false;

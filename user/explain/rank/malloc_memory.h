@@ -14,6 +14,9 @@ struct malloc_memory {
 bool malloc_memory_has(struct malloc_memory *memory, uint64_t address);
 void malloc_memory_release(struct malloc_memory *memory);
 
+/* Whether it was malloc that made the mapping with this stack. */
+bool mapping_trace_is_allocators(struct traced_process *process, const struct explain_trace *trace);
+
 /* Whether jemalloc or tcmalloc made the mapping, to divide it up later. */
 bool mapping_is_allocator_pool(struct traced_process *process, const struct mapping *mapping);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define MAX_SITES       4096
-#define MAX_STACKS      1024 /* Of one site, for the hints to look through */
+#define MAX_STACKS      1024
 #define MAX_KEPT_SITES  64
 #define MAX_KEPT_STACKS 24
 
@@ -87,20 +87,22 @@ static void add_stacks(struct site *site, struct stacks *stacks, const struct st
 static void fill_site(struct site *site, struct traced_process *process,
                       const struct stack_rate *rates, size_t count)
 {
-    double by_memory[SITE_MEMORY_COUNT] = {0};
+    double by_memory[SITE_MEMORY_COUNT] = {0}, on_workers = 0;
 
     site->pid = traced_pid(process);
     site->evidence = EVIDENCE_FIRST_TOUCHED;
     site->where = frame_copy(rates->headline);
-    site->source = target_source_line(&process->target, site->where.file, site->where.line);
     for (size_t i = 0; i < count; i++) {
         site->bytes_per_second += rates[i].bytes_per_second;
         by_memory[rates[i].memory] += rates[i].bytes_per_second;
         if (by_memory[rates[i].memory] > by_memory[site->memory])
             site->memory = rates[i].memory;
+        if (stacks_is_worker_thread(process->stacks, &rates[i].trace))
+            on_workers += rates[i].bytes_per_second;
         if (rates[i].evidence == EVIDENCE_ALLOCATED)
             site->evidence = EVIDENCE_ALLOCATED;
     }
+    site->on_worker_thread = on_workers > site->bytes_per_second / 2;
     add_stacks(site, process->stacks, rates, count);
 }
 
@@ -120,6 +122,32 @@ void sites_add(struct explanation *explanation, struct traced_process *process,
     }
 }
 
+void sites_add_line(struct explanation *explanation, struct site like, const struct frame *where)
+{
+    struct site *site = NULL;
+
+    ARRAY_EACH(other, &explanation->sites)
+        if (other->pid == like.pid && other->memory != SITE_DEVICE &&
+            frame_same_line(&other->where, where))
+            site = other;
+    if (site)
+        site->bytes_per_second += like.bytes_per_second;
+    else if ((site = ARRAY_ADD(&explanation->sites, MAX_SITES, like)))
+        site->where = frame_copy(where);
+    if (site && ARRAY_RESERVE(&site->stacks, site->stacks.count + 1, MAX_STACKS + 1))
+        site->stacks.items[site->stacks.count++] = copy_stack(&where, 1, like.bytes_per_second);
+}
+
+double sites_host_rate(const struct explanation *explanation, pid_t pid)
+{
+    double rate = 0;
+
+    ARRAY_EACH(site, &explanation->sites)
+        if ((!pid || site->pid == pid) && site->memory != SITE_DEVICE)
+            rate += site->bytes_per_second;
+    return rate;
+}
+
 DEFINE_ORDER(compare_site_rates, struct site, ORDER(b->bytes_per_second, a->bytes_per_second))
 
 void sites_rank(struct explanation *explanation)
@@ -127,6 +155,9 @@ void sites_rank(struct explanation *explanation)
     double total = 0;
 
     ARRAY_SORT(&explanation->sites, compare_site_rates);
+    while (explanation->sites.count &&
+           explanation->sites.items[explanation->sites.count - 1].bytes_per_second <= 0)
+        site_release(&explanation->sites.items[--explanation->sites.count]);
     ARRAY_EACH(site, &explanation->sites)
         total += site->bytes_per_second;
     ARRAY_EACH(site, &explanation->sites)

@@ -21,8 +21,6 @@
 #include "host/fields.h"
 #include "host/proc.h"
 
-#define MAX_SOURCE_BYTES  (8 * MIB)
-#define MAX_SHOWN_BYTES   160
 #define MAX_COUNTED_PAGES (1 << 22)
 
 #define PAGE_FRAME          ((1ULL << 55) - 1)
@@ -239,29 +237,6 @@ const struct region *target_executable(const struct target *target)
             if (strcmp(region->path, path) == 0)
                 return region;
     return NULL;
-}
-
-char *target_source_line(const struct target *target, const char *path, int line)
-{
-    int fd = path && line > 0 ? target_open_file(target, path) : -1;
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    char text[MAX_SHOWN_BYTES + 1];
-    size_t length = 0;
-    int byte;
-
-    if (!file) {
-        if (fd >= 0)
-            close(fd);
-        return NULL;
-    }
-    for (long at = 0; at < MAX_SOURCE_BYTES && line > 0 && (byte = getc(file)) != EOF; at++) {
-        if (byte == '\n')
-            line--;
-        else if (line == 1 && length < MAX_SHOWN_BYTES && (byte > ' ' || (length && byte != '\r')))
-            text[length++] = (char)(byte == '\t' ? ' ' : byte);
-    }
-    fclose(file);
-    return length ? strndup(text, length) : NULL;
 }
 
 static uint64_t page_frame(const struct target *target, uint64_t page)

@@ -48,9 +48,6 @@ bool target_files_can_be_opened(const struct target *target);
 /* The region that the program's own executable begins with, or NULL. */
 const struct region *target_executable(const struct target *target);
 
-/* A line of a source file without its indentation, which the caller frees; or NULL. */
-char *target_source_line(const struct target *target, const char *path, int line);
-
 #define HUGE_PAGE_BYTES (2UL << 20)
 
 /* Whether the address lies in a transparent huge page. False without CAP_SYS_ADMIN. */

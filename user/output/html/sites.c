@@ -5,28 +5,63 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "output/holder_words.h"
 
 #define SHOWN_ROWS      10
 #define FRAME_HEIGHT    18
 #define MIN_FRAME_SHARE 0.002
 
-static void write_sites(struct page *page, const struct explanation *explanation)
+static void write_line(struct page *page, const struct frame *where, const char *source)
 {
     char name[1024];
+
+    page_text(page, frame_describe(name, sizeof(name), where, true));
+    if (source)
+        page_element(page, "code", "%s", source);
+}
+
+static void write_sites(struct page *page, const struct explanation *explanation)
+{
+    static const char *const evidence[EVIDENCE_COUNT] = {"allocated", "first touched", "stored"};
 
     fputs("<table><tr><th>Line<th>Rate<th>Share<th>Evidence<th>PID\n", page->out);
     for (size_t i = 0; i < MIN(explanation->sites.count, SHOWN_ROWS); i++) {
         const struct site *site = &explanation->sites.items[i];
 
         fputs("<tr><td>", page->out);
-        page_text(page, frame_describe(name, sizeof(name), &site->where, true));
-        if (site->source)
-            page_element(page, "code", "%s", site->source);
+        write_line(page, &site->where, site->source);
         page_element(page, "td", "%s", format_rate(site->bytes_per_second).text);
         page_element(page, "td", "%.0f%%", 100 * site->share);
-        page_element(page, "td",
-                     site->evidence == EVIDENCE_ALLOCATED ? "allocated" : "first touched");
-        page_element(page, "td", "%d", site->pid);
+        page_element(page, "td", "%s", evidence[site->evidence]);
+        page_element(page, "td", site->role ? "%d, %s" : "%d", site->pid, site->role);
+    }
+    fputs("</table>\n", page->out);
+}
+
+static void write_holder_table(struct page *page, const struct holder *holders, size_t count)
+{
+    char text[1024], more[256];
+
+    fputs("<table><tr><th>Variable<th>What it has<th>Kept at\n", page->out);
+    for (const struct holder *holder = holders; holder < holders + MIN(count, SHOWN_ROWS);
+         holder++) {
+        fputs("<tr><td>", page->out);
+        page_element(page, "b", "%s", holder->name ?: "(no name)");
+        if (holder->class_name || holder->function)
+            page_element(page, "span", holder->class_name ? "in %s" : "in %s()",
+                         holder->class_name ?: holder->function);
+        page_element(page, "div class=faint", "%s (%s)", holder->file ?: "",
+                     holder_processes(more, sizeof(more), holder));
+        fputs("<td>", page->out);
+        page_element(page, "div", "%s", holder_sizes(text, sizeof(text), holder));
+        page_element(page, "div class=faint", "%s", holder_contents(text, sizeof(text), holder));
+        page_element(page, "div", "%s", holder_bound(text, sizeof(text), holder));
+        fputs("<td>", page->out);
+        if (holder->kept_at.where.file)
+            write_line(page, &holder->kept_at.where, holder->kept_at.source);
+        if (holder->kept_in_library.where.file)
+            page_element(page, "div class=faint", "through %s",
+                         frame_describe(text, sizeof(text), &holder->kept_in_library.where, false));
     }
     fputs("</table>\n", page->out);
 }
@@ -34,27 +69,17 @@ static void write_sites(struct page *page, const struct explanation *explanation
 static void write_holders(struct page *page, const struct explanation *explanation)
 {
     page_element(page, "h2", "Held by");
-    if (!explanation->holders.count) {
-        page_element(page, "p", "No Python container was seen to grow%s.",
-                     explanation->holder_search == HOLDERS_PARTIAL ? ", but the search was partial"
-                                                                   : "");
+    if (explanation->holders.count) {
+        write_holder_table(page, explanation->holders.items, explanation->holders.count);
         return;
     }
-    fputs("<table><tr><th>Variable<th>Type<th>Items<th>More a minute<th>New items\n", page->out);
-    for (size_t i = 0; i < MIN(explanation->holders.count, SHOWN_ROWS); i++) {
-        const struct holder *holder = &explanation->holders.items[i];
-
-        fputs("<tr><td>", page->out);
-        page_element(page, "b", "%s", holder->name ?: "(no name)");
-        if (holder->function)
-            page_element(page, "span", "in %s()", holder->function);
-        page_element(page, "span class=faint", "%s", holder->file ?: "");
-        page_element(page, "td", "%s", holder->type ?: "?");
-        page_element(page, "td", "%s", format_count(holder->items).text);
-        page_element(page, "td", "%s", format_count(60 * holder->items_per_second).text);
-        page_element(page, "td", "%s", holder->item_type ?: "");
+    page_element(page, "p", "No Python container or variable was seen to grow%s.",
+                 explanation->holder_search == HOLDERS_PARTIAL ? ", but the search was partial"
+                                                               : "");
+    if (explanation->largest.count) {
+        page_element(page, "h2", "Largest now");
+        write_holder_table(page, explanation->largest.items, explanation->largest.count);
     }
-    fputs("</table>\n", page->out);
 }
 
 /* One stack of the flame graph. */
@@ -170,6 +195,10 @@ static void write_flame_graph(struct page *page, const struct explanation *expla
 
 void sites_write(struct page *page, const struct explanation *explanation)
 {
+    char parts[256];
+
+    if (explanation->holder_search != HOLDERS_NOT_SOUGHT)
+        write_holders(page, explanation);
     page_element(page, "h2", "Allocated at");
     if (!explanation->sites.count)
         page_element(page, "p",
@@ -177,16 +206,20 @@ void sites_write(struct page *page, const struct explanation *explanation)
                                             : "No line was seen to allocate memory that stays.");
     else
         write_sites(page, explanation);
-    if (explanation->sites.count && !isnan(explanation->explained_share))
+    if (*growth_in_parts(parts, sizeof(parts), explanation))
+        page_element(page, "p class=faint", "Host memory grew by %s over %s: %s.",
+                     format_rate(explanation->growth_bytes_per_second).text,
+                     format_duration(explanation->seconds).text, parts);
+    else if (explanation->sites.count && !isnan(explanation->explained_share))
         page_element(page, "p class=faint", "These explain %.0f%% of the %s measured over %s.",
                      100 * explanation->explained_share,
                      format_rate(explanation->growth_bytes_per_second).text,
                      format_duration(explanation->seconds).text);
     ARRAY_EACH(hint, &explanation->hints)
         page_element(page, "p", "%s", *hint);
+    if (explanation->next)
+        page_element(page, "p", "%s", explanation->next);
     ARRAY_EACH(note, &explanation->notes)
         page_element(page, "p class=faint", "%s", *note);
-    if (explanation->holder_search != HOLDERS_NOT_SOUGHT)
-        write_holders(page, explanation);
     write_flame_graph(page, explanation);
 }

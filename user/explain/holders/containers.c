@@ -1,0 +1,257 @@
+#include "explain/holders/containers.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "explain/holders/items.h"
+#include "explain/holders/names.h"
+#include "explain/python/lookup.h"
+
+#define MAX_WATCHED         300000
+#define MAX_DESCRIBED       1024
+#define MAX_THOROUGH        16
+#define MIN_NAMELESS_LENGTH 16
+#define MAX_REFERENCES      (1 << 20)
+#define COUNT_BITS          ((1ULL << 48) - 1)
+#define CACHE_TO_MAX_SIZE   24 /* In functools' own struct */
+
+struct candidate {
+    const struct container *container;
+    const struct path *path;
+    struct grown grown;
+};
+
+struct candidates {
+    ARRAY_OF(struct candidate);
+};
+
+void containers_release(struct containers *containers)
+{
+    free(containers->watched.items);
+    address_set_release(&containers->addresses);
+    *containers = (struct containers){0};
+}
+
+static int32_t length_of(struct python *python, uint64_t object, const struct python_type *type)
+{
+    /* A pool that was given to smaller objects can keep a type, between what are now pointers. */
+    if (!type || type->kind == PYTHON_TUPLE ||
+        (python_word(python, object) & COUNT_BITS) > MAX_REFERENCES)
+        return -1;
+    return (int32_t)MIN(python_length(python, object, type), INT32_MAX);
+}
+
+bool container_is_long(struct python *python, uint64_t object, const struct python_type *type)
+{
+    return length_of(python, object, type) >= MIN_NAMELESS_LENGTH;
+}
+
+void containers_watch(struct containers *containers, struct look *look, uint64_t object,
+                      const struct path *path)
+{
+    const struct python_type *type = python_type_of(&look->python, object);
+    int32_t length = length_of(&look->python, object, type);
+
+    if (length < 0 || address_set_has(&containers->addresses, object))
+        return;
+
+    struct container *container =
+        ARRAY_ADD(&containers->watched, MAX_WATCHED,
+                  (struct container){object, type->address, .path_hash = path ? path->hash : 0});
+
+    containers->too_many |= !container;
+    if (!container)
+        return;
+    address_set_add(&containers->addresses, object);
+    for (int i = 0; i < HEAP_LOOKS; i++)
+        container->lengths[i] = i == look->number ? length : -1;
+}
+
+static void note_oldest(void *context, const struct reference *reference)
+{
+    struct container *container = context;
+    uint64_t item =
+        reference->kind == REFERENCE_KEY && reference->label ? reference->label : reference->target;
+
+    container->oldest_changed |= container->oldest_item && container->oldest_item != item;
+    container->oldest_item = item;
+}
+
+static const struct python_type *type_if_same(struct python *python,
+                                              const struct container *container)
+{
+    const struct python_type *type = python_type_of(python, container->address);
+
+    return type && type->address == container->type ? type : NULL;
+}
+
+void containers_read_lengths(struct containers *containers, struct look *look)
+{
+    struct python *python = &look->python;
+
+    ARRAY_EACH(container, &containers->watched) {
+        const struct python_type *type = type_if_same(python, container);
+        int32_t *length = &container->lengths[look->number];
+
+        *length = length_of(python, container->address, type);
+        /* A set has no order. */
+        if (!type || *length <= length[-1] || type->kind == PYTHON_SET || container->oldest_changed)
+            continue;
+        /* Its items may have moved since its page was read. */
+        memory_forget(python->memory);
+        python_visit_items(python, container->address, type, OLDEST_ITEMS, 1,
+                           &(struct visitor){note_oldest, container});
+    }
+}
+
+static struct series lengths_of(const struct container *container)
+{
+    struct series series;
+
+    for (int i = 0; i < HEAP_LOOKS; i++)
+        series.at[i] = container->lengths[i];
+    return series;
+}
+
+DEFINE_ORDER(compare_addresses, struct candidate,
+             ORDER(a->container->address, b->container->address))
+
+static void find_candidates(const struct containers *containers, const struct look *look,
+                            struct candidates *candidates)
+{
+    ARRAY_EACH(container, &containers->watched) {
+        struct series lengths = lengths_of(container);
+        enum growth growth = series_growth(&lengths, look->number);
+
+        if (growth)
+            ARRAY_ADD(candidates, MAX_WATCHED,
+                      (struct candidate){container, .grown = {holder_unknown(), growth}});
+    }
+    ARRAY_SORT(candidates, compare_addresses);
+    ARRAY_EACH(path, &look->paths.list) {
+        size_t at = FIRST_WHERE(candidate, candidates->items, candidates->count,
+                                candidate->container->address >= path->last.target);
+
+        if (at < candidates->count && candidates->items[at].container->address == path->last.target)
+            candidates->items[at].path = path;
+    }
+}
+
+static bool is_temporary(struct look *look, const struct candidate *candidate)
+{
+    const struct container *container = candidate->container;
+    bool path_kept = candidate->path && candidate->path->hash == container->path_hash;
+
+    /* Its length is read once more, since the walks have given a temporary time to go. */
+    return (container->oldest_changed && !path_kept) ||
+           length_of(&look->python, container->address, type_if_same(&look->python, container)) <
+               MAX(container->lengths[look->number - 1], 1);
+}
+
+/* Returns false for a temporary. */
+static bool measure(struct look *look, struct candidate *candidate, enum effort effort)
+{
+    const struct container *container = candidate->container;
+    struct series lengths = lengths_of(container);
+    struct grown *grown = &candidate->grown;
+
+    /* A table that is enlarged while we read it gives nothing, but only once. */
+    for (int attempt = 0; attempt == 0 || (attempt < 3 && !grown->holder.item_type); attempt++) {
+        memory_forget(look->python.memory);
+        holder_release(&grown->holder);
+        grown->holder = holder_unknown();
+        if (is_temporary(look, candidate))
+            return false;
+
+        const struct python_type *type = type_if_same(&look->python, container);
+
+        grown->own = candidate->path && candidate->path->own;
+        grown->word = (struct watched_word){
+            container->address + (type->kind == PYTHON_SET ? SET_USED : OBJECT_SIZE), true};
+        grown->holder.type = strdup(type->name);
+        grown->holder.items = (double)python_length(&look->python, container->address, type);
+        grown->holder.items_per_second = series_rate(&lengths, &look->seconds, look->number);
+        items_measure(look, container->address, type, (uint64_t)series_gain(&lengths, look->number),
+                      effort, grown);
+    }
+    /* One that is emptied now and then can be longer at each look by chance. */
+    if (container->oldest_changed)
+        grown->growth = GROWTH_DOUBTFUL;
+    return true;
+}
+
+/* A deque's maxlen, an lru_cache's maxsize, or that of the queue or cache that it is part of. */
+static double bound_of(struct look *look, const struct candidate *candidate)
+{
+    struct python *python = &look->python;
+    const struct path *path = candidate->path;
+    uint64_t address = candidate->container->address;
+    int64_t bound = -1;
+
+    if (python_is(python, address, PYTHON_DEQUE))
+        bound = (int64_t)python_word(python, address + DEQUE_MAX_LENGTH);
+    if (path && path->last.kind == REFERENCE_CACHE)
+        bound = (int64_t)python_word(python, path->last.field + CACHE_TO_MAX_SIZE);
+    else if (bound < 0 && path && path->parent >= 0 && path->last.kind == REFERENCE_ATTRIBUTE)
+        bound = python_small_int(
+            python,
+            python_attribute(python, look->paths.list.items[path->parent].last.target, "maxsize"));
+    return (double)bound >= candidate->grown.holder.items ? (double)bound : NAN;
+}
+
+static void finish(struct look *look, struct candidate *candidate)
+{
+    struct grown *grown = &candidate->grown;
+    const struct path *path = candidate->path;
+
+    grown->holder.max_items = bound_of(look, candidate);
+    grown->authored = path && names_give(&look->python, &look->paths, path, false, &grown->holder);
+    if (path && path->last.kind == REFERENCE_CACHE) {
+        free(grown->holder.type);
+        grown->holder.type = strdup("lru_cache");
+    }
+}
+
+static int32_t latest_length(const struct container *container)
+{
+    int32_t length = 0;
+
+    for (int i = 0; i < HEAP_LOOKS; i++)
+        length = MAX(length, container->lengths[i]);
+    return length;
+}
+
+DEFINE_ORDER(compare_promise, struct candidate,
+             ORDER(b->path && b->path->own, a->path && a->path->own)
+                 ?: ORDER(latest_length(b->container), latest_length(a->container)))
+
+DEFINE_ORDER(compare_rates, struct candidate,
+             ORDER(b->grown.holder.bytes_per_second, a->grown.holder.bytes_per_second))
+
+void containers_describe(struct containers *containers, struct look *look, struct grown_list *list)
+{
+    struct candidates candidates = {0};
+    bool is_last = look->number == LAST_LOOK;
+    size_t count = 0;
+
+    find_candidates(containers, look, &candidates);
+    ARRAY_SORT(&candidates, compare_promise);
+    ARRAY_EACH(candidate, &candidates)
+        if (count < MAX_DESCRIBED && (is_last || !look->budget.spent) &&
+            measure(look, candidate, QUICK))
+            candidates.items[count++] = *candidate;
+    candidates.count = count;
+    ARRAY_SORT(&candidates, compare_rates);
+    ARRAY_EACH(candidate, &candidates) {
+        bool needs_more = is_last && candidate - candidates.items < MAX_THOROUGH &&
+                          candidate->grown.holder.is_estimate;
+
+        if (needs_more && !measure(look, candidate, THOROUGH))
+            continue;
+        if (is_last)
+            finish(look, candidate);
+        if (!ARRAY_ADD(list, MAX_GROWN, candidate->grown))
+            holder_release(&candidate->grown.holder);
+    }
+    free(candidates.items);
+}

@@ -1,0 +1,45 @@
+/* One look at a Python heap, and what such looks find. */
+#pragma once
+
+#include "explain/holders/paths.h"
+#include "explain/holders/series.h"
+#include "explain/holders/tally.h"
+
+/* How many objects and nodes a measurement may read before it goes by a sample. */
+enum effort { QUICK = 1000, THOROUGH = 300000 };
+
+struct look {
+    int number;
+    struct series seconds; /* Of this look and the earlier ones */
+    struct python python;
+    struct paths paths;
+    struct tally_context tallies;
+    struct address_set named;   /* Objects that have a name of their own, with no subscript */
+    struct address_set running; /* Frames */
+    struct cpu_budget budget;   /* For measuring */
+};
+
+/* The word in memory that is written when a holder takes more. */
+struct watched_word {
+    uint64_t address; /* 0 if there is none */
+    bool is_length;   /* Rather than a pointer */
+};
+
+/* A holder that may be growing. */
+struct grown {
+    struct holder holder; /* Without its pid */
+    enum growth growth;
+    bool own;      /* Reached from the user's own code */
+    bool authored; /* The user wrote its name */
+    bool reaches_array;
+    bool has_unsized_array; /* Which surely has more than its `bytes` say */
+    struct newest_data newest;
+    struct watched_word word;
+    double score; /* For the ranking to set: the rate that it stands for, or 0 to leave it out */
+};
+
+struct grown_list {
+    ARRAY_OF(struct grown);
+};
+
+#define MAX_GROWN 2048
