@@ -1,12 +1,26 @@
 """What the tests of `explain` share."""
 import json
+import os
 import pathlib
 import subprocess
 
-from support import ROOT, memcreep_json
+import pytest
+from support import PYTHON, ROOT, memcreep_json
 
 WORKLOADS = ROOT / "tests/workloads"
 LIBRARIES = pathlib.Path("/usr/lib") / subprocess.getoutput("cc -print-multiarch")
+
+
+def torch_in(folder, name):
+    """A parameter that is the Python of a folder which `make test-frameworks` installs."""
+    return pytest.param(f"{folder}/bin/python3", id=name, marks=pytest.mark.frameworks)
+
+
+DEBIAN = pytest.param(PYTHON, id="debian")
+CURRENT = torch_in(os.environ.get("MEMCREEP_CURRENT_TORCH", "run make test-frameworks"), "current")
+EVERY_TORCH = [DEBIAN, *(torch_in(folder, os.path.basename(folder))
+                         for folder in os.environ.get("MEMCREEP_OLDER_TORCHES", "").split()),
+               CURRENT]
 
 
 def start_ready(spawn, *argv, **options):
@@ -38,9 +52,21 @@ def places(answer):
 
 
 def assert_first_site(answer, file, name):
-    assert places(answer)[:1] in [[(file, line)] for line in marked_lines(file, name)], (
-        summary(answer))
+    assert places(answer)[:1] in [
+        [(pathlib.Path(file).name, line)] for line in marked_lines(file, name)], summary(answer)
     return answer["sites"][0]
+
+
+def assert_kept_at(holder, file, name):
+    kept_at = holder["kept_at"] or {"file": "", "line": None}
+    assert (pathlib.Path(kept_at["file"]).name, kept_at["line"]) == (
+        pathlib.Path(file).name, marked_line(file, name)), holder
+    assert name in kept_at["source"].partition("site:")[2]
+
+
+def assert_nothing_found(answer):
+    assert (answer["sites"], answer["holders"], answer["hints"]) == ([], [], []), summary(answer)
+    assert "--duration" in answer["next"]
 
 
 def summary(answer):
@@ -80,6 +106,25 @@ def check_holders(spawn, python, *words):
             assert holder["pid"] == job.pid and holder["file"].endswith("python_leaks.py")
             assert 3 < holder["items_per_second"] < 55 and holder["items"] > 10
             assert holder["item_type"] in ("bytes", "str") and holder["bytes_per_item"] > 3600
+            assert 3600 < holder["bytes"] / holder["items"] < 4400
+            assert holder["kept_at"]["file"].endswith("python_leaks.py"), holder
+
+
+def check_other_holders(spawn, python):
+    """What is more than a container that gets longer, and the bounds of those that are."""
+    job = start_ready(spawn, python, WORKLOADS / "python_leaks.py",
+                      "text", "errors", "cycles", "samples", "bounded", "nested")
+    answer = explain(job)
+    found = {holder["name"]: holder for holder in answer["holders"]}
+    assert {name: holder["holding"] for name, holder in found.items()} == {
+        "transcript": "value", "errors": "frames", "self.done": "cycles", "samples": "value",
+        "lookup": "items", "nested": "items"}, summary(answer)
+    for name, mark in {"transcript": "text", "errors": "errors", "self.done": "cycles",
+                       "samples": "samples", "lookup": "bounded", "nested": "nested"}.items():
+        assert_kept_at(found[name], "python_leaks.py", mark)
+        assert 0.5 < found[name]["bytes_per_second"] / found["nested"]["bytes_per_second"] < 2
+    assert (found["lookup"]["max_items"], found["errors"]["max_items"]) == (50000, None)
+    assert any("collector is off" in hint for hint in answer["hints"])
 
 
 def check_stacks(spawn, python):

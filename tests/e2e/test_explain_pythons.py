@@ -4,7 +4,7 @@ import pathlib
 import subprocess
 
 import pytest
-from explaining import check_holders, check_stacks
+from explaining import check_holders, check_other_holders, check_stacks
 from support import ROOT, needs_root
 
 pytestmark = [needs_root, pytest.mark.pythons]
@@ -30,6 +30,10 @@ def test_stacks(spawn, folder):
 
 def test_holders(spawn, folder):
     check_holders(spawn, folder / "bin/python3")
+
+
+def test_other_holders(spawn, folder):
+    check_other_holders(spawn, folder / "bin/python3")
 
 
 def embedding(folder, library, tmp_path):

@@ -1,17 +1,17 @@
 """`explain` on PyTorch jobs that leak, on their mended twins, and on a healthy look-alike."""
 import pytest
-from explaining import assert_first_site, explain, summary
+from explaining import assert_first_site, assert_nothing_found, explain
 from support import MIB, needs_root, start_training, status_number, wait_for
 
 pytestmark = [needs_root, pytest.mark.long]
 
 # The first holder, and a word of the hint. The lines that allocate are marked in each workload.
 LEAKS = {
-    "recompile": (None, "compile"),
-    "graph_kept": (None, "autograd"),
+    "recompile": (None, "Compile"),
+    "graph_kept": ("total", "autograd"),
     "loader_keeps": ("staged", None),
     "view_cache": ("cache", None),
-    "module_in_loop": (None, "compile"),
+    "module_in_loop": (None, "Compile"),
     "shm_kept": ("probes", "Shared memory"),
     "cow_workers": (None, "Forked workers"),
     "slow_drip": ("history", None),
@@ -31,7 +31,7 @@ def test_a_leak(spawn, name):
 @pytest.mark.parametrize("name", LEAKS)
 def test_its_mended_twin(spawn, name):
     answer = explain(start_training(spawn, name, "--fixed"), seconds=30)
-    assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)
+    assert_nothing_found(answer)
 
 
 def test_a_full_bounded_cache(spawn):
@@ -45,4 +45,4 @@ def test_a_full_bounded_cache(spawn):
 
     wait_for(is_full, "the cache to fill", seconds=240)
     answer = explain(job, seconds=30)
-    assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)
+    assert_nothing_found(answer)

@@ -1,6 +1,7 @@
 """Leaks in plain Python, one for each way in which memory can be held. It needs no packages, so it
 runs on every CPython. Give the names of the leaks to run; it prints "ready" when they have begun.
 """
+import array
 import collections
 import ctypes
 import functools
@@ -12,6 +13,7 @@ import threading
 import time
 
 SECRET = "the_users_own_data"
+HEADER = ",".join(f"field{i:03d}" for i in range(500))
 
 
 def payload():
@@ -88,6 +90,52 @@ def in_c_library(step):
     losses.append(step / 7)
 
 
+def add_text(step):
+    global transcript
+    transcript = transcript + "x" * 20000  # site: text
+
+
+def fail():
+    batch = bytes(20000)
+    raise ValueError(len(batch))
+
+
+def keep_error(step):
+    try:
+        fail()
+    except ValueError as error:
+        errors.append(error)  # site: errors
+
+
+class Step:
+    def __init__(self, step):
+        self.batch = bytes(20000)
+        self.done = self.finish  # site: cycles
+
+    def finish(self):
+        pass
+
+
+@functools.lru_cache(maxsize=50000)
+def lookup(index):
+    return bytes(20000)
+
+
+def nest(step):
+    record = bytes(20000)
+    for _ in range(20):
+        record = {"inner": record}
+    nested.append(record)  # site: nested
+
+
+def split_rows(step):
+    """An innocent line touches the pages first."""
+    for i in range(20):
+        len(HEADER.split(","))
+        row = HEADER[:500].split(",")
+        rows[step, i] = row  # site: rows
+
+
 def churn(step):
     """Containers of every size come and go, in cycles, and the collector runs all the time."""
     for _ in range(20):
@@ -105,6 +153,7 @@ by_class = collections.defaultdict(list)
 recent, ring = collections.deque(maxlen=300), collections.deque(maxlen=100)
 hidden = threading.local()
 hidden.rows = [None] * 20
+transcript, errors, samples, nested, rows = "", [], array.array("d"), [], {}
 libc = ctypes.CDLL(None)
 
 LEAKS = {
@@ -117,13 +166,20 @@ LEAKS = {
     "generator": lambda step: next(reader),
     "untracked": lambda step: untracked.update({step: SECRET * 200 + str(step)}),
     "set": lambda step: members.add(payload() + str(step).encode()),
-    "keys": lambda step: [rows.append(payload()) for rows in by_name.values()],
+    "keys": lambda step: [kept.append(payload()) for kept in by_name.values()],
     "classes": lambda step: [by_class[i].append(bytes(600)) for i in range(30)],
     "nameless": lambda step: hidden.rows.append(payload()),
     "history": lambda step: history.append(payload()),
     "ring": lambda step: ring.append(payload()),
     "small": small_objects,
     "library": in_c_library,
+    "text": add_text,
+    "errors": keep_error,
+    "cycles": Step,
+    "samples": lambda step: samples.frombytes(bytes(20000)),  # site: samples
+    "bounded": lambda step: lookup(step),  # site: bounded
+    "nested": nest,
+    "rows": split_rows,
     "churn": churn,
 }
 
@@ -133,10 +189,15 @@ def main(words):
     ballast = [[] for word in words if word.isdigit() for _ in range(int(word))]
     if "freeze" in words:
         gc.freeze()
+    if "cycles" in words:
+        gc.disable()
     if "worker" in words and os.fork() == 0:
         in_worker()
     if "thread" in words:
         threading.Thread(target=in_thread, daemon=True).start()
+    if "exit" in words:
+        print("ready", flush=True)
+        libc.pthread_exit(None)
     leaks = [LEAKS[word] for word in words if word in LEAKS]
     for step in range(10**9):
         for leak in leaks:

@@ -9,8 +9,13 @@ test-pythons: test-deps $(PYTHON_FOLDERS:%=%/bin/python3) ## Test explain on CPy
 	@$(MAKE) $(JOBS) --no-print-directory all
 	MEMCREEP_PYTHONS='$(PYTHON_FOLDERS)' $(PYTEST) -n $(TEST_JOBS) -m pythons tests
 
-$(CACHE)/python-%/bin/python3:
-	@command -v micromamba >/dev/null || { echo "test-pythons installs each CPython with" \
+# $(call conda_create,FOLDER,PACKAGES)
+define conda_create
+	@command -v micromamba >/dev/null || { echo "These tests install their interpreters with" \
 		"micromamba. Get it as the Mamba project's manual says, and put it on PATH." >&2; exit 1; }
-	@rm -rf $(CACHE)/python-$*
-	micromamba create -q -y -p $(CACHE)/python-$* --override-channels -c conda-forge python=$*
+	@rm -rf $(1)
+	micromamba create -q -y -p $(1) --override-channels -c conda-forge $(2)
+endef
+
+$(CACHE)/python-%/bin/python3:
+	$(call conda_create,$(CACHE)/python-$*,python=$*)

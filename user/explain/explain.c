@@ -27,6 +27,10 @@ struct assembly {
     size_t heap_count;
     bool is_partial;
     double free_bytes_per_second;
+    struct {
+        double total, most; /* Bytes per second, of the sites that were too slow to count */
+        char place[512];
+    } trickle;
 };
 
 static bool is_fork_of(const struct traced_process *child, const struct traced_process *parent)
@@ -125,23 +129,25 @@ static struct process_growth growth_of(struct assembly *assembly, struct traced_
     /* Free space that was never touched, or that was given back, is no part of the footprint. */
     double free_rate = slope_is_clear(slope) ? MIN(free_rate_of(watched), slope.middle) : 0;
 
-    growth.is_fragmenting = free_rate >= MAX(slope.middle / 2, FRAGMENTING_BYTES_PER_SECOND) &&
-                            growth.staying < slope.middle / 2;
+    growth.is_fragmenting = free_rate >= MAX(2 * growth.staying, FRAGMENTING_BYTES_PER_SECOND) &&
+                            free_rate >= slope.middle / 2;
     assembly->free_bytes_per_second += free_rate;
     return growth;
 }
 
-static void dismiss_trickle(struct assembly *assembly, pid_t pid, const struct holder *holder)
+static void dismiss_trickle(struct assembly *assembly, pid_t pid)
 {
-    char name[512];
-
-    sentences_add(&assembly->capture->notes,
-                  "Small results, as in %s, add %s. That is too little to count as a leak.",
-                  holder_describe(name, sizeof(name), holder),
-                  format_rate(sites_host_rate(assembly->explanation, pid)).text);
-    ARRAY_EACH(site, &assembly->explanation->sites)
-        if (site->pid == pid && site->memory != SITE_DEVICE)
-            site->bytes_per_second = 0;
+    ARRAY_EACH(site, &assembly->explanation->sites) {
+        if (site->pid != pid || site->memory == SITE_DEVICE)
+            continue;
+        if (site->bytes_per_second > assembly->trickle.most) {
+            assembly->trickle.most = site->bytes_per_second;
+            frame_describe(assembly->trickle.place, sizeof(assembly->trickle.place), &site->where,
+                           false);
+        }
+        assembly->trickle.total += site->bytes_per_second;
+        site->bytes_per_second = 0;
+    }
 }
 
 static char *role_of(struct traced_process *process)
@@ -175,11 +181,8 @@ static void weigh_heap(struct assembly *assembly, struct traced_process *process
     /* What a forked worker seems to hold is mostly its parent's. */
     ARRAY_EACH(grown, &heap->largest)
         grown->score = process->slot && process->target.reading.forked ? 0 : grown->holder.bytes;
-
-    const struct holder *trickling = holders_score(&heap->grown, growth);
-
-    if (trickling)
-        dismiss_trickle(assembly, traced_pid(process), trickling);
+    if (holders_score(&heap->grown, growth))
+        dismiss_trickle(assembly, traced_pid(process));
     ARRAY_EACH(grown, &heap->grown) {
         if (grown->score <= 0)
             continue;
@@ -230,6 +233,11 @@ static void add_holders(struct assembly *assembly)
     explanation->holder_search = assembly->is_partial   ? HOLDERS_PARTIAL
                                  : assembly->heap_count ? HOLDERS_COMPLETE
                                                         : HOLDERS_NOT_SOUGHT;
+    if (assembly->trickle.total > 0 && sites_host_rate(explanation, 0) == 0)
+        sentences_add(
+            &capture->notes,
+            "The job keeps %s, most of all from %s. That is too little to count as a leak.",
+            format_rate(assembly->trickle.total).text, assembly->trickle.place);
     if (assembly->is_partial && explanation->holders.count)
         sentences_add(&capture->notes, "The search for holders was partial: there may be others.");
 }
@@ -249,7 +257,7 @@ static void account_for_growth(struct assembly *assembly)
     explanation->held_bytes_per_second = held;
     explanation->free_bytes_per_second = MIN(assembly->free_bytes_per_second, growth - held);
     explanation->unexplained_bytes_per_second = growth - held - explanation->free_bytes_per_second;
-    assembly->hints.is_fragmenting &= explanation->free_bytes_per_second >= growth / 4;
+    assembly->hints.is_fragmenting &= explanation->free_bytes_per_second >= 2 * held;
 }
 
 static void label_sites(struct assembly *assembly)

@@ -25,7 +25,8 @@ char *holder_contents(char *out, size_t size, const struct holder *holder)
         text_append(out, size, ", %s more a minute",
                     format_count(60 * holder->items_per_second).text);
     if (holder->item_type)
-        text_append(out, size, "; new: %s", holder->item_type);
+        text_append(out, size, isnan(holder->items_per_second) ? ": %s" : "; new: %s",
+                    holder->item_type);
     if (holder->graph_nodes > 0)
         text_append(out, size, ", with an autograd graph of %s nodes",
                     format_count(holder->graph_nodes).text);
@@ -75,8 +76,7 @@ char *holder_bound(char *out, size_t size, const struct holder *holder)
     *out = '\0';
     if (isnan(seconds))
         return out;
-    text_format(out, size, "no leak: it is bounded at %s items, and ",
-                format_count(holder->max_items).text);
+    text_format(out, size, "bounded at %s items, and ", format_count(holder->max_items).text);
     if (seconds <= 0)
         return text_append(out, size, "is full now");
     text_append(out, size, "will be full in about %s", format_duration(seconds).text);

@@ -11,7 +11,7 @@ char *holder_contents(char *out, size_t size, const struct holder *holder);
 /* "1.2 GiB on cuda:3 (+6.0 GiB/h), 26 MiB on the host (+1 MiB/h)" */
 char *holder_sizes(char *out, size_t size, const struct holder *holder);
 
-/* "no leak: it is bounded at 10k items, and will be full in about 40 s, with 270 MiB" */
+/* "bounded at 10k items, and will be full in about 40 s, with 270 MiB" */
 char *holder_bound(char *out, size_t size, const struct holder *holder);
 
 /* "pid 7, rank 1" or "in 3 DataLoader workers together" */

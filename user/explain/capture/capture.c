@@ -24,8 +24,9 @@
 #define SMALL_BYTES      (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS       16
 #define MAX_PLAIN_BURSTS 4 /* Without uprobe_multi each takes a second to remove, in turn */
-#define EARLY_HEAPS      12 /* The rest are chosen by how they have grown, after this share of the run \
-                             */
+#define EARLY_HEAPS                                                                                \
+    12 /* The rest are chosen by how they have grown, after this share of the run                  \
+        */
 #define LATE_HEAPS_AT        0.2
 #define REMAP_ROUNDS         8
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
@@ -169,6 +170,7 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
             sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
                           traced_pid(process), reason);
     } else if (capture->burst_count++ >= limit) {
+        process->burst_left_to_siblings = process->target.reading.forked;
         sentences_add(&capture->notes,
                       "Only %zu processes got allocator probes. To look closer at another, give "
                       "its ID.",

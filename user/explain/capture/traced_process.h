@@ -52,7 +52,8 @@ struct traced_process {
     ARRAY_OF(struct write) writes;
     bool heap_considered;
     bool burst_considered;
-    struct burst *burst; /* While it runs */
+    bool burst_left_to_siblings; /* A forked worker, past the limit on bursts */
+    struct burst *burst;         /* While it runs */
     struct burst_result burst_result;
     uint64_t operator_news;
     ARRAY_OF(struct explain_block) blocks;

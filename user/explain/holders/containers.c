@@ -13,7 +13,6 @@
 #define MIN_NAMELESS_LENGTH 16
 #define MAX_REFERENCES      (1 << 20)
 #define COUNT_BITS          ((1ULL << 48) - 1)
-#define CACHE_TO_MAX_SIZE   24 /* In functools' own struct */
 
 struct candidate {
     const struct container *container;
@@ -149,7 +148,7 @@ static bool is_temporary(struct look *look, const struct candidate *candidate)
 }
 
 /* Returns false for a temporary. */
-static bool measure(struct look *look, struct candidate *candidate, enum effort effort)
+static bool measure_candidate(struct look *look, struct candidate *candidate, enum effort effort)
 {
     const struct container *container = candidate->container;
     struct series lengths = lengths_of(container);
@@ -164,6 +163,7 @@ static bool measure(struct look *look, struct candidate *candidate, enum effort 
             return false;
 
         const struct python_type *type = type_if_same(&look->python, container);
+        struct measure measure = measure_begin(look, effort);
 
         grown->own = candidate->path && candidate->path->own;
         grown->word = (struct watched_word){
@@ -171,8 +171,8 @@ static bool measure(struct look *look, struct candidate *candidate, enum effort 
         grown->holder.type = strdup(type->name);
         grown->holder.items = (double)python_length(&look->python, container->address, type);
         grown->holder.items_per_second = series_rate(&lengths, &look->seconds, look->number);
-        items_measure(look, container->address, type, (uint64_t)series_gain(&lengths, look->number),
-                      effort, grown);
+        items_measure(&measure, container->address, type,
+                      (uint64_t)series_gain(&lengths, look->number), grown);
     }
     /* One that is emptied now and then can be longer at each look by chance. */
     if (container->oldest_changed)
@@ -191,7 +191,7 @@ static double bound_of(struct look *look, const struct candidate *candidate)
     if (python_is(python, address, PYTHON_DEQUE))
         bound = (int64_t)python_word(python, address + DEQUE_MAX_LENGTH);
     if (path && path->last.kind == REFERENCE_CACHE)
-        bound = (int64_t)python_word(python, path->last.field + CACHE_TO_MAX_SIZE);
+        bound = (int64_t)python_word(python, path->last.field + LRU_DICT_TO_MAX_SIZE);
     else if (bound < 0 && path && path->parent >= 0 && path->last.kind == REFERENCE_ATTRIBUTE)
         bound = python_small_int(
             python,
@@ -238,7 +238,7 @@ void containers_describe(struct containers *containers, struct look *look, struc
     ARRAY_SORT(&candidates, compare_promise);
     ARRAY_EACH(candidate, &candidates)
         if (count < MAX_DESCRIBED && (is_last || !look->budget.spent) &&
-            measure(look, candidate, QUICK))
+            measure_candidate(look, candidate, QUICK))
             candidates.items[count++] = *candidate;
     candidates.count = count;
     ARRAY_SORT(&candidates, compare_rates);
@@ -246,7 +246,7 @@ void containers_describe(struct containers *containers, struct look *look, struc
         bool needs_more = is_last && candidate - candidates.items < MAX_THOROUGH &&
                           candidate->grown.holder.is_estimate;
 
-        if (needs_more && !measure(look, candidate, THOROUGH))
+        if (needs_more && !measure_candidate(look, candidate, THOROUGH))
             continue;
         if (is_last)
             finish(look, candidate);

@@ -138,6 +138,30 @@ static int count_alike(const struct cluster *cluster)
     return count;
 }
 
+static bool is_of_its_class(const struct holder *holder)
+{
+    return strcmp(holder->type ?: "", holder->class_name ?: "") == 0;
+}
+
+/* Each type in a cycle finds that same cycle. Returns whether the list has taken this one. */
+static bool add_once(struct grown_list *list, struct grown *grown)
+{
+    const struct holder *holder = &grown->holder;
+
+    ARRAY_EACH(other, list) {
+        if (other->holder.holding != HOLDING_CYCLES ||
+            strcmp(other->holder.name ?: "", holder->name ?: "") != 0 ||
+            strcmp(other->holder.class_name ?: "", holder->class_name ?: "") != 0)
+            continue;
+        if (!is_of_its_class(holder))
+            return false;
+        holder_release(&other->holder);
+        *other = *grown;
+        return true;
+    }
+    return ARRAY_ADD(list, MAX_GROWN, *grown);
+}
+
 void cycles_describe(struct look *look, const struct python_type *type, double gain,
                      struct grown_list *list)
 {
@@ -176,7 +200,7 @@ void cycles_describe(struct look *look, const struct python_type *type, double g
     measure.tally.is_estimate = true;
     measure_finish(&measure, &size, &rate, &grown);
     grown.growth = cycles_collector_is_on(&look->python) ? GROWTH_DOUBTFUL : GROWTH_STEADY;
-    if (2 * garbage <= samples || instances == 0 || !ARRAY_ADD(list, MAX_GROWN, grown))
+    if (2 * garbage <= samples || instances == 0 || !add_once(list, &grown))
         holder_release(&grown.holder);
     free(cluster);
 }

@@ -114,8 +114,7 @@ static void find_paths(struct heap *heap, bool everywhere)
 {
     struct cpu_budget budget = cpu_budget_of(SEARCH_CPU_SECONDS, heap->cancelled);
     struct path_search search = {heap->generators.items, heap->generators.count,
-                                 &heap->lasting_code,
-                                 everywhere ? NULL : &heap->values.path_hashes};
+                                 &heap->lasting_code, &heap->values.path_hashes, everywhere};
     struct look *look = &heap->look;
 
     paths_find(&look->python, &search, &budget, &look->paths);

@@ -1,9 +1,9 @@
 #include "explain/holders/items.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "explain/holders/measure.h"
 
 #define MAX_PART_TYPES   3
 #define SAMPLED_CHILDREN 32
@@ -49,12 +49,15 @@ static char *type_of_newest(struct python *python, const struct items *newest)
     struct item_name name = {.python = python};
 
     ARRAY_EACH(item, newest) {
-        const struct python_type *type = python_type_of(python, item->value);
+        uint64_t value = python_is(python, item->value, PYTHON_LRU_ENTRY)
+                             ? python_word(python, item->value + LRU_ENTRY_RESULT)
+                             : item->value;
+        const struct python_type *type = python_type_of(python, value);
 
         if (!type)
             continue;
         text_copy(name.text, sizeof(name.text), type->name);
-        python_visit_items(python, item->value, type, OLDEST_ITEMS, SAMPLED_CHILDREN,
+        python_visit_items(python, value, type, OLDEST_ITEMS, SAMPLED_CHILDREN,
                            &(struct visitor){name_part, &name});
         return strdup(name.text);
     }
@@ -80,12 +83,11 @@ static struct size add_items(struct measure *measure, const struct item *items, 
 }
 
 /* The oldest item bears what all of them share, and no old item's storage counts as gained. */
-void items_measure(struct look *look, uint64_t container, const struct python_type *type,
-                   uint64_t gained, enum effort effort, struct grown *grown)
+void items_measure(struct measure *measure, uint64_t container, const struct python_type *type,
+                   uint64_t gained, struct grown *grown)
 {
-    struct python *python = &look->python;
-    struct measure measure = measure_begin(look, effort);
-    int64_t reads = measure.tally.reads_left / 2;
+    struct python *python = &measure->look->python;
+    int64_t reads = measure->tally.reads_left / 2;
     uint64_t length = (uint64_t)MAX(python_length(python, container, type), 1);
     bool is_ordered = type->kind != PYTHON_SET;
     uint64_t new_count = is_ordered ? MIN(MAX(gained, 1), MAX(length - 1, 1)) : MAX(length - 1, 1);
@@ -98,14 +100,14 @@ void items_measure(struct look *look, uint64_t container, const struct python_ty
                        MIN(is_ordered ? new_count : length, (uint64_t)reads),
                        &(struct visitor){keep_item, &newest});
     grown->holder.item_type = type_of_newest(python, &newest);
-    address_set_add(&measure.tally.seen, container);
+    address_set_add(&measure->tally.seen, container);
 
     size_t first = MIN(oldest.count, 1);
-    struct size size = add_items(&measure, oldest.items, first, first, reads), rate = {0};
-    struct size old = add_items(&measure, oldest.count > 1 ? oldest.items + 1 : NULL,
+    struct size size = add_items(measure, oldest.items, first, first, reads), rate = {0};
+    struct size old = add_items(measure, oldest.count > 1 ? oldest.items + 1 : NULL,
                                 oldest.count - first, old_count - first, reads);
     struct size new =
-        add_items(&measure, newest.items, newest.count, is_ordered ? new_count : length, reads);
+        add_items(measure, newest.items, newest.count, is_ordered ? new_count : length, reads);
 
     new.of[SIZE_BYTES] += (double)new_count *measure_entry_bytes(type);
     new.of[SIZE_PYTHON] += (double)new_count *measure_entry_bytes(type);
@@ -114,7 +116,7 @@ void items_measure(struct look *look, uint64_t container, const struct python_ty
     size_add(&size, &new, 1);
     size_add(&rate, &new, grown->holder.items_per_second / (double)new_count);
     grown->holder.bytes_per_item = new.of[SIZE_PYTHON] / (double)new_count;
-    measure_finish(&measure, &size, &rate, grown);
+    measure_finish(measure, &size, isnan(grown->holder.items_per_second) ? NULL : &rate, grown);
     free(oldest.items);
     free(newest.items);
 }

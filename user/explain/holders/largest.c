@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "explain/holders/measure.h"
+#include "explain/holders/items.h"
 #include "explain/holders/names.h"
 #include "explain/python/buffer.h"
 
@@ -26,16 +26,28 @@ static struct grown measure_path(struct look *look, const struct path *path, enu
     size_t count = paths_follow(&look->python, &look->paths, path, steps);
     uint64_t object = count ? steps[count - 1].target : 0;
     const struct python_type *type = python_type_of(&look->python, object);
+    int64_t length = python_length(&look->python, object, type);
     struct measure measure = measure_begin(look, effort);
 
     measure.follows_named = true;
-    measure_add(&measure, object);
-    if (type && python_length(&look->python, object, type) >= 0)
-        grown.holder.items = (double)python_length(&look->python, object, type);
+    /* An attribute often refers back to its owner, and would then seem to hold all of that. */
+    for (size_t i = 0; i + 1 < count; i++)
+        address_set_add(&measure.tally.seen, steps[i].target);
+    grown.holder.type = type ? strdup(type->name) : NULL;
     if (type && (python_has_buffer(type) || type->kind == PYTHON_TENSOR))
         grown.holder.holding = HOLDING_VALUE;
-    grown.holder.type = type ? strdup(type->name) : NULL;
-    measure_finish(&measure, &measure.tally.size, NULL, &grown);
+    if (length > 1) {
+        grown.holder.items = (double)length;
+        items_measure(&measure, object, type, (uint64_t)length / 2, &grown);
+    } else {
+        measure_add(&measure, object);
+        measure_finish(&measure, &measure.tally.size, NULL, &grown);
+    }
+    /* Nearly every large object has some small one of an extension in it. */
+    if (!grown.has_unsized_array) {
+        free(grown.holder.unsized_type);
+        grown.holder.unsized_type = NULL;
+    }
     return grown;
 }
 

@@ -5,6 +5,7 @@
 #include "explain/python/buffer.h"
 
 #define MAX_PENDING   (1 << 20)
+#define READS_AN_ITEM 32 /* Allowed for, in choosing how many of an inner container's to read */
 #define MIN_SAMPLED   16
 #define MAX_OWNERS    8 /* A small object with more references is shared, and would stay anyway */
 #define SMALL_BYTES   1024
@@ -60,6 +61,13 @@ static void add_buffer(struct measure *measure, uint64_t object, const struct py
         return;
     }
 
+    /* Names and keys are no data. */
+    if (type->kind == PYTHON_STRING && buffer.bytes < SMALL_BYTES) {
+        tally_add_overhead(tally, (double)buffer.bytes);
+        tally->size.of[SIZE_PYTHON] += tally->times * (double)buffer.bytes;
+        return;
+    }
+
     double bytes =
         tally_add_storage(tally, (struct storage){buffer.data, buffer.bytes, HOST_DEVICE});
 
@@ -107,6 +115,16 @@ static bool stays_anyway(struct measure *measure, uint64_t object, const struct 
            address_set_has(&look->named, object);
 }
 
+/* Without its items and its data. */
+static double header_bytes(const struct python *python, const struct python_type *type)
+{
+    uint64_t bytes = type->basic_bytes + (type->flags & PYTHON_HAS_GC ? GC_HEAD_BYTES : 0);
+
+    if (type->kind == PYTHON_STRING)
+        return python->runtime.layout->ascii_data + 8;
+    return (double)roundup(bytes, 16UL);
+}
+
 static void add_object(struct measure *measure, uint64_t object, const struct python_type *type)
 {
     struct python *python = &measure->look->python;
@@ -114,9 +132,8 @@ static void add_object(struct measure *measure, uint64_t object, const struct py
     const struct visitor visitor = {push_reference, measure};
     double before = size_total(&tally->size, SIZE_BYTES);
     int64_t length = MAX(python_length(python, object, type), 0);
-    int64_t sampled = MIN(length, MAX(tally->reads_left / 4, MIN_SAMPLED));
-    double bytes = (double)type->basic_bytes + (type->flags & PYTHON_HAS_GC ? GC_HEAD_BYTES : 0) +
-                   (double)length * measure_entry_bytes(type);
+    int64_t sampled = MIN(length, MAX(tally->reads_left / READS_AN_ITEM, MIN_SAMPLED));
+    double bytes = header_bytes(python, type) + (double)length * measure_entry_bytes(type);
 
     tally->times = measure->current.times;
     tally_add_overhead(tally, bytes);

@@ -39,17 +39,18 @@ struct search {
     bool private_names; /* Those that begin with an underscore, which come second */
 };
 
-/* A variable's value may have been replaced, and freed, since the variable's page was read. */
-static const struct python_type *type_of_target(struct python *python, struct reference *reference)
+/* The object may have been replaced, and freed, since the page with its field was read. */
+static const struct python_type *current_type(struct search *search, struct path *path)
 {
-    const struct python_type *type = python_type_of(python, reference->target);
+    struct python *python = search->python;
+    const struct python_type *type = python_type_of(python, path->last.target);
 
-    if (type || reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY)
+    if (type ? !address_set_has(search->options->value_paths, path->hash) : path->may_shift)
         return type;
-    memory_forget_page(python->memory, reference->field);
-    reference->target = python_field(python, reference->field);
-    memory_forget_page(python->memory, reference->target);
-    return python_type_of(python, reference->target);
+    memory_forget_page(python->memory, path->last.field);
+    path->last.target = python_field(python, path->last.field);
+    memory_forget_page(python->memory, path->last.target);
+    return python_type_of(python, path->last.target);
 }
 
 static bool needs_path(struct search *search, uint64_t object, const struct python_type *type)
@@ -77,6 +78,7 @@ static void add_path(void *context, const struct reference *reference)
 
     path.last = *reference;
     path.parent = search->parent;
+    path.may_shift |= reference->kind == REFERENCE_INDEX && search->items_may_shift;
     if (search->parent < 0 && reference->kind == REFERENCE_ATTRIBUTE)
         path.last.code = search->globals;
     path.hash = mix(mix(mix(path.hash, reference->kind), reference->label), path.last.code) | 1;
@@ -84,13 +86,12 @@ static void add_path(void *context, const struct reference *reference)
         (search->only_paths && !address_set_has(search->only_paths, path.hash)))
         return;
 
-    const struct python_type *type = type_of_target(search->python, &path.last);
+    const struct python_type *type = current_type(search, &path);
 
     if (!type || !needs_path(search, path.last.target, type))
         return;
     path.is_alias = !address_set_add(&search->seen, path.last.target);
     path.through_item |= reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY;
-    path.may_shift |= reference->kind == REFERENCE_INDEX && search->items_may_shift;
     search->paths->complete &= ARRAY_ADD(&search->paths->list, MAX_PATHS, path) != NULL;
 }
 
@@ -100,11 +101,11 @@ static void expand(struct search *search)
 
     for (; search->expanded < search->paths->list.count && !search->budget->spent;
          search->expanded++) {
-        const struct path *path = &search->paths->list.items[search->expanded];
+        struct path *path = &search->paths->list.items[search->expanded];
+        const struct python_type *type = path->is_alias ? NULL : current_type(search, path);
         uint64_t object = path->last.target;
-        const struct python_type *type = python_type_of(search->python, object);
 
-        if (!type || path->is_alias)
+        if (!type)
             continue;
         search->parent = (int32_t)search->expanded;
         search->items_may_shift = type->kind == PYTHON_DEQUE ||
@@ -187,7 +188,7 @@ static void search_generators(struct search *search)
     expand(search);
 }
 
-/* The order must not depend on `library_paths`, or an object's path would. */
+/* The order must not depend on `everywhere`, or an object's path would. */
 static void search_all(struct search *search)
 {
     search->own = true;
@@ -198,7 +199,7 @@ static void search_all(struct search *search)
     search->own = false;
     search_frames(search, true);
     search_generators(search);
-    search->only_paths = search->options->library_paths;
+    search->only_paths = search->options->everywhere ? NULL : search->options->value_paths;
     add_modules(search);
     expand(search);
     search_frames(search, false);
@@ -213,6 +214,7 @@ void paths_find(struct python *python, const struct path_search *options, struct
     *paths = (struct paths){.complete = true};
     python_visit_items(python, modules, python_type_of(python, modules), OLDEST_ITEMS, MAX_MODULES,
                        &(struct visitor){note_module, &search});
+    memory_forget(python->memory);
     search_all(&search);
     paths->complete &= !budget->spent && search.modules.count;
     address_set_release(&search.seen);

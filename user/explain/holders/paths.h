@@ -32,8 +32,9 @@ struct path_search {
     size_t generator_count;
     /* The code of frames that have lasted. Other frames give names only where these give none. */
     const struct address_set *lasting_code;
-    /* Unless NULL, libraries' globals are followed only along the paths with these hashes. */
-    const struct address_set *library_paths;
+    /* The hashes of paths to values that are being followed, and of each part of those paths. */
+    const struct address_set *value_paths;
+    bool everywhere; /* Otherwise libraries' globals are followed only along those */
 };
 
 /* The caller frees `paths->list.items`. */

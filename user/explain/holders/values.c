@@ -106,13 +106,20 @@ static void note_reading(struct value *value, const struct value_reading *readin
     value->word = word_of(value, reading);
 }
 
+static struct value *find_value(const struct values *values, const struct path *path)
+{
+    struct value *value;
+
+    HASH_FIND(hh, values->table, &path->hash, sizeof(path->hash), value);
+    return value;
+}
+
 static struct value *value_of(struct values *values, const struct look *look,
                               const struct path *path)
 {
     const struct path *steps[PATH_MAX_STEPS];
-    struct value *value;
+    struct value *value = find_value(values, path);
 
-    HASH_FIND(hh, values->table, &path->hash, sizeof(path->hash), value);
     if (value || look->number >= DISCOVERY_LOOKS || HASH_COUNT(values->table) >= MAX_VALUES ||
         !(value = malloc(sizeof(*value))))
         return value;
@@ -134,7 +141,8 @@ void values_read(struct values *values, struct look *look)
         value->path = NULL;
     /* First, while the pages are still in the cache. */
     ARRAY_EACH(path, &look->paths.list)
-        if (!path->may_shift && is_value(python_type_of(&look->python, path->last.target)))
+        if (!path->may_shift && (find_value(values, path) ||
+                                 is_value(python_type_of(&look->python, path->last.target))))
             ARRAY_ADD(&found, MAX_VALUES, path);
     ARRAY_EACH(path, &found) {
         struct value *value = value_of(values, look, *path);

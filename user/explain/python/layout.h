@@ -50,6 +50,8 @@ enum {
     MEMORYVIEW_OWNER = 64,
     FRAME_OBJECT_BACK = 16, /* These two from 3.11 */
     FRAME_OBJECT_FRAME = 24,
+    LRU_ENTRY_RESULT = 48,
+    LRU_DICT_TO_MAX_SIZE = 24,
     MODULE_DICT = 16,
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,

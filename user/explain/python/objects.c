@@ -59,6 +59,7 @@ static enum python_kind kind_by_name(const char *name)
         {"coroutine", PYTHON_GENERATOR},
         {"async_generator", PYTHON_GENERATOR},
         {"functools._lru_cache_wrapper", PYTHON_LRU_CACHE},
+        {"functools._lru_list_elem", PYTHON_LRU_ENTRY},
         {"frame", PYTHON_FRAME},
         {"memoryview", PYTHON_MEMORYVIEW},
         {"numpy.ndarray", PYTHON_NDARRAY},
@@ -83,8 +84,11 @@ static enum python_kind kind_by_name(const char *name)
 /* Types written in C have their module in their name, unless they are built in. */
 static bool names_extension(const char *name)
 {
-    static const char *const harmless[] = {"weakref.", "collections.", "datetime.", "functools.",
-                                           "types.",   "typing.",      "_thread.",  "time."};
+    static const char *const harmless[] = {
+        "torch.device", "torch.dtype", "torch.layout", "numpy.dtype",  "numpy.random.",
+        "re.",          "_io.",        "_random.",     "_abc.",        "_contextvars.",
+        "decimal.",     "zoneinfo.",   "weakref.",     "collections.", "datetime.",
+        "functools.",   "types.",      "typing.",      "_thread.",     "time."};
 
     for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
         if (text_starts_with(name, harmless[i]))

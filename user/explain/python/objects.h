@@ -45,6 +45,7 @@ enum python_kind {
     PYTHON_CELL,
     PYTHON_GENERATOR,
     PYTHON_LRU_CACHE,
+    PYTHON_LRU_ENTRY, /* Of a cache that has a maxsize */
     PYTHON_FRAME,
     PYTHON_MEMORYVIEW,
     PYTHON_OPAQUE, /* Written in C, with fields that are known only by where they point */

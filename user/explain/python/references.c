@@ -278,6 +278,8 @@ void python_visit_attributes(struct python *python, uint64_t object, const struc
         visit_function(python, object, visitor);
     } else if (type->kind == PYTHON_LRU_CACHE) {
         visit_lru_cache(python, object, type, visitor);
+    } else if (type->kind == PYTHON_LRU_ENTRY) {
+        emit(python, visitor, REFERENCE_FIELD, LRU_ENTRY_RESULT, object + LRU_ENTRY_RESULT);
     } else if (type->kind == PYTHON_GENERATOR) {
         python_visit_locals(python, python_generator_frame(python, object), visitor);
     } else if (type->kind == PYTHON_FRAME) {

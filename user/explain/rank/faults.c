@@ -3,9 +3,10 @@
 #include <math.h>
 #include <unistd.h>
 
-#define MIN_PAGE_RATE (8.0 * KIB)
-#define MIN_COPY_RATE (64.0 * KIB) /* After a fork, CPython's own caches copy up to half this */
-#define FAULT_WINDOW  0.9
+#define MIN_PAGE_RATE     (8.0 * KIB)
+#define MIN_COPY_RATE     (64.0 * KIB) /* After a fork, CPython's own caches copy up to half this */
+#define MIN_UNPROBED_RATE (1.0 * MIB)
+#define FAULT_WINDOW      0.9
 
 enum page_use { PAGE_MALLOC, PAGE_ANONYMOUS, PAGE_SHARED, PAGE_COPIED, PAGE_USE_COUNT };
 
@@ -119,7 +120,9 @@ static double trust_in(struct weighing *weighing, enum page_use use,
     bool allocator_was_blind =
         (process->operator_news || burst_found_nothing) && unexplained > evidence->slope.middle / 2;
 
-    if (process->burst_result.conclusive && !allocator_was_blind) {
+    /* Workers run the same code, and a young one's heap swells for a while without any leak. */
+    if ((process->burst_result.conclusive && !allocator_was_blind) ||
+        (process->burst_left_to_siblings && rate < MIN_UNPROBED_RATE)) {
         note_overruled(evidence, survival);
         return 0;
     }

@@ -148,13 +148,13 @@ static void say_what_next(char out[TEXT_BYTES], const struct explanation *explan
                     "that was allocated earlier may be filling. Or what stays is too rare for this "
                     "run: try --duration %dm.",
                     frame_describe(text, sizeof(text), evidence->overruled_at, false),
-                    minutes_for(10 * explanation->seconds));
+                    minutes_for(10 * floor(explanation->seconds)));
     } else {
         text_format(out, TEXT_BYTES,
                     "If a step takes more than %s, or memory rises once an epoch, run again with "
                     "--duration %dm. `memcreep watch %d` tells whether it grows at all.",
                     format_duration(explanation->seconds / STEPS_NEEDED).text,
-                    minutes_for(10 * explanation->seconds), explanation->pid);
+                    minutes_for(10 * floor(explanation->seconds)), explanation->pid);
     }
     if (graph && !has_finding)
         text_append(

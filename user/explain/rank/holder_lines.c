@@ -172,12 +172,13 @@ void holder_lines_finish(struct explanation *explanation, struct sources *source
 {
     struct holder *holder = &grown->holder;
     /* Each cycle is a new object, so there is no one word to watch. */
-    int line = holder->holding == HOLDING_CYCLES && holder->class_name
+    int line = holder->holding == HOLDING_CYCLES && holder->name
                    ? sources_only_assignment(sources, &process->target, holder->file, holder->name)
                    : 0;
 
     if (line)
-        holder->kept_at.where = frame_copy(&(struct frame){.file = holder->file, .line = line});
+        holder->kept_at.where = frame_copy(
+            &(struct frame){.function = holder->function, .file = holder->file, .line = line});
     holder->kept_at.source = quote_line(sources, process, &holder->kept_at.where);
     holder->kept_in_library.source = quote_line(sources, process, &holder->kept_in_library.where);
     correct_first_touches(explanation, sources, process, holder);

@@ -12,6 +12,7 @@
 #define MIN_JOB_SHARE    0.02 /* Of the job's fastest holder, for one in another process */
 #define MIN_RATE         (1.0 * KIB)
 #define TRICKLE_RATE     (32.0 * KIB) /* Every job logs a result for each step, and none dies of it */
+#define BOOKKEEPING_RATE (8.0 * KIB) /* Such as a library's record of its latest calls */
 #define SMALL_ITEM_BYTES (2.0 * KIB)
 
 static bool is_trickle(const struct grown *grown)
@@ -39,7 +40,7 @@ static double score_of(const struct grown *grown, const struct process_growth *g
     if (grown->holder.unsized_type && grown->authored && staying > 0 && unclaimed >= TRICKLE_RATE)
         return MAX(unclaimed / 2, rate);
     /* Small blocks that stay are what splits the heap. */
-    if (growth->is_fragmenting && grown->authored && grown->reaches_array)
+    if (growth->is_fragmenting && grown->reaches_array)
         return rate;
     if (rate < TRICKLE_RATE && (is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
         return staying >= TRICKLE_RATE && rate >= MIN_SHARE * staying ? rate : 0;
@@ -90,9 +91,8 @@ static void drop_echoes(struct grown_list *list)
     }
 }
 
-const struct holder *holders_score(struct grown_list *list, const struct process_growth *growth)
+bool holders_score(struct grown_list *list, const struct process_growth *growth)
 {
-    const struct holder *trickling = NULL;
     double measured = 0, trickled = 0;
     bool any_scores = false;
 
@@ -102,19 +102,14 @@ const struct holder *holders_score(struct grown_list *list, const struct process
     ARRAY_EACH(grown, list) {
         grown->score = score_of(grown, growth, measured);
         any_scores |= grown->score > 0;
-        if (grown->score > 0) {
+        if (grown->score > 0)
             withhold_unknown_size(grown, growth->staying);
-        } else if (is_trickle(grown) && grown->growth == GROWTH_STEADY) {
+        else if (is_trickle(grown) && grown->growth == GROWTH_STEADY)
             trickled += grown->holder.bytes_per_second;
-            if (!trickling || grown->holder.bytes_per_second > trickling->bytes_per_second)
-                trickling = &grown->holder;
-        }
     }
     drop_echoes(list);
-    return !any_scores && growth->staying > 0 && growth->staying < TRICKLE_RATE &&
-                   trickled >= growth->staying / 3
-               ? trickling
-               : NULL;
+    return !any_scores && !growth->is_fragmenting && growth->staying > 0 &&
+           growth->staying < MIN(BOOKKEEPING_RATE + 2 * trickled, TRICKLE_RATE);
 }
 
 DEFINE_ORDER(compare_scores, struct grown,

@@ -11,10 +11,10 @@ struct process_growth {
 };
 
 /*
- * Merges those that are parts of one, and sets each one's score. If all that stays in the process
- * is a slow trickle of small results, as every job keeps, returns the largest holder of those.
+ * Merges those that are parts of one, and sets each one's score. Returns whether all that stays in
+ * the process is a trickle: the small results that every job keeps, or its libraries' bookkeeping.
  */
-const struct holder *holders_score(struct grown_list *grown, const struct process_growth *growth);
+bool holders_score(struct grown_list *list, const struct process_growth *growth);
 
 /* Takes the types, and the growing and the largest holders that scored. They must have their pids.
  */

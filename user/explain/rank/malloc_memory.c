@@ -56,8 +56,8 @@ static bool in_thread_heap(struct malloc_memory *memory, const struct region *re
     return start >= region->start &&
            target_resident_bytes(&memory->process->target, start, start + 1, false) &&
            memory_read(memory->process->python.memory, start, head, sizeof(head)) &&
-           head[0] % THREAD_HEAP_BYTES < 4096 && head[0] && head[1] % THREAD_HEAP_BYTES == 0 &&
-           head[2] <= THREAD_HEAP_BYTES;
+           head[0] % THREAD_HEAP_BYTES < 4096 && head[0] > THREAD_HEAP_BYTES &&
+           head[1] % THREAD_HEAP_BYTES == 0 && head[2] && head[2] <= THREAD_HEAP_BYTES;
 }
 
 /* A large block is a mapping that begins with its size. The kernel joins it to its neighbours. */
