@@ -10,30 +10,50 @@
 
 #include "base/macros.h"
 #include "explain/holders/heap.h"
+#include "explain/python/cells.h"
 #include "explain/python/code.h"
+#include "explain/python/role.h"
 
 #define TYPES        0x1000
 #define TYPE_BYTES   0x400
 #define NAME_OFFSET  0x3d0
-#define KEYS         0x5000
-#define GC           0x5700
-#define MODULES      0x5800
-#define THREADS      0x5808
-#define THREAD       0x5900
-#define FRAME        0x5a00
-#define OBJECTS      0x6000
+#define KEYS         0x8000
+#define GC           0x8700
+#define MODULES      0x8800
+#define THREADS      0x8808
+#define THREAD       0x8900
+#define FRAME        0x8a00
+#define OBJECTS      0x9000
 #define OBJECT_BYTES 0x100
 #define OBJECT_COUNT 64
 #define HEAP_BYTES   (OBJECTS + OBJECT_COUNT * OBJECT_BYTES)
 
-static const char *const type_names[] = {"type",    "dict",
-                                         "list",    "tuple",
-                                         "str",     "bytes",
-                                         "code",    "set",
-                                         "module",  "function",
-                                         "cell",    "generator",
-                                         "Trainer", "collections.deque",
-                                         "float",   "functools._lru_cache_wrapper"};
+static const char *const type_names[] = {"type",
+                                         "dict",
+                                         "list",
+                                         "tuple",
+                                         "str",
+                                         "bytes",
+                                         "code",
+                                         "set",
+                                         "module",
+                                         "function",
+                                         "cell",
+                                         "generator",
+                                         "Trainer",
+                                         "collections.deque",
+                                         "float",
+                                         "functools._lru_cache_wrapper",
+                                         "functools._lru_list_elem",
+                                         "int",
+                                         "frame",
+                                         "traceback",
+                                         "memoryview",
+                                         "bytearray",
+                                         "array.array",
+                                         "numpy.ndarray",
+                                         "torch._C.TensorBase",
+                                         "torch._C.StorageBase"};
 
 enum { DICT = 1, LIST, TUPLE, STRING, BYTES, CODE, SET, MODULE, CLASS = 12 };
 
@@ -168,6 +188,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (size_t i = 0; i < OBJECT_COUNT; i++)
         python_code_place(&python, object_at(i), words[object_at(i) / 8 + 3], &place);
+    free(python_role(&python));
+    free(python_cell_line(&python, "<ipython-input-1>",
+                          python_cell_number(&python, "<ipython-input-1>")));
     heap_free(heap);
     python_forget(&python);
     memory_free(python.memory);

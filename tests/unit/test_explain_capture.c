@@ -7,6 +7,7 @@
 #include "explain/capture/allocators.h"
 #include "explain/capture/gpu_mappings.h"
 #include "explain/holders/census.h"
+#include "explain/native/function_name.h"
 #include "model/code_path.h"
 #include "unit.h"
 
@@ -201,6 +202,33 @@ TEST(a_census_gets_round_a_break_and_owns_up_to_two)
     assert_census(71, false);
 }
 
+TEST(names_are_as_their_authors_wrote_them)
+{
+    static const char *const names[][2] = {
+        {"malloc@@GLIBC_2.2.5", "malloc"},
+        {"_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back"},
+        {"_ZN1a3maxIiEET_S1_S1_", "a::max"},
+        {"_ZN12_GLOBAL__N_14readIPFviEEEvT_", "(anonymous namespace)::read"},
+        {"_ZNK1AIiEltERKS0_", "A::operator<"},
+        {"_ZN1AlsIiEERS_T_", "A::operator<<"},
+        {"_ZN1AixEm", "A::operator[]"},
+        {"_Znwm", "operator new"},
+        {"_Znam", "operator new[]"},
+        {"_ZZNK1A3runEvENKUliE_clEi", "A::run::{lambda#1}::operator()"},
+        {"_ZN1A4nameB5cxx11Ev.cold", "A::name"},
+        {"_ZNKR1A3getEv", "A::get"},
+        {"allocate<std::pair<int, char> >", "allocate"},
+    };
+    char name[256];
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        assert_string_equal(function_name_for_people(name, sizeof(name), names[i][0]), names[i][1]);
+    assert_string_equal(path_short_name("/v/lib/python3.12/site-packages/transformers/trainer.py"),
+                        "transformers/trainer.py");
+    assert_string_equal(path_short_name("/usr/lib/python3.11/queue.py"), "python3.11/queue.py");
+    assert_string_equal(path_short_name("/src/trainer.py"), "trainer.py");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +238,7 @@ int main(void)
         cmocka_unit_test(regions_are_parsed_and_grouped_into_modules),
         cmocka_unit_test(packages_and_the_system_are_not_the_users_own),
         cmocka_unit_test(the_probe_on_free_moves_only_past_a_test_for_null),
+        cmocka_unit_test(names_are_as_their_authors_wrote_them),
         cmocka_unit_test(a_census_gets_round_a_break_and_owns_up_to_two),
     };
 

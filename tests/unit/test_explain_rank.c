@@ -1,9 +1,9 @@
-/* What counts as growth: survivors, slopes, container lengths, and the choice of holders. */
+/* What counts as growth: survivors, slopes, steps, and blocks that replace smaller ones. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/rank/holders.h"
+#include "explain/rank/pace.h"
 #include "explain/rank/slope.h"
 #include "explain/rank/survival.h"
 #include "unit.h"
@@ -114,44 +114,58 @@ TEST(a_slope_is_clear_above_its_noise_and_not_for_one_step)
     assert_true(isnan(slope_of(rising, 3).middle));
 }
 
-#define GROWS(...) heap_lengths_grow((int32_t[HEAP_LOOKS]){__VA_ARGS__})
-
-TEST(a_container_must_keep_growing)
+TEST(a_few_jumps_give_the_length_of_a_step)
 {
-    assert_true(GROWS(0, 10, 20, 30, 40, 50, 60));
-    assert_true(GROWS(5, 5, 6, 6, 7, 7, 8));
-    assert_true(GROWS(-1, -1, 0, 10, 20, 30, 40));
-    assert_false(GROWS(0, 10, 20, 20, 20, 20, 20));
-    assert_false(GROWS(0, 0, 0, 0, 0, 0, 900));
-    assert_false(GROWS(0, 40, 80, 10, 50, 90, 130));
-    assert_false(GROWS(0, 10, 20, -1, 40, 50, 60));
+    struct level stairs[150], line[150], one[150];
+
+    for (int i = 0; i < 150; i++) {
+        stairs[i] = (struct level){i / 5.0, 48e6 * floor((i + 40) / 60.0)};
+        line[i] = (struct level){i / 5.0, 1e6 * i};
+        one[i] = (struct level){i / 5.0, i > 70 ? 1e9 : 0};
+    }
+    assert_near(pace_step_seconds(stairs, 150), 12, 0.01);
+    assert_true(pace_step_seconds(line, 150) == 0 && pace_step_seconds(one, 150) == 0);
+    assert_true(pace_step_seconds(NULL, 0) == 0);
 }
 
-static struct grown_container grown(const char *name, bool own, struct item_summary items)
+/* One mapping a second from one stack, each of which is freed before or after the next is made. */
+static double rate_of_mappings(const int mib[10], bool freed_first, double end_seconds)
 {
-    return (struct grown_container){{.name = strdup(name), .items_per_second = 10}, items, own};
+    struct enlargements enlargements = {0};
+    struct mappings mappings = {0};
+
+    for (uint32_t i = 0; i < 10; i++) {
+        struct explain_event event = {.header = {.ms = 1000 * i, .trace.native = 7},
+                                      .address = (i + 1ULL) * GIB,
+                                      .length = (uint64_t)(mib[i] * MIB)};
+
+        if (freed_first)
+            mappings_remove(&mappings, 0, event.address, 0);
+        enlargements_add_mapping(&enlargements, &mappings, &event);
+        mappings_add(&mappings, &(struct mapping){event.address, event.address + event.length,
+                                                  .trace = event.header.trace});
+        mappings_remove(&mappings, 0, event.address, 0);
+    }
+
+    double rate = enlargement_rate(enlargements.table, end_seconds);
+
+    enlargements_release(&enlargements);
+    mappings_release(&mappings);
+    return rate;
 }
 
-TEST(holders_must_fit_the_growth_and_the_users_own_come_first)
-{
-    struct explanation *explanation = calloc(1, sizeof(*explanation));
-    struct grown_container containers[] = {
-        grown("losses", true, (struct item_summary){.bytes = 32, .only_numbers = true}),
-        grown("torch.types", false, (struct item_summary){.bytes = 64, .reach_extension = true}),
-        grown("library.cache", false, (struct item_summary){.bytes = 70000}),
-        grown("outputs", true, (struct item_summary){.bytes = 100, .reach_array = true}),
-    };
-    struct heap_findings findings = {
-        .containers = {.items = containers, .count = ARRAY_SIZE(containers)}};
+static const int rising_mib[10] = {10, 12, 14, 16, 18, 20, 22, 24, 26, 28};
 
-    ARRAY_ADD(&explanation->sites, 1, (struct site){.pid = 7, .bytes_per_second = MIB});
-    holders_choose(explanation, &(struct process_heap){7, &findings}, 1);
-    assert_int_equal(explanation->holders.count, 2);
-    assert_string_equal(explanation->holders.items[0].name, "outputs");
-    assert_string_equal(explanation->holders.items[1].name, "library.cache");
-    ARRAY_EACH(container, &findings.containers)
-        holder_release(&container->holder);
-    explanation_free(explanation);
+TEST(a_mapping_that_replaces_smaller_ones_has_a_rate)
+{
+    assert_near(rate_of_mappings(rising_mib, false, 10), 2 * MIB, 0);
+    assert_true(rate_of_mappings(rising_mib, false, 30) == 0);
+}
+
+TEST(growing_temporaries_and_varying_batches_have_none)
+{
+    assert_true(rate_of_mappings(rising_mib, true, 10) == 0);
+    assert_true(rate_of_mappings((int[]){3, 5, 2, 7, 1, 4, 6, 2, 3, 9}, false, 10) == 0);
 }
 
 int main(void)
@@ -164,8 +178,9 @@ int main(void)
         cmocka_unit_test(a_spike_does_not_lift_a_trickle),
         cmocka_unit_test(growth_that_has_stopped_does_not_count),
         cmocka_unit_test(a_slope_is_clear_above_its_noise_and_not_for_one_step),
-        cmocka_unit_test(a_container_must_keep_growing),
-        cmocka_unit_test(holders_must_fit_the_growth_and_the_users_own_come_first),
+        cmocka_unit_test(a_few_jumps_give_the_length_of_a_step),
+        cmocka_unit_test(a_mapping_that_replaces_smaller_ones_has_a_rate),
+        cmocka_unit_test(growing_temporaries_and_varying_batches_have_none),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

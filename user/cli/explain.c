@@ -173,7 +173,7 @@ static int run(const struct command *command, int argc, char **argv)
 
 const struct command explain_command = {
     .name = "explain",
-    .summary = "Name the line whose memory stays, and the variable that holds it",
+    .summary = "Name the variable whose memory grows, and the line that keeps it",
     .operands = "PID",
     .examples = "  sudo memcreep explain 4182\n"
                 "  sudo memcreep explain --duration 2m --pprof leak.pb.gz 4182\n"

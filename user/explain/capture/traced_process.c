@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "explain/python/role.h"
 #include "host/proc.h"
 
 #define CACHE_BYTES     MIB
@@ -171,4 +172,16 @@ void traced_take_record(struct traced_process *process, const struct explain_hea
     } else {
         take_event(process, (const void *)record);
     }
+}
+
+char *traced_role(struct traced_process *process)
+{
+    if (!process->python.runtime.layout || process->ended)
+        return NULL;
+    if (!process->role_is_read) {
+        python_forget(&process->python);
+        process->role = python_role(&process->python);
+        process->role_is_read = true;
+    }
+    return process->role ? strdup(process->role) : NULL;
 }

@@ -83,3 +83,6 @@ void traced_sample(struct traced_process *process, struct tracer *tracer);
 void traced_measure_remapped(struct traced_process *process);
 
 void traced_take_record(struct traced_process *process, const struct explain_header *record);
+
+/* "rank 3" or the like, which the caller frees; or NULL. */
+char *traced_role(struct traced_process *process);
