@@ -63,9 +63,12 @@ static void label_holders(struct grown_list *list, struct traced_process *proces
     }
 }
 
-static void weigh_heap(struct assembly *assembly, struct traced_process *process,
+/* Returns whether any holder counts. */
+static bool weigh_heap(struct assembly *assembly, struct traced_process *process,
                        struct heap_findings *heap, const struct process_growth *growth)
 {
+    bool any_counts = false;
+
     label_holders(&heap->grown, process);
     label_holders(&heap->largest, process);
     ARRAY_EACH(type, &heap->types)
@@ -78,10 +81,12 @@ static void weigh_heap(struct assembly *assembly, struct traced_process *process
     ARRAY_EACH(grown, &heap->grown) {
         if (grown->score <= 0)
             continue;
+        any_counts = true;
         holder_lines_finish(assembly->explanation, &assembly->sources, process, grown);
         assembly->hints.collector_is_off |= heap->collector_is_off;
     }
     assembly->heaps[assembly->heap_count++] = heap;
+    return any_counts;
 }
 
 static void add_heap(struct assembly *assembly, struct traced_process *process)
@@ -97,10 +102,12 @@ static void add_heap(struct assembly *assembly, struct traced_process *process)
         return;
 
     struct process_growth growth = growth_of(assembly, process, watched);
+    bool anything_stays = growth.staying > 0;
 
-    assembly->hints.is_fragmenting |= growth.is_fragmenting;
     if (heap && heap->finished)
-        weigh_heap(assembly, process, heap, &growth);
+        anything_stays |= weigh_heap(assembly, process, heap, &growth);
+    /* A young heap swells for a while by itself. Only blocks that stay keep that going. */
+    assembly->hints.is_fragmenting |= growth.is_fragmenting && anything_stays;
     if (heap && heap->out_of_time)
         sentences_add(notes, "The search for holders in pid %d reached its time cap.",
                       traced_pid(process));

@@ -1,6 +1,6 @@
 """transformers.Trainer.evaluate keeps the logits of the whole evaluation set for compute_metrics:
 by concatenation, which is the default, or with --lists as lists. --fixed keeps only the best token
-of each, or with --lists nothing, since those small arrays would fragment the heap.
+of each. With --lists it also evaluates in short pieces, or those small arrays fragment the heap.
 """
 import os
 import sys
@@ -16,7 +16,7 @@ torch.set_num_threads(1)
 
 class Tokens(torch.utils.data.Dataset):
     def __len__(self):
-        return 100000
+        return 8 if FIXED and LISTS else 100000
 
     def __getitem__(self, i):
         ids = torch.randint(8000, (32,))
@@ -40,8 +40,9 @@ model = GPT2LMHeadModel(GPT2Config(vocab_size=8000, n_positions=32, n_embd=16, n
                                    bos_token_id=0, eos_token_id=0))
 args = TrainingArguments(tempfile.gettempdir(), per_device_eval_batch_size=1, use_cpu=True,
                          eval_accumulation_steps=8, report_to=[], disable_tqdm=True,
-                         eval_do_concat_batches=not LISTS, prediction_loss_only=FIXED and LISTS)
+                         eval_do_concat_batches=not LISTS)
 trainer = Trainer(
     model, args, eval_dataset=Tokens(), callbacks=[Pace()], compute_metrics=lambda p: {},
     preprocess_logits_for_metrics=(lambda logits, _: logits.argmax(-1)) if FIXED else None)
-trainer.evaluate()  # site: leak keep
+while True:
+    trainer.evaluate()  # site: leak keep

@@ -140,6 +140,11 @@ static void say_what_next(char out[TEXT_BYTES], const struct explanation *explan
                     minutes_for(STEPS_NEEDED * round(evidence->step_seconds)));
     } else if (has_finding || explanation->cut_short) {
         return;
+    } else if (explanation->free_bytes_per_second > explanation->growth_bytes_per_second / 2) {
+        text_format(out, TEXT_BYTES,
+                    "Nothing was seen to stay, and a young heap often swells for some minutes. Run "
+                    "again with --duration %dm to see whether it levels off.",
+                    minutes_for(10 * floor(explanation->seconds)));
     } else if (evidence->overruled_at &&
                evidence->overruled_bytes_per_second >
                    MAX(explanation->growth_bytes_per_second / 2, MIN_HINTED_RATE)) {
