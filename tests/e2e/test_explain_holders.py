@@ -41,6 +41,21 @@ def test_values_frames_cycles_and_bounds(spawn):
     check_other_holders(spawn, PYTHON)
 
 
+def test_containers_that_are_replaced_sorted_or_in_cycles(spawn):
+    answer = explain(leaking(spawn, "join", "alive", "sessions"))
+    found = {holder["name"]: holder for holder in answer["holders"]}
+    assert set(found) == {"joined", "past", "ranked", "alive", "sessions._buffers[...]"}
+    for name in "joined", "past", "ranked":
+        assert_kept_at(found[name], "python_leaks.py", name)
+    assert answer["hints"] == []
+
+
+def test_threads_that_leak_alike_are_one_holder(spawn):
+    backlog, history = explain(leaking(spawn, "history", *["thread"] * 3))["holders"]
+    assert (backlog["name"], history["name"]) == ("backlog", "history")
+    assert backlog["items"] > 2 * history["items"]
+
+
 def test_the_holder_is_believed_over_first_touches(spawn):
     answer = explain(leaking(spawn, "rows"))
     assert_kept_at(answer["holders"][0], "python_leaks.py", "rows")

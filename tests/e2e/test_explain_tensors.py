@@ -35,7 +35,7 @@ def test_bytes_equal_the_jobs_own_figures(spawn, python, group):
         holder["data"] = {each["device"]: each["data_bytes"] for each in holder["memory"]}
         assert {key: holder[key] for key in figures} == figures, holder
         assert holder["bytes"] == sum(each["bytes"] for each in holder["memory"])
-        assert not holder["estimated"] and holder["unsized_type"] is None
+        assert holder["unsized_type"] is None
     assert ("no_grad" in answer["next"]) == (group == "graphs")
 
 
@@ -83,3 +83,10 @@ def test_a_tensor_that_cannot_be_read_has_no_size(spawn):
     holder, = answer["holders"]
     assert [holder[key] for key in ("name", "bytes", "bytes_per_second", "memory")] == [
         "sparse", None, None, []]
+
+
+def test_sums_that_share_one_graph_count_it_once(spawn):
+    answer = explain(start_ready(spawn, PYTHON, WORKLOADS / "tensor_leaks.py", "running"))
+    holder, = answer["holders"]
+    assert (holder["name"], holder["holding"]) == ("sums[*]", "graph")
+    assert holder["bytes_per_second"] < 1.5 * answer["growth_bytes_per_second"]

@@ -182,7 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int look = 0; look < HEAP_LOOKS; look++) {
         if (pwrite(fd, words, sizeof(words), 0) != sizeof(words))
             abort();
-        heap_look(heap, python.memory, look);
+        heap_look(heap, python.memory);
         for (size_t i = 0; i < OBJECT_COUNT; i++)
             *at(object_at(i) + OBJECT_SIZE) += i % ARRAY_SIZE(type_names) != MODULE;
     }

@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static int fd = -1;
     const uint64_t objects[] = {made_up_part(0, 0), made_up_part(1, 0), made_up_part(2, 0)};
     struct regions regions = made_up_regions();
-    struct tally_context context = {0};
+    struct tally_context context = {.budget = cpu_budget_of(60, NULL)};
     struct tally tally = {&context, 100, .times = 1};
     struct holder holder = holder_unknown();
     struct graph_gain gain = {.sequence = 1};

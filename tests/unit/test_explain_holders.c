@@ -102,7 +102,8 @@ TEST(small_results_are_a_trickle_unless_they_keep_a_graph_or_split_the_heap)
     add(0, "losses", "cpu", 8 * KIB)->holder.holding = HOLDING_GRAPH;
     assert_string_equal(choose(slow), "losses ");
     add(0, "kept", "cpu", 8 * KIB);
-    assert_string_equal(choose((struct process_growth){8 * KIB, MIB, true}), "kept ");
+    assert_string_equal(choose((struct process_growth){8 * KIB, MIB, .is_fragmenting = true}),
+                        "kept ");
 }
 
 TEST(an_unknown_size_is_withheld_but_its_holder_is_shown)

@@ -45,7 +45,7 @@ static struct tally tally_last(struct torch_layout *learnt, struct graph_gain *g
     struct tally tally = {&context, 1000, .times = 1};
 
     publish();
-    context = (struct tally_context){0};
+    context = (struct tally_context){.budget = cpu_budget_of(60, NULL)};
     torch_read_through(&context.torch, memory);
     torch_learn(&context.torch, objects, ARRAY_SIZE(objects));
     tally_add_tensor(&tally, tensor_of_object(&context.torch, objects[2]), gain);

@@ -128,6 +128,27 @@ def nest(step):
     nested.append(record)  # site: nested
 
 
+def join(step):
+    global joined, past
+    joined = joined + [bytes(20000)]  # site: joined
+    past += (bytes(20000),)  # site: past
+    ranked.append(bytes(20000))  # site: ranked
+    ranked.sort(key=len)
+
+
+class Sample:
+    """In a cycle, but no garbage."""
+
+    def __init__(self):
+        self.batch = bytes(20000)
+        self.first, self.second = lambda: self.batch, lambda: self.batch
+
+
+class Sessions:
+    def __init__(self):
+        self._buffers = {"".join(SECRET): []}
+
+
 def split_rows(step):
     """An innocent line touches the pages first."""
     for i in range(20):
@@ -154,6 +175,7 @@ recent, ring = collections.deque(maxlen=300), collections.deque(maxlen=100)
 hidden = threading.local()
 hidden.rows = [None] * 20
 transcript, errors, samples, nested, rows = "", [], array.array("d"), [], {}
+joined, past, ranked, alive, sessions = [], (), [], [], Sessions()
 libc = ctypes.CDLL(None)
 
 LEAKS = {
@@ -180,6 +202,9 @@ LEAKS = {
     "bounded": lambda step: lookup(step),  # site: bounded
     "nested": nest,
     "rows": split_rows,
+    "join": join,
+    "alive": lambda step: alive.append(Sample()),
+    "sessions": lambda step: sessions._buffers[SECRET].append(bytes(20000)),
     "churn": churn,
 }
 
@@ -193,7 +218,7 @@ def main(words):
         gc.disable()
     if "worker" in words and os.fork() == 0:
         in_worker()
-    if "thread" in words:
+    for _ in range(words.count("thread")):
         threading.Thread(target=in_thread, daemon=True).start()
     if "exit" in words:
         print("ready", flush=True)

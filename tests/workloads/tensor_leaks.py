@@ -48,7 +48,7 @@ class Meter:
 
 
 net, meter, head = Net(), Meter(), nn.Linear(64, 512)
-logs = {"text": "", "raw": bytearray()}
+logs, sums = {"text": "", "raw": bytearray()}, dict.fromkeys(["a", "b", "c", "d", "e"], 0)
 losses, sparse, chain, pair = [], [], [], (torch.zeros(0), torch.zeros(0))
 backlog, on_gpu = queue.Queue(maxsize=50000), []
 batches = itertools.cycle(torch.ones(40000) for _ in itertools.count())
@@ -65,6 +65,12 @@ def state():
 
 def in_place():
     meter.sums.add_(loss_of())  # site: in_place
+
+
+def running():
+    loss = loss_of()
+    for key in sums:
+        sums[key] = sums[key] + loss  # site: running
 
 
 def append():
@@ -118,6 +124,7 @@ LEAKS = {
     "average": lambda: meter.update(loss_of()),
     "in_place": in_place,
     "losses": lambda: losses.append(loss_of()),  # site: losses
+    "running": running,
     "append": append,
     "text": text,
     "raw": raw,

@@ -8,6 +8,7 @@ import io
 import json
 import sys
 import time
+import types
 import warnings
 
 import numpy as np
@@ -121,11 +122,13 @@ def arrays():
     views = [base[i:i + 1].T for base in bases for i in range(3)]
     buffers = [bytes(MIB), bytearray(2 * MIB), array.array("d", bytes(4 * MIB)),
                memoryview(bytes(8 * MIB))[:5], "é" * MIB, "→" * MIB]
+    rows = types.SimpleNamespace(_rows=list(np.zeros((60000, 100))))
     stream = io.BytesIO(bytes(5 * MIB))
     return {
         "mixed": (mixed, {"data": {"cpu": sum(each.nbytes for each in mixed)}}),
         "views": (views, {"data": {"cpu": sum(base.nbytes for base in bases)}, "holding": "views"}),
         "buffers": (buffers, {"data": {"cpu": 18 * MIB}}),
+        "rows": (rows, {"data": {"cpu": 48000000}}),
         "stream": (stream, {"data": {"cpu": 5 * MIB}}),
     }
 

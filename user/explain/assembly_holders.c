@@ -29,12 +29,14 @@ static struct process_growth growth_of(struct assembly *assembly, struct traced_
 {
     struct slope slope = slope_of(process->footprints.items, process->footprints.count);
     struct process_growth growth = {sites_host_rate(assembly->explanation, traced_pid(process)),
-                                    slope.middle > 0 ? slope.middle : 0, false};
+                                    .rise = slope.middle > 0 ? slope.middle : 0};
     /* Free space that was never touched, or that was given back, is no part of the footprint. */
     double free_rate = slope_is_clear(slope) ? MIN(free_rate_of(watched), slope.middle) : 0;
 
     growth.is_fragmenting = free_rate >= MAX(2 * growth.staying, FRAGMENTING_BYTES_PER_SECOND) &&
                             free_rate >= slope.middle / 2;
+    ARRAY_EACH(site, &assembly->explanation->sites)
+        growth.has_device_sites |= site->pid == traced_pid(process) && site->memory == SITE_DEVICE;
     assembly->free_bytes_per_second += free_rate;
     return growth;
 }
@@ -78,13 +80,10 @@ static bool weigh_heap(struct assembly *assembly, struct traced_process *process
         grown->score = process->slot && process->target.reading.forked ? 0 : grown->holder.bytes;
     if (holders_score(&heap->grown, growth))
         dismiss_trickle(assembly, traced_pid(process));
-    ARRAY_EACH(grown, &heap->grown) {
-        if (grown->score <= 0)
-            continue;
-        any_counts = true;
-        holder_lines_finish(assembly->explanation, &assembly->sources, process, grown);
-        assembly->hints.collector_is_off |= heap->collector_is_off;
-    }
+    holder_lines_finish(assembly->explanation, &assembly->sources, process, &heap->grown);
+    ARRAY_EACH(grown, &heap->grown)
+        any_counts |= grown->score > 0;
+    assembly->hints.collector_is_off |= any_counts && heap->collector_is_off;
     assembly->heaps[assembly->heap_count++] = heap;
     return any_counts;
 }

@@ -15,7 +15,7 @@
 #define COUNT_BITS          ((1ULL << 48) - 1)
 
 struct candidate {
-    const struct container *container;
+    struct container *container;
     const struct path *path;
     struct grown grown;
 };
@@ -28,21 +28,21 @@ void containers_release(struct containers *containers)
 {
     free(containers->watched.items);
     address_set_release(&containers->addresses);
+    address_set_release(&containers->variables);
     *containers = (struct containers){0};
 }
 
 static int32_t length_of(struct python *python, uint64_t object, const struct python_type *type)
 {
     /* A pool that was given to smaller objects can keep a type, between what are now pointers. */
-    if (!type || type->kind == PYTHON_TUPLE ||
-        (python_word(python, object) & COUNT_BITS) > MAX_REFERENCES)
+    if (!type || (python_word(python, object) & COUNT_BITS) > MAX_REFERENCES)
         return -1;
     return (int32_t)MIN(python_length(python, object, type), INT32_MAX);
 }
 
 bool container_is_long(struct python *python, uint64_t object, const struct python_type *type)
 {
-    return length_of(python, object, type) >= MIN_NAMELESS_LENGTH;
+    return type->kind != PYTHON_TUPLE && length_of(python, object, type) >= MIN_NAMELESS_LENGTH;
 }
 
 void containers_watch(struct containers *containers, struct look *look, uint64_t object,
@@ -50,13 +50,17 @@ void containers_watch(struct containers *containers, struct look *look, uint64_t
 {
     const struct python_type *type = python_type_of(&look->python, object);
     int32_t length = length_of(&look->python, object, type);
+    bool is_variable = path && path->own && !path->through_item;
 
-    if (length < 0 || address_set_has(&containers->addresses, object))
+    if (length < 0 || (type->kind == PYTHON_TUPLE && !is_variable) ||
+        address_set_has(&containers->addresses, object) ||
+        (is_variable && !address_set_add(&containers->variables, path->hash)))
         return;
 
     struct container *container =
         ARRAY_ADD(&containers->watched, MAX_WATCHED,
-                  (struct container){object, type->address, .path_hash = path ? path->hash : 0});
+                  (struct container){object, type->address, .path_hash = path ? path->hash : 0,
+                                     .is_variable = is_variable});
 
     containers->too_many |= !container;
     if (!container)
@@ -84,11 +88,44 @@ static const struct python_type *type_if_same(struct python *python,
     return type && type->address == container->type ? type : NULL;
 }
 
+/* As after `rows = rows + more`. */
+static void follow_if_replaced(struct python *python, struct container *container,
+                               const struct path *path)
+{
+    if (path->last.target == container->address && !container->was_replaced)
+        return;
+    memory_forget(python->memory);
+    container->address = python_field(python, path->last.field);
+    container->was_replaced = true;
+}
+
+struct variable {
+    uint64_t hash;
+    const struct path *path;
+};
+
+DEFINE_ORDER(compare_variables, struct variable, ORDER(a->hash, b->hash))
+
 void containers_read_lengths(struct containers *containers, struct look *look)
 {
     struct python *python = &look->python;
+    ARRAY_OF(struct variable) variables = {0};
 
+    ARRAY_EACH(path, &look->paths.list)
+        if (path->own && !path->through_item)
+            ARRAY_ADD(&variables, MAX_WATCHED, (struct variable){path->hash, path});
+    ARRAY_SORT(&variables, compare_variables);
+    memory_forget(python->memory);
     ARRAY_EACH(container, &containers->watched) {
+        const struct variable *variable =
+            container->is_variable && variables.count
+                ? bsearch(&(struct variable){container->path_hash, NULL}, variables.items,
+                          variables.count, sizeof(*variable), compare_variables)
+                : NULL;
+
+        if (variable)
+            follow_if_replaced(python, container, variable->path);
+
         const struct python_type *type = type_if_same(python, container);
         int32_t *length = &container->lengths[look->number];
 
@@ -101,6 +138,7 @@ void containers_read_lengths(struct containers *containers, struct look *look)
         python_visit_items(python, container->address, type, OLDEST_ITEMS, 1,
                            &(struct visitor){note_oldest, container});
     }
+    free(variables.items);
 }
 
 static struct series lengths_of(const struct container *container)
@@ -134,6 +172,12 @@ static void find_candidates(const struct containers *containers, const struct lo
         if (at < candidates->count && candidates->items[at].container->address == path->last.target)
             candidates->items[at].path = path;
     }
+    /* One that is replaced may have moved again since its path was found. */
+    ARRAY_EACH(candidate, candidates) {
+        for (size_t i = 0; candidate->container->was_replaced && i < look->paths.list.count; i++)
+            if (look->paths.list.items[i].hash == candidate->container->path_hash)
+                candidate->path = &look->paths.list.items[i];
+    }
 }
 
 static bool is_temporary(struct look *look, const struct candidate *candidate)
@@ -142,7 +186,7 @@ static bool is_temporary(struct look *look, const struct candidate *candidate)
     bool path_kept = candidate->path && candidate->path->hash == container->path_hash;
 
     /* Its length is read once more, since the walks have given a temporary time to go. */
-    return (container->oldest_changed && !path_kept) ||
+    return (container->oldest_changed && (!path_kept || container->was_replaced)) ||
            length_of(&look->python, container->address, type_if_same(&look->python, container)) <
                MAX(container->lengths[look->number - 1], 1);
 }
@@ -159,6 +203,8 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
         memory_forget(look->python.memory);
         holder_release(&grown->holder);
         grown->holder = holder_unknown();
+        if (container->was_replaced && candidate->path)
+            follow_if_replaced(&look->python, candidate->container, candidate->path);
         if (is_temporary(look, candidate))
             return false;
 
@@ -168,6 +214,8 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
         grown->own = candidate->path && candidate->path->own;
         grown->word = (struct watched_word){
             container->address + (type->kind == PYTHON_SET ? SET_USED : OBJECT_SIZE), true};
+        if (container->was_replaced && candidate->path)
+            grown->word = (struct watched_word){candidate->path->last.field, false};
         grown->holder.type = strdup(type->name);
         grown->holder.items = (double)python_length(&look->python, container->address, type);
         grown->holder.items_per_second = series_rate(&lengths, &look->seconds, look->number);
@@ -237,7 +285,7 @@ void containers_describe(struct containers *containers, struct look *look, struc
     find_candidates(containers, look, &candidates);
     ARRAY_SORT(&candidates, compare_promise);
     ARRAY_EACH(candidate, &candidates)
-        if (count < MAX_DESCRIBED && (is_last || !look->budget.spent) &&
+        if (count < MAX_DESCRIBED && (is_last || !look->tallies.budget.spent) &&
             measure_candidate(look, candidate, QUICK))
             candidates.items[count++] = *candidate;
     candidates.count = count;

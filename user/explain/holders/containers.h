@@ -1,4 +1,4 @@
-/* Follows the lengths of lists, dicts, sets and deques from look to look. */
+/* Follows the lengths of lists, dicts, sets, deques and the user's tuples from look to look. */
 #pragma once
 
 #include "explain/holders/look.h"
@@ -13,12 +13,15 @@ struct container {
     uint64_t path_hash; /* 0 if it had no path */
     int32_t lengths[HEAP_LOOKS];
     bool oldest_changed;
+    bool is_variable; /* The user's own, with no subscript, and so followed if it is replaced */
+    bool was_replaced;
 };
 
 /* Starts zeroed. */
 struct containers {
     ARRAY_OF(struct container) watched;
     struct address_set addresses;
+    struct address_set variables; /* The hashes of their paths */
     bool too_many;
 };
 
@@ -31,6 +34,7 @@ bool container_is_long(struct python *python, uint64_t object, const struct pyth
 void containers_watch(struct containers *containers, struct look *look, uint64_t object,
                       const struct path *path);
 
+/* In each look after the first, once it has its paths. */
 void containers_read_lengths(struct containers *containers, struct look *look);
 
 /* Adds those that have grown so far, measured. In the last look they also get their names. */

@@ -16,3 +16,12 @@ bool cpu_budget_spent(struct cpu_budget *budget)
                         (budget->cancelled && *budget->cancelled);
     return budget->spent;
 }
+
+bool cpu_budget_overdrawn(struct cpu_budget *budget)
+{
+    double overdue_seconds = clock_thread_cpu_seconds() - budget->cpu_deadline_seconds;
+    bool is_cancelled = budget->cancelled && *budget->cancelled;
+
+    budget->spent |= is_cancelled || overdue_seconds > 0;
+    return is_cancelled || overdue_seconds > 1;
+}

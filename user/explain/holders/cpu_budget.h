@@ -14,5 +14,8 @@ struct cpu_budget {
 /* `cancelled` may be NULL. */
 struct cpu_budget cpu_budget_of(double cpu_seconds, const atomic_bool *cancelled);
 
+/* Whether it is cancelled or a second overdue, by the clock: for steps that can each be slow. */
+bool cpu_budget_overdrawn(struct cpu_budget *budget);
+
 /* Cheap enough to ask for each object. */
 bool cpu_budget_spent(struct cpu_budget *budget);

@@ -64,8 +64,14 @@ static void add_link(void *context, const struct reference *reference)
 
     if (to < 0)
         return;
+
+    /* A variable that several closures share is one reference. */
+    bool is_new = true;
+
+    for (int i = 0; i < cluster->link_count; i++)
+        is_new &= cluster->links[i].reference.field != reference->field;
     cluster->links[cluster->link_count++] = (struct link){*reference, cluster->current, to};
-    cluster->members[to].owners -= cluster->members[to].owners > 0;
+    cluster->members[to].owners -= is_new && cluster->members[to].owners > 0;
 }
 
 /* The collector's own test: is it out of reach of all that has an owner outside the cluster? */
@@ -189,8 +195,9 @@ void cycles_describe(struct look *look, const struct python_type *type, double g
             instances += count_alike(cluster);
     }
     size_add(&each, &measure.tally.size, 1);
-    /* Other instances of a built-in type are in use. */
-    grown.holder.items = type->flags & PYTHON_HEAP_TYPE ? (double)type->instances : gain;
+    /* Those that were there before the first look may be in use. */
+    grown.holder.items =
+        garbage && is_garbage(cluster, type->late_instance) ? (double)type->instances : gain;
     grown.holder.items_per_second =
         gain / MAX(look->seconds.at[LAST_LOOK] - look->seconds.at[0], 1e-3);
     grown.holder.type = strdup(type->name);
@@ -199,7 +206,6 @@ void cycles_describe(struct look *look, const struct python_type *type, double g
     size_add(&rate, &each, grown.holder.items_per_second / MAX(instances, 1));
     measure.tally.is_estimate = true;
     measure_finish(&measure, &size, &rate, &grown);
-    grown.growth = cycles_collector_is_on(&look->python) ? GROWTH_DOUBTFUL : GROWTH_STEADY;
     if (2 * garbage <= samples || instances == 0 || !add_once(list, &grown))
         holder_release(&grown.holder);
     free(cluster);

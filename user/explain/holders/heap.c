@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "explain/holders/census.h"
 #include "explain/holders/containers.h"
 #include "explain/holders/cycles.h"
@@ -86,6 +87,8 @@ static void count_object(void *context, uint64_t object, struct python_type *typ
     struct heap *heap = context;
 
     type->instances++;
+    if ((type->instances & (type->instances - 1)) == 0)
+        type->late_instance = object;
     if (type->kind == PYTHON_GENERATOR)
         ARRAY_ADD(&heap->generators, MAX_GENERATORS, object);
     else if (type->is_parameter)
@@ -220,7 +223,7 @@ static void describe(struct heap *heap, bool has_counts)
     struct look *look = &heap->look;
     bool is_last = look->number == LAST_LOOK;
 
-    look->budget =
+    look->tallies.budget =
         cpu_budget_of(is_last ? MEASURE_CPU_SECONDS : GLANCE_CPU_SECONDS, heap->cancelled);
     clear_grown(&heap->findings.grown);
     values_describe(&heap->values, look, &heap->findings.grown);
@@ -229,14 +232,14 @@ static void describe(struct heap *heap, bool has_counts)
         return;
     if (has_counts)
         compare_counts(heap);
-    look->budget = cpu_budget_of(MEASURE_CPU_SECONDS / 2, heap->cancelled);
+    look->tallies.budget = cpu_budget_of(MEASURE_CPU_SECONDS / 2, heap->cancelled);
     largest_describe(look, &heap->findings.largest);
     heap->findings.collector_is_off = !cycles_collector_is_on(&look->python);
     heap->findings.finished = true;
     containers_release(&heap->containers);
 }
 
-void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
+void heap_look(struct heap *heap, struct memory *memory)
 {
     struct look *look = &heap->look;
     bool is_whole = look->number == 0 || look->number == LAST_LOOK;
@@ -244,10 +247,8 @@ void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
     if (look->number == HEAP_LOOKS)
         return;
     look->python.memory = memory;
-    look->seconds.at[look->number] = now_seconds;
     torch_read_through(&look->tallies.torch, memory);
     memory_forget(memory);
-    containers_read_lengths(&heap->containers, look);
     note_lasting_frames(heap);
 
     bool has_counts = is_whole && take_census(heap);
@@ -255,9 +256,12 @@ void heap_look(struct heap *heap, struct memory *memory, double now_seconds)
     if (has_counts && look->number == 0)
         remember_counts(heap);
     find_paths(heap, is_whole);
-    learn_tensors(heap);
+    look->seconds.at[look->number] = clock_boot_seconds();
     if (look->number < DISCOVERY_LOOKS)
         discover_containers(heap);
+    learn_tensors(heap);
+    if (look->number > 0)
+        containers_read_lengths(&heap->containers, look);
     values_read(&heap->values, look);
     if (look->number > 0)
         describe(heap, has_counts && heap->first_counts.count);

@@ -25,7 +25,7 @@ struct heap *heap_new(const struct python_runtime *runtime, const atomic_bool *c
 void heap_free(struct heap *heap);
 
 /* Call it HEAP_LOOKS times. */
-void heap_look(struct heap *heap, struct memory *memory, double now_seconds);
+void heap_look(struct heap *heap, struct memory *memory);
 
 /* They belong to the heap, but the caller may take what they own and leave zeros. */
 struct heap_findings *heap_findings(struct heap *heap);

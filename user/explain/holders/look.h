@@ -16,7 +16,6 @@ struct look {
     struct tally_context tallies;
     struct address_set named;   /* Objects that have a name of their own, with no subscript */
     struct address_set running; /* Frames */
-    struct cpu_budget budget;   /* For measuring */
 };
 
 /* The word in memory that is written when a holder takes more. */

@@ -14,7 +14,7 @@
 
 struct measure measure_begin(struct look *look, enum effort effort)
 {
-    int64_t reads = look->budget.spent ? QUICK : effort;
+    int64_t reads = look->tallies.budget.spent ? QUICK : effort;
 
     return (struct measure){look, .tally = {&look->tallies, reads, .times = 1}};
 }
@@ -125,6 +125,23 @@ static double header_bytes(const struct python *python, const struct python_type
     return (double)roundup(bytes, 16UL);
 }
 
+static void push_items(struct measure *measure, uint64_t container, const struct python_type *type,
+                       int64_t length)
+{
+    int64_t sampled = MIN(length, MAX(measure->tally.reads_left / READS_AN_ITEM, MIN_SAMPLED));
+    size_t before = measure->pending.count;
+    float times = measure->current.times;
+
+    measure->tally.is_estimate |= sampled < length;
+    measure->current.times *= sampled < length ? (float)(length - 1) / (float)(sampled - 1) : 1;
+    python_visit_items(&measure->look->python, container, type, NEWEST_ITEMS, (uint64_t)sampled,
+                       &(struct visitor){push_reference, measure});
+    /* The item that is measured first, with any key, bears what all of them share. */
+    for (size_t i = 1;
+         i <= (type->kind == PYTHON_DICT ? 2 : 1) && before + i <= measure->pending.count; i++)
+        measure->pending.items[measure->pending.count - i].times = times;
+}
+
 static void add_object(struct measure *measure, uint64_t object, const struct python_type *type)
 {
     struct python *python = &measure->look->python;
@@ -132,7 +149,6 @@ static void add_object(struct measure *measure, uint64_t object, const struct py
     const struct visitor visitor = {push_reference, measure};
     double before = size_total(&tally->size, SIZE_BYTES);
     int64_t length = MAX(python_length(python, object, type), 0);
-    int64_t sampled = MIN(length, MAX(tally->reads_left / READS_AN_ITEM, MIN_SAMPLED));
     double bytes = header_bytes(python, type) + (double)length * measure_entry_bytes(type);
 
     tally->times = measure->current.times;
@@ -144,9 +160,7 @@ static void add_object(struct measure *measure, uint64_t object, const struct py
     if (measure->current.in_frame)
         tally->size.of[SIZE_IN_FRAMES] += size_total(&tally->size, SIZE_BYTES) - before;
     python_visit_attributes(python, object, type, &visitor);
-    tally->is_estimate |= sampled < length;
-    measure->current.times *= sampled < length ? (float)length / (float)sampled : 1;
-    python_visit_items(python, object, type, NEWEST_ITEMS, (uint64_t)sampled, &visitor);
+    push_items(measure, object, type, length);
 }
 
 bool measure_add(struct measure *measure, uint64_t object)
@@ -166,7 +180,7 @@ bool measure_add(struct measure *measure, uint64_t object)
         uint64_t address = measure->current.address;
         const struct python_type *type = python_type_of(&look->python, address);
 
-        if (cpu_budget_spent(&look->budget))
+        if (cpu_budget_spent(&look->tallies.budget))
             tally->reads_left = MIN(tally->reads_left, QUICK);
         if (type && !stays_anyway(measure, address, type, address == object) &&
             address_set_add(&tally->seen, address))

@@ -7,7 +7,8 @@
 #include "explain/python/lookup.h"
 #include "model/code_path.h"
 
-#define MAX_NAME_BYTES 512
+#define MAX_INDEX_DIGITS 3
+#define MAX_NAME_BYTES   512
 
 struct naming {
     struct python *python;
@@ -36,11 +37,16 @@ static bool append_member(struct naming *naming, const struct reference *step)
 {
     char key[PYTHON_NAME_BYTES];
 
-    if (step->kind != REFERENCE_KEY ||
-        !python_string(naming->python, step->label, key, sizeof(key)))
+    if (step->kind != REFERENCE_KEY)
+        return false;
+
+    bool is_index = python_string(naming->python, step->label, key, sizeof(key)) &&
+                    !key[MIN(strspn(key, "0123456789"), MAX_INDEX_DIGITS)];
+
+    if (!is_index && !python_identifier(naming->python, step->label, key, sizeof(key)))
         return false;
     *strrchr(naming->name, '.') = '\0';
-    text_append(naming->name, MAX_NAME_BYTES, text_is_digit(*key) ? "[%s]" : ".%s", key);
+    text_append(naming->name, MAX_NAME_BYTES, is_index ? "[%s]" : ".%s", key);
     return true;
 }
 
@@ -78,6 +84,7 @@ static void take_step(struct naming *naming, uint64_t owner, const struct refere
     size_t length = strlen(naming->name);
 
     append_step(naming, step);
+    naming->in_members = naming->in_members && python_attribute(python, owner, "_forward_hooks");
     if (!is_attribute || is_own || naming->in_members)
         return;
     naming->through_library = true;

@@ -9,8 +9,9 @@
 #include "model/code_path.h"
 
 #define MAX_PATHS       400000
-#define MAX_ITEMS       512 /* Followed in each container */
-#define MAX_FIXED_ITEMS 256 /* A longer list holds records, not the parts of a program */
+#define MAX_ITEMS       512  /* Followed in each container */
+#define MAX_OWN_ITEMS   4096 /* In the user's own, which may have a list for each class */
+#define MAX_FIXED_ITEMS 256  /* A longer list holds records, not the parts of a program */
 #define MAX_MODULES     20000
 #define MAX_THREADS     1024
 #define MAX_FRAMES      256
@@ -81,7 +82,10 @@ static void add_path(void *context, const struct reference *reference)
     path.may_shift |= reference->kind == REFERENCE_INDEX && search->items_may_shift;
     if (search->parent < 0 && reference->kind == REFERENCE_ATTRIBUTE)
         path.last.code = search->globals;
-    path.hash = mix(mix(mix(path.hash, reference->kind), reference->label), path.last.code) | 1;
+    /* Each thread, and each closure, has its own variable of the same name. */
+    path.hash = mix(mix(mix(path.hash, reference->kind), reference->label),
+                    reference->kind == REFERENCE_VARIABLE ? reference->field : path.last.code) |
+                1;
     if (cpu_budget_spent(search->budget) ||
         (search->only_paths && !address_set_has(search->only_paths, path.hash)))
         return;
@@ -90,6 +94,7 @@ static void add_path(void *context, const struct reference *reference)
 
     if (!type || !needs_path(search, path.last.target, type))
         return;
+    path.is_value = python_is_value(type);
     path.is_alias = !address_set_add(&search->seen, path.last.target);
     path.through_item |= reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY;
     search->paths->complete &= ARRAY_ADD(&search->paths->list, MAX_PATHS, path) != NULL;
@@ -111,7 +116,8 @@ static void expand(struct search *search)
         search->items_may_shift = type->kind == PYTHON_DEQUE ||
                                   python_length(search->python, object, type) > MAX_FIXED_ITEMS;
         python_visit_attributes(search->python, object, type, &visitor);
-        python_visit_items(search->python, object, type, OLDEST_ITEMS, MAX_ITEMS, &visitor);
+        python_visit_items(search->python, object, type, OLDEST_ITEMS,
+                           search->own ? MAX_OWN_ITEMS : MAX_ITEMS, &visitor);
     }
     search->parent = -1;
 }
@@ -279,7 +285,7 @@ size_t paths_follow(struct python *python, const struct paths *paths, const stru
         steps[i].target = moved ? 0 : python_field(python, steps[i].field);
         if (type) {
             python_visit_attributes(python, parent, type, &visitor);
-            python_visit_items(python, parent, type, OLDEST_ITEMS, MAX_ITEMS, &visitor);
+            python_visit_items(python, parent, type, OLDEST_ITEMS, MAX_OWN_ITEMS, &visitor);
         }
         if (!steps[i].target)
             return 0;

@@ -17,6 +17,7 @@ struct path {
     uint64_t hash;         /* Of all its steps; never 0 */
     int32_t parent;        /* -1 for a root, whose `last.code` is its module's dict if it has one */
     bool own;
+    bool is_value;     /* When the path was found */
     bool is_alias;     /* Not the first path to its object */
     bool through_item; /* Rather than through attributes alone */
     bool may_shift;    /* Through an index that can soon be another item's */

@@ -5,7 +5,8 @@
 #define TENSOR_BYTES  208 /* A TensorImpl and a StorageImpl, with malloc's header */
 #define STORAGE_BYTES 112
 #define MAX_SPANS     16384
-#define MIN_SPAN      256 /* Smaller storages are told apart by their first address alone */
+#define MIN_SPAN      256  /* Smaller storages are told apart by their first address alone */
+#define LATE_READS    1000 /* Once the budget is spent */
 #define MAX_NODES     (1 << 20)
 
 struct nodes {
@@ -91,7 +92,11 @@ static void add_node(struct tally *tally, const struct autograd_node *node)
 
     tally->has_unsized_tensor |= !node->bytes;
     tally_add_overhead(tally, (double)node->bytes);
-    autograd_visit_saved(&tally->context->torch, node, &(struct address_visitor){add_saved, tally});
+    if (cpu_budget_overdrawn(&tally->context->budget))
+        tally->has_unsized_tensor = true;
+    else
+        autograd_visit_saved(&tally->context->torch, node,
+                             &(struct address_visitor){add_saved, tally});
     tally->size.of[SIZE_GRAPH] += size_total(&tally->size, SIZE_BYTES) - before;
     tally->size.of[SIZE_NODES] += tally->times;
 }
@@ -102,6 +107,7 @@ static void note_input(void *context, uint64_t address)
     struct graph_walk *walk = context;
     struct autograd_node node;
 
+    walk->tally->reads_left--;
     if (address_set_has(&walk->tally->seen, address) ||
         !autograd_read(&walk->tally->context->torch, address, &node) ||
         !address_set_add(&walk->tally->seen, address))
@@ -122,9 +128,11 @@ static uint64_t list_nodes(struct graph_walk *walk)
     struct tally *tally = walk->tally;
     uint64_t depth = 0;
 
-    while (walk->pending.count && tally->reads_left-- > 0) {
+    while (walk->pending.count && tally->reads_left > 0) {
         struct autograd_node node = walk->pending.items[--walk->pending.count];
 
+        if (cpu_budget_spent(&tally->context->budget))
+            tally->reads_left = MIN(tally->reads_left, LATE_READS);
         walk->first_input = walk->pending.count;
         if (ARRAY_ADD(&walk->visited, MAX_NODES, node))
             autograd_visit_inputs(&tally->context->torch, &node,
@@ -159,6 +167,17 @@ static void add_nodes(struct tally *tally, const struct nodes *nodes, struct gra
     size_add(&gain->size, &tally->size, 1);
 }
 
+/* Two variables whose graphs both go back to it hold one graph. */
+static void note_oldest_node(struct tally *tally, const struct nodes *nodes)
+{
+    const struct autograd_node *oldest = nodes->items;
+
+    ARRAY_EACH(node, nodes)
+        oldest = node->sequence < oldest->sequence ? node : oldest;
+    if (oldest && oldest->sequence != UINT64_MAX)
+        tally->newest.addresses[tally->newest.count++ % TALLY_NEWEST] = oldest->address;
+}
+
 static void add_graph(struct tally *tally, uint64_t root, struct graph_gain *gain)
 {
     struct graph_walk walk = {.tally = tally};
@@ -180,6 +199,7 @@ static void add_graph(struct tally *tally, uint64_t root, struct graph_gain *gai
         size_add(&gain->size, &part, MAX(depth_left - (double)gain->depth, 0) / walked);
         gain->has_that_node = true;
     }
+    note_oldest_node(tally, &walk.visited);
     free(walk.pending.items);
     free(walk.visited.items);
 }
@@ -200,4 +220,13 @@ void tally_add_tensor(struct tally *tally, uint64_t address, struct graph_gain *
     tally->size.of[SIZE_WEIGHTS] += is_weight(tally, &tensor) ? bytes : 0;
     if (tensor.node)
         add_graph(tally, tensor.node, gain);
+}
+
+bool newest_data_is_shared(const struct newest_data *a, const struct newest_data *b)
+{
+    for (size_t i = 0; i < MIN(a->count, TALLY_NEWEST); i++)
+        for (size_t j = 0; j < MIN(b->count, TALLY_NEWEST); j++)
+            if (a->addresses[i] == b->addresses[j])
+                return true;
+    return false;
 }

@@ -3,6 +3,7 @@
 
 #include "base/address_set.h"
 #include "device/spans.h"
+#include "explain/holders/cpu_budget.h"
 #include "explain/holders/size.h"
 #include "remote/tensor.h"
 
@@ -10,12 +11,13 @@
 
 /* What all the tallies of one process share. */
 struct tally_context {
+    struct cpu_budget budget;
     struct torch torch;
     struct size_devices devices;
     struct address_set weights; /* The data of parameters */
 };
 
-/* Where the latest large pieces of data are. */
+/* Where the latest large pieces of data are, and where the latest graphs begin. */
 struct newest_data {
     uint64_t addresses[TALLY_NEWEST];
     size_t count;
@@ -24,7 +26,7 @@ struct newest_data {
 /* The caller sets the first three, and zeroes the rest. */
 struct tally {
     struct tally_context *context;
-    int64_t reads_left; /* Of objects and nodes */
+    int64_t reads_left; /* Of objects and of a graph's edges */
     double times;       /* How many objects the one being added stands for */
     struct size size;
     struct newest_data newest;
@@ -40,6 +42,8 @@ struct graph_gain {
     struct size size;
     bool has_that_node; /* Or may have: the walk did not get so far */
 };
+
+bool newest_data_is_shared(const struct newest_data *a, const struct newest_data *b);
 
 void tally_release(struct tally *tally);
 

@@ -41,11 +41,6 @@ void values_release(struct values *values)
     address_set_release(&values->path_hashes);
 }
 
-static bool is_value(const struct python_type *type)
-{
-    return type && (type->kind == PYTHON_TENSOR || python_has_buffer(type)) && !type->is_parameter;
-}
-
 static bool read_once(struct look *look, const struct path *path, struct value_reading *reading)
 {
     struct torch *torch = &look->tallies.torch;
@@ -55,7 +50,7 @@ static bool read_once(struct look *look, const struct path *path, struct value_r
     reading->count = paths_follow(&look->python, &look->paths, path, reading->steps);
     reading->object = reading->count ? reading->steps[reading->count - 1].target : 0;
     reading->type = python_type_of(&look->python, reading->object);
-    if (!is_value(reading->type))
+    if (!python_is_value(reading->type))
         return false;
     if (reading->type->kind != PYTHON_TENSOR) {
         bool is_sized = python_buffer(&look->python, reading->object, reading->type, &buffer);
@@ -106,20 +101,13 @@ static void note_reading(struct value *value, const struct value_reading *readin
     value->word = word_of(value, reading);
 }
 
-static struct value *find_value(const struct values *values, const struct path *path)
-{
-    struct value *value;
-
-    HASH_FIND(hh, values->table, &path->hash, sizeof(path->hash), value);
-    return value;
-}
-
 static struct value *value_of(struct values *values, const struct look *look,
                               const struct path *path)
 {
     const struct path *steps[PATH_MAX_STEPS];
-    struct value *value = find_value(values, path);
+    struct value *value;
 
+    HASH_FIND(hh, values->table, &path->hash, sizeof(path->hash), value);
     if (value || look->number >= DISCOVERY_LOOKS || HASH_COUNT(values->table) >= MAX_VALUES ||
         !(value = malloc(sizeof(*value))))
         return value;
@@ -133,26 +121,20 @@ static struct value *value_of(struct values *values, const struct look *look,
 
 void values_read(struct values *values, struct look *look)
 {
-    ARRAY_OF(const struct path *) found = {0};
     int number = look->number;
     struct value_reading reading;
 
     for (struct value *value = values->table; value; value = value->hh.next)
         value->path = NULL;
-    /* First, while the pages are still in the cache. */
-    ARRAY_EACH(path, &look->paths.list)
-        if (!path->may_shift && (find_value(values, path) ||
-                                 is_value(python_type_of(&look->python, path->last.target))))
-            ARRAY_ADD(&found, MAX_VALUES, path);
-    ARRAY_EACH(path, &found) {
-        struct value *value = value_of(values, look, *path);
+    ARRAY_EACH(path, &look->paths.list) {
+        struct value *value =
+            path->is_value && !path->may_shift ? value_of(values, look, path) : NULL;
 
-        if (value && !value->path && read_value(look, *path, &reading)) {
-            value->path = *path;
+        if (value && !value->path && read_value(look, path, &reading)) {
+            value->path = path;
             note_reading(value, &reading, number);
         }
     }
-    free(found.items);
     /* A variable is unset for a moment now and then, as when its function is called anew. */
     for (struct value *value = values->table; value; value = value->hh.next) {
         if (!value->path && number && ++value->missed <= MAX_MISSED) {

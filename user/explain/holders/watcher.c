@@ -61,14 +61,13 @@ static double interval_after(const struct watcher *watcher, int looks, double no
 static void look(struct watcher *watcher, struct watched_heap *watched)
 {
     const struct target *target = watched->target;
-    double now = clock_boot_seconds();
     struct regions regions = {0};
     struct memory *memory = target_read_regions(target, &regions)
                                 ? NULL
                                 : memory_new(target->memory_fd, &regions, CACHE_BYTES);
 
     if (memory && watched->heap)
-        heap_look(watched->heap, memory, now);
+        heap_look(watched->heap, memory);
     if (memory) {
         memory_forget(memory);
         watched->findings.seconds.at[watched->looks] = clock_boot_seconds();
@@ -80,7 +79,9 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
     else if (watched->heap && target_is_running(target))
         watchpoints_move(&watched->watchpoints, target->reading.id.pid, watcher->program_fd,
                          &watched->findings.heap->grown);
-    now = clock_boot_seconds();
+
+    double now = clock_boot_seconds();
+
     watched->next_seconds = now + interval_after(watcher, watched->looks, now);
     memory_free(memory);
     regions_release(&regions);

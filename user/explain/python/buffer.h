@@ -17,6 +17,12 @@ static inline bool python_has_buffer(const struct python_type *type)
            type->kind == PYTHON_NDARRAY || type->kind == PYTHON_MEMORYVIEW;
 }
 
-/* Takes only such an object. False if its size is unknown. */
+/* Whether its size is that of its own data: a buffer, or a tensor that is no parameter. */
+static inline bool python_is_value(const struct python_type *type)
+{
+    return type && (type->kind == PYTHON_TENSOR || python_has_buffer(type)) && !type->is_parameter;
+}
+
+/* Takes only an object that has a buffer. False if its size is unknown. */
 bool python_buffer(struct python *python, uint64_t object, const struct python_type *type,
                    struct buffer *buffer);

@@ -78,6 +78,7 @@ struct python_type {
     size_t slot_count;
     /* For a census to fill in. */
     uint64_t instances;
+    uint64_t late_instance; /* One from the second half of them */
     uint64_t samples[PYTHON_SAMPLES], sampled;
     UT_hash_handle hh;
 };

@@ -12,7 +12,7 @@ struct hint_evidence {
     double step_seconds;  /* 0 unless the run saw only a few steps */
     size_t new_processes; /* Started during the run and still there, less those that ended */
     bool is_fragmenting;
-    bool collector_is_off; /* In the process with the first holder of cycles */
+    bool collector_is_off; /* In a process with a holder */
 };
 
 /* The explanation must have its sites, its holders and the parts of its growth. */

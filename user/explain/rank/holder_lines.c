@@ -22,19 +22,21 @@ char *quote_line(struct sources *sources, struct traced_process *process, const 
     return python_cell_line(&process->python, where->file, where->line);
 }
 
-/* A removal writes the length too. Whether the first hit is one cannot be told, so it counts less.
+/*
+ * A removal writes the length too, and so does sort(). Whether the first hit is one of those cannot
+ * be told, so it counts less.
  */
-static int weight_of(const struct write *write, const struct write *previous, bool is_length)
+static int weight_of(const struct write *write, const struct write *highest, bool is_length)
 {
     if (!is_length)
         return write->value != 0;
-    return previous ? 2 * (write->value > previous->value) : 1;
+    return highest ? 2 * (write->value > highest->value) : 1;
 }
 
 void holder_lines_find_keeper(struct traced_process *process, struct grown *grown)
 {
     struct keeper keepers[MAX_LINES] = {0}, *best = keepers;
-    const struct write *previous = NULL;
+    const struct write *highest = NULL;
 
     ARRAY_EACH(write, &process->writes) {
         const struct frame *innermost =
@@ -52,9 +54,9 @@ void holder_lines_find_keeper(struct traced_process *process, struct grown *grow
                (keeper->own != own || keeper->innermost != innermost))
             keeper++;
         *keeper = (struct keeper){own, innermost,
-                                  keeper->hits + weight_of(write, previous, grown->word.is_length)};
+                                  keeper->hits + weight_of(write, highest, grown->word.is_length)};
         best = keeper->hits > best->hits ? keeper : best;
-        previous = write;
+        highest = highest && highest->value > write->value ? highest : write;
     }
     if (best->hits)
         grown->holder.kept_at.where = frame_copy(best->own);
@@ -108,6 +110,16 @@ static bool feeds(struct sources *sources, struct traced_process *process, const
     return false;
 }
 
+static bool feeds_any(struct sources *sources, struct traced_process *process,
+                      const struct site *site, const struct grown_list *list)
+{
+    ARRAY_EACH(grown, list)
+        if (grown->score > 0 && grown->holder.kept_at.where.file &&
+            feeds(sources, process, site, &grown->holder.kept_at))
+            return true;
+    return false;
+}
+
 static bool is_small_objects(const struct site *site, pid_t pid)
 {
     return site->pid == pid && site->evidence == EVIDENCE_FIRST_TOUCHED &&
@@ -116,7 +128,8 @@ static bool is_small_objects(const struct site *site, pid_t pid)
 
 /* Python's small objects reuse each other's places, so temporaries touch most pages first. */
 static void correct_first_touches(struct explanation *explanation, struct sources *sources,
-                                  struct traced_process *process, const struct holder *holder)
+                                  struct traced_process *process, const struct grown_list *list,
+                                  const struct holder *holder)
 {
     struct site moved = {traced_pid(process), .evidence = EVIDENCE_HOLDER,
                          .memory = SITE_ANONYMOUS};
@@ -126,10 +139,10 @@ static void correct_first_touches(struct explanation *explanation, struct source
         touched += is_small_objects(site, moved.pid) ? site->bytes_per_second : 0;
     allocated -= touched;
     if (!holder->kept_at.where.file ||
-        !(holder->items_per_second * holder->bytes_per_item - allocated > touched / 2))
+        !(holder->items_per_second * holder->bytes_per_item - allocated > touched / 4))
         return;
     ARRAY_EACH(site, &explanation->sites) {
-        if (is_small_objects(site, moved.pid) && !feeds(sources, process, site, &holder->kept_at)) {
+        if (is_small_objects(site, moved.pid) && !feeds_any(sources, process, site, list)) {
             moved.bytes_per_second += site->bytes_per_second;
             site->bytes_per_second = 0;
         }
@@ -167,10 +180,9 @@ static void add_site_of_data(struct explanation *explanation, struct traced_proc
     }
 }
 
-void holder_lines_finish(struct explanation *explanation, struct sources *sources,
-                         struct traced_process *process, struct grown *grown)
+static void quote_keeper(struct sources *sources, struct traced_process *process,
+                         struct holder *holder)
 {
-    struct holder *holder = &grown->holder;
     /* Each cycle is a new object, so there is no one word to watch. */
     int line = holder->holding == HOLDING_CYCLES && holder->name
                    ? sources_only_assignment(sources, &process->target, holder->file, holder->name)
@@ -181,6 +193,18 @@ void holder_lines_finish(struct explanation *explanation, struct sources *source
             &(struct frame){.function = holder->function, .file = holder->file, .line = line});
     holder->kept_at.source = quote_line(sources, process, &holder->kept_at.where);
     holder->kept_in_library.source = quote_line(sources, process, &holder->kept_in_library.where);
-    correct_first_touches(explanation, sources, process, holder);
-    add_site_of_data(explanation, process, grown);
+}
+
+void holder_lines_finish(struct explanation *explanation, struct sources *sources,
+                         struct traced_process *process, struct grown_list *list)
+{
+    ARRAY_EACH(grown, list)
+        if (grown->score > 0)
+            quote_keeper(sources, process, &grown->holder);
+    ARRAY_EACH(grown, list) {
+        if (grown->score <= 0)
+            continue;
+        correct_first_touches(explanation, sources, process, list, &grown->holder);
+        add_site_of_data(explanation, process, grown);
+    }
 }

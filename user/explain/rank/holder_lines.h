@@ -12,6 +12,6 @@ char *quote_line(struct sources *sources, struct traced_process *process,
 /* Sets its `kept_at`, not yet quoted, by the hits of the watchpoint on its word. */
 void holder_lines_find_keeper(struct traced_process *process, struct grown *grown);
 
-/* For one that scored. Quotes its lines, and corrects the process's sites or adds one. */
+/* For those that scored: quotes their lines, and corrects the process's sites or adds one. */
 void holder_lines_finish(struct explanation *explanation, struct sources *sources,
-                         struct traced_process *process, struct grown *grown);
+                         struct traced_process *process, struct grown_list *list);

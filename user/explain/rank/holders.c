@@ -20,7 +20,6 @@ static bool is_trickle(const struct grown *grown)
     const struct holder *holder = &grown->holder;
 
     return holder->bytes_per_second < TRICKLE_RATE && holder->holding != HOLDING_GRAPH &&
-           !grown->has_unsized_array &&
            !(holder->bytes_per_second > SMALL_ITEM_BYTES * holder->items_per_second);
 }
 
@@ -35,7 +34,7 @@ static double score_of(const struct grown *grown, const struct process_growth *g
     if (!(rate > 0) || (grown->growth == GROWTH_DOUBTFUL && !is_borne_out))
         return 0;
     /* What lies behind an extension's object is unknown. Libraries keep many small ones. */
-    if (grown->has_unsized_array && (staying > 0 || (grown->own && grown->growth == GROWTH_STEADY)))
+    if (grown->has_unsized_array && (staying >= TRICKLE_RATE || growth->has_device_sites))
         return unclaimed;
     if (grown->holder.unsized_type && grown->authored && staying > 0 && unclaimed >= TRICKLE_RATE)
         return MAX(unclaimed / 2, rate);
@@ -69,15 +68,6 @@ static void withhold_unknown_size(struct grown *grown, double staying)
     holder->memory.count = 0;
 }
 
-static bool share_data(const struct newest_data *a, const struct newest_data *b)
-{
-    for (size_t i = 0; i < MIN(a->count, TALLY_NEWEST); i++)
-        for (size_t j = 0; j < MIN(b->count, TALLY_NEWEST); j++)
-            if (a->addresses[i] == b->addresses[j])
-                return true;
-    return false;
-}
-
 /* Two of the user's lists with the same tensors must both be mended, but a library's follows. */
 static void drop_echoes(struct grown_list *list)
 {
@@ -86,7 +76,7 @@ static void drop_echoes(struct grown_list *list)
             if (other != grown && grown->score > 0 && other->score > 0 && !grown->authored &&
                 (other->holder.name || !grown->holder.name) &&
                 (other->authored || other->score >= grown->score || !grown->holder.name) &&
-                share_data(&grown->newest, &other->newest))
+                newest_data_is_shared(&grown->newest, &other->newest))
                 grown->score = 0;
     }
 }

@@ -8,6 +8,7 @@ struct process_growth {
     double staying; /* By its sites */
     double rise;    /* Of its footprint, even if noise may be all there is to that */
     bool is_fragmenting;
+    bool has_device_sites;
 };
 
 /*

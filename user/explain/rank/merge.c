@@ -95,6 +95,22 @@ static void absorb(struct grown *whole, struct grown *part)
     holder_release(more);
 }
 
+/* Parts that hold the same memory count as the larger of them. Frees `part`. */
+static void absorb_in_process(struct grown *whole, struct grown *part)
+{
+    if (!newest_data_is_shared(&whole->newest, &part->newest)) {
+        absorb(whole, part);
+        return;
+    }
+    if (part->holder.bytes_per_second > whole->holder.bytes_per_second) {
+        struct grown smaller = *whole;
+
+        *whole = *part;
+        *part = smaller;
+    }
+    holder_release(&part->holder);
+}
+
 static void rename_to(struct holder *holder, const char *name)
 {
     free(holder->name);
@@ -112,7 +128,7 @@ static void merge_namesakes(struct grown_list *list)
 
         if (last && grown->holder.name && !strstr(grown->holder.name, "[...]") &&
             grown->holder.holding != HOLDING_CYCLES && compare_names(last, grown) == 0)
-            absorb(last, grown);
+            absorb_in_process(last, grown);
         else
             list->items[count++] = *grown;
     }
@@ -135,10 +151,10 @@ void merge_families(struct grown_list *list)
             end++;
         if (end - first < MIN_FAMILY)
             end = first + 1;
-        else
-            rename_to(&all[first].holder, name);
         for (size_t i = first + 1; i < end; i++)
-            absorb(&all[first], &all[i]);
+            absorb_in_process(&all[first], &all[i]);
+        if (end - first > 1)
+            rename_to(&all[first].holder, name);
         all[count++] = all[first];
     }
     list->count = count;
@@ -165,6 +181,14 @@ static void merge_roles(struct holder *sum, const struct holder *more)
     sum->role = are_alike && *ours ? strdup(ours) : NULL;
 }
 
+static bool has_pid(const struct holder *holder, pid_t pid)
+{
+    ARRAY_EACH(other, &holder->other_pids)
+        if (*other == pid)
+            return true;
+    return holder->pid == pid;
+}
+
 void merge_processes(struct grown_list *list)
 {
     size_t count = 0;
@@ -173,7 +197,7 @@ void merge_processes(struct grown_list *list)
     ARRAY_EACH(grown, list) {
         struct grown *last = count ? &list->items[count - 1] : NULL;
 
-        if (!last || last->holder.pid == grown->holder.pid || compare_names(last, grown) != 0) {
+        if (!last || has_pid(&last->holder, grown->holder.pid) || compare_names(last, grown) != 0) {
             list->items[count++] = *grown;
             continue;
         }
