@@ -90,3 +90,11 @@ def test_sums_that_share_one_graph_count_it_once(spawn):
     holder, = answer["holders"]
     assert (holder["name"], holder["holding"]) == ("sums[*]", "graph")
     assert holder["bytes_per_second"] < 1.5 * answer["growth_bytes_per_second"]
+
+
+@pytest.mark.long
+def test_a_value_in_a_job_that_never_pauses(spawn):
+    answer = explain(start_ready(spawn, PYTHON, WORKLOADS / "tensor_leaks.py", "flat_out"),
+                     seconds=20)
+    assert [holder["name"] for holder in answer["holders"]] == ["seen"], summary(answer)
+    assert_kept_at(answer["holders"][0], "tensor_leaks.py", "flat_out")

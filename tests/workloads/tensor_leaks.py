@@ -139,7 +139,19 @@ LEAKS = {
 }
 
 
+def flat_out():
+    """The array is replaced, and the frames above this one change, all the time."""
+    seen, end = np.zeros(0), time.time() + 60
+    print("ready", flush=True)
+    while time.time() < end and seen.nbytes < 2**28:
+        for _ in range(20):
+            head(torch.ones(1, 64)).sum().backward()
+        seen = np.append(seen, np.ones(600))  # site: flat_out
+
+
 def main(words):
+    if "flat_out" in words:
+        return flat_out()
     if "garbage" in words:
         gc.set_threshold(10**6)
     if "thread" in words:

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/code_path.h"
-#include "output/holder_words.h"
+#include "model/holder_words.h"
 
 #define LABEL_COLUMNS 14
 #define COLUMNS       80

@@ -162,7 +162,7 @@ static void find_candidates(const struct containers *containers, const struct lo
 
         if (growth)
             ARRAY_ADD(candidates, MAX_WATCHED,
-                      (struct candidate){container, .grown = {holder_unknown(), growth}});
+                      (struct candidate){container, .grown = {holder_unknown(), .growth = growth}});
     }
     ARRAY_SORT(candidates, compare_addresses);
     ARRAY_EACH(path, &look->paths.list) {

@@ -33,7 +33,8 @@ struct heap {
     struct values values;
     ARRAY_OF(uint64_t) generators, long_containers, tensors, parameters;
     ARRAY_OF(struct type_count) first_counts; /* Empty unless the first census was complete */
-    struct address_set lasting_code, running_code;
+    struct address_set lasting_code;
+    struct running_frames frames;
     struct heap_findings findings;
 };
 
@@ -67,6 +68,7 @@ void heap_free(struct heap *heap)
     free(heap->findings.types.items);
     containers_release(&heap->containers);
     values_release(&heap->values);
+    free(heap->frames.items);
     free(heap->generators.items);
     free(heap->long_containers.items);
     free(heap->tensors.items);
@@ -116,8 +118,9 @@ static bool take_census(struct heap *heap)
 static void find_paths(struct heap *heap, bool everywhere)
 {
     struct cpu_budget budget = cpu_budget_of(SEARCH_CPU_SECONDS, heap->cancelled);
-    struct path_search search = {heap->generators.items, heap->generators.count,
-                                 &heap->lasting_code, &heap->values.path_hashes, everywhere};
+    struct path_search search = {
+        &heap->frames,       heap->generators.items,    heap->generators.count,
+        &heap->lasting_code, &heap->values.path_hashes, everywhere};
     struct look *look = &heap->look;
 
     paths_find(&look->python, &search, &budget, &look->paths);
@@ -159,22 +162,20 @@ static void discover_containers(struct heap *heap)
     heap->findings.partial |= heap->containers.too_many;
 }
 
-static void note_running(void *context, uint64_t frame)
+static void list_frames(struct heap *heap)
 {
-    struct heap *heap = context;
-    uint64_t code = python_frame_code(&heap->look.python, frame);
+    struct address_set lasting = {0};
 
-    address_set_add(&heap->look.running, frame);
-    if (heap->look.number < DISCOVERY_LOOKS || address_set_has(&heap->lasting_code, code))
-        address_set_add(&heap->running_code, code);
-}
+    python_list_frames(&heap->look.python, &heap->frames);
+    ARRAY_EACH(frame, &heap->frames) {
+        uint64_t code = python_frame_code(&heap->look.python, *frame);
 
-static void note_lasting_frames(struct heap *heap)
-{
-    paths_each_frame(&heap->look.python, note_running, heap);
+        address_set_add(&heap->look.running, *frame);
+        if (heap->look.number < DISCOVERY_LOOKS || address_set_has(&heap->lasting_code, code))
+            address_set_add(&lasting, code);
+    }
     address_set_release(&heap->lasting_code);
-    heap->lasting_code = heap->running_code;
-    heap->running_code = (struct address_set){0};
+    heap->lasting_code = lasting;
 }
 
 DEFINE_ORDER(compare_types, struct type_count, ORDER(a->address, b->address))
@@ -249,12 +250,12 @@ void heap_look(struct heap *heap, struct memory *memory)
     look->python.memory = memory;
     torch_read_through(&look->tallies.torch, memory);
     memory_forget(memory);
-    note_lasting_frames(heap);
 
     bool has_counts = is_whole && take_census(heap);
 
     if (has_counts && look->number == 0)
         remember_counts(heap);
+    list_frames(heap);
     find_paths(heap, is_whole);
     look->seconds.at[look->number] = clock_boot_seconds();
     if (look->number < DISCOVERY_LOOKS)

@@ -13,8 +13,6 @@
 #define MAX_OWN_ITEMS   4096 /* In the user's own, which may have a list for each class */
 #define MAX_FIXED_ITEMS 256  /* A longer list holds records, not the parts of a program */
 #define MAX_MODULES     20000
-#define MAX_THREADS     1024
-#define MAX_FRAMES      256
 #define MIN_LENGTH      4096 /* Of a string or the like that is worth a path */
 
 struct python_module {
@@ -143,9 +141,8 @@ static void add_globals(struct search *search, uint64_t dict)
     }
 }
 
-static void add_frame(void *context, uint64_t frame)
+static void add_frame(struct search *search, uint64_t frame)
 {
-    struct search *search = context;
     struct python *python = search->python;
     uint64_t code = python_frame_code(python, frame);
     uint64_t globals = python_word(python, frame + python->runtime.layout->frame_globals);
@@ -182,7 +179,8 @@ static void add_modules(struct search *search)
 static void search_frames(struct search *search, bool lasting_only)
 {
     search->lasting_only = lasting_only;
-    paths_each_frame(search->python, add_frame, search);
+    ARRAY_EACH(frame, search->options->frames)
+        add_frame(search, *frame);
     expand(search);
 }
 
@@ -225,25 +223,6 @@ void paths_find(struct python *python, const struct path_search *options, struct
     paths->complete &= !budget->spent && search.modules.count;
     address_set_release(&search.seen);
     free(search.modules.items);
-}
-
-void paths_each_frame(struct python *python, void (*visit)(void *context, uint64_t frame),
-                      void *context)
-{
-    uint64_t thread = python_word(python, python->runtime.threads);
-
-    for (int i = 0; i < MAX_THREADS && thread; i++) {
-        uint64_t frames[MAX_FRAMES], frame = python_thread_frame(python, thread);
-        size_t depth = 0;
-
-        for (; frame && depth < MAX_FRAMES; depth++) {
-            frames[depth] = frame;
-            frame = python_word(python, frame + python->runtime.layout->frame_previous);
-        }
-        while (depth)
-            visit(context, frames[--depth]);
-        thread = python_word(python, thread + THREAD_NEXT);
-    }
 }
 
 size_t paths_steps(const struct paths *paths, const struct path *path,

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "explain/holders/cpu_budget.h"
 #include "explain/python/references.h"
+#include "explain/python/threads.h"
 
 #define PATH_MAX_STEPS 32
 
@@ -29,6 +30,7 @@ struct paths {
 };
 
 struct path_search {
+    const struct running_frames *frames;
     const uint64_t *generators; /* Their locals are roots too */
     size_t generator_count;
     /* The code of frames that have lasted. Other frames give names only where these give none. */
@@ -49,7 +51,3 @@ size_t paths_steps(const struct paths *paths, const struct path *path,
 /* The same steps as they are now, since an object on the way may have been replaced. Or 0. */
 size_t paths_follow(struct python *python, const struct paths *paths, const struct path *path,
                     struct reference steps[PATH_MAX_STEPS]);
-
-/* Calls `visit` for each frame of each thread, outermost first. */
-void paths_each_frame(struct python *python, void (*visit)(void *context, uint64_t frame),
-                      void *context);

@@ -10,6 +10,7 @@
 #define MAX_VALUES    20000
 #define MAX_DESCRIBED 512
 #define MAX_THOROUGH  8
+#define MAX_ATTEMPTS  5
 #define MAX_MISSED    2
 
 struct value {
@@ -64,11 +65,18 @@ static bool read_once(struct look *look, const struct path *path, struct value_r
     return reading->tensor.is_sized || reading->node.address;
 }
 
-/* The object may be freed between two of our reads. */
+static bool is_still_there(struct python *python, const struct reference *step)
+{
+    memory_forget_page(python->memory, step->field);
+    return python_field(python, step->field) == step->target;
+}
+
+/* The object may be freed between two of our reads, and another take its place. */
 static bool read_value(struct look *look, const struct path *path, struct value_reading *reading)
 {
-    for (int attempt = 0; attempt < 3; attempt++)
-        if (read_once(look, path, reading))
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++)
+        if (read_once(look, path, reading) &&
+            is_still_there(&look->python, &reading->steps[reading->count - 1]))
             return true;
     return false;
 }

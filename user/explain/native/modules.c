@@ -22,19 +22,22 @@ static struct library *library_of(const struct module *module, int fd)
     if (fstat(fd, &status))
         return NULL;
 
-    struct library_key key = {status.st_dev, status.st_ino, module->target->owner.uid};
+    const uint64_t key[] = {status.st_dev, status.st_ino, module->target->owner.uid};
 
-    HASH_FIND(hh, libraries->table, &key, sizeof(key), library);
-    if (library || !(library = calloc(1, sizeof(*library))))
-        return library;
-    library->key = key;
+    for (library = libraries->first; library; library = library->next)
+        if (memcmp(library->key, key, sizeof(key)) == 0)
+            return library;
+    if (!(library = calloc(1, sizeof(*library))))
+        return NULL;
+    memcpy(library->key, key, sizeof(key));
     /* libdw's own mapping would be writable, and so count against our limit on data. */
     library->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (elf_kind(library->elf) != ELF_K_ELF || elf_cntl(library->elf, ELF_C_FDDONE)) {
         elf_end(library->elf);
         library->elf = NULL;
     }
-    HASH_ADD(hh, libraries->table, key, sizeof(key), library);
+    library->next = libraries->first;
+    libraries->first = library;
     return library;
 }
 
@@ -148,16 +151,14 @@ void modules_free(Dwfl *dwfl)
     dwfl_end(dwfl);
 }
 
-static void free_library(struct library *library)
-{
-    elf_end(library->elf);
-    free(library->symbols.items);
-    free(library);
-}
-
 void libraries_release(struct libraries *libraries)
 {
-    HASH_FREE_ALL(libraries->table, free_library);
+    for (struct library *library; (library = libraries->first);) {
+        libraries->first = library->next;
+        elf_end(library->elf);
+        free(library->symbols.items);
+        free(library);
+    }
 }
 
 void modules_report(Dwfl *dwfl, const struct target *target, struct libraries *libraries)

@@ -7,7 +7,6 @@
 #include <elfutils/libdwfl.h>
 
 #include "base/array.h"
-#include "base/hash_table.h"
 #include "explain/target/target.h"
 
 struct symbol {
@@ -17,19 +16,17 @@ struct symbol {
 
 /* One file, however many processes have it loaded. */
 struct library {
-    struct library_key {
-        uint64_t device, inode, owner;
-    } key;
+    uint64_t key[3]; /* Its device and inode, and the user whose rights it was opened with */
     Elf *elf;
     Dwfl_Module *describer; /* In the first process to ask for names; it answers for them all */
     bool symbols_read;
     ARRAY_OF(struct symbol) symbols; /* By their addresses in that process */
-    UT_hash_handle hh;
+    struct library *next;
 };
 
 /* Starts zeroed. Once one Dwfl that uses it is freed, none of the others may be asked for names. */
 struct libraries {
-    struct library *table;
+    struct library *first;
 };
 
 struct module {

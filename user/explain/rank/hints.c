@@ -155,11 +155,12 @@ static void say_what_next(char out[TEXT_BYTES], const struct explanation *explan
                     frame_describe(text, sizeof(text), evidence->overruled_at, false),
                     minutes_for(10 * floor(explanation->seconds)));
     } else {
-        text_format(out, TEXT_BYTES,
-                    "If a step takes more than %s, or memory rises once an epoch, run again with "
-                    "--duration %dm. `memcreep watch %d` tells whether it grows at all.",
-                    format_duration(explanation->seconds / STEPS_NEEDED).text,
-                    minutes_for(10 * floor(explanation->seconds)), explanation->pid);
+        text_format(
+            out, TEXT_BYTES,
+            "If a step takes more than %.1f s, or memory rises once an epoch, run again with "
+            "--duration %dm. `memcreep watch %d` tells whether it grows at all.",
+            explanation->seconds / STEPS_NEEDED, minutes_for(10 * floor(explanation->seconds)),
+            explanation->pid);
     }
     if (graph && !has_finding)
         text_append(

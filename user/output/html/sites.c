@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "output/holder_words.h"
+#include "model/holder_words.h"
 
 #define SHOWN_ROWS      10
 #define FRAME_HEIGHT    18

@@ -1,4 +1,4 @@
-#include "output/holder_words.h"
+#include "model/holder_words.h"
 
 #include <math.h>
 #include <string.h>
