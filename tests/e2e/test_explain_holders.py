@@ -123,6 +123,15 @@ def test_the_job_computes_the_same(spawn, killed):
         "ready", steps, digest]
 
 
+@pytest.mark.parametrize("start, newline", [("\ufeff", "\r\n"), ("", "\r")])
+def test_lines_are_quoted_however_the_file_was_saved(spawn, tmp_path, start, newline):
+    script = tmp_path / "saved.py"
+    script.write_text(start + (WORKLOADS / "python_leaks.py").read_text().replace("    ", "\t"),
+                      newline=newline)
+    answer = explain(start_ready(spawn, PYTHON, script, "nested"))
+    assert answer["holders"][0]["kept_at"]["source"] == "nested.append(record)  # site: nested"
+
+
 def test_a_stalled_file_costs_only_its_quoted_line(spawn, tmp_path):
     """Each open of the file waits for a permission that is never given."""
     class_content, open_permission, add_mark, working_folder = 4, 0x10000, 1, -100

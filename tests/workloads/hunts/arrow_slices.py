@@ -5,11 +5,11 @@ After https://github.com/apache/arrow/issues/3580. --fixed keeps the last one on
 pyarrow.
 """
 import sys
-import time
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pacing import run_paced
 
 FIXED = "--fixed" in sys.argv
 previews = []
@@ -30,24 +30,5 @@ def scan(shard):
     previews.append(table.slice(0, 2))  # site: keep
 
 
-def rss():
-    with open("/proc/self/statm") as f:
-        return int(f.read().split()[1]) * 4096
-
-
-def main():
-    shard = make_shard()
-    end = time.monotonic() + 300
-    n = 0
-    while time.monotonic() < end and rss() < 1800 << 20:
-        began = time.monotonic()
-        scan(shard)
-        n += 1
-        if n == 15:
-            print("ready", flush=True)
-        busy = time.monotonic() - began
-        time.sleep(max(0.3 - busy, 0.005))
-
-
-if __name__ == "__main__":
-    main()
+data = make_shard()
+run_paced(lambda n: scan(data), 0.3)

@@ -3,11 +3,11 @@
 After https://github.com/jax-ml/jax/issues/2072. --fixed pads to one length. Needs jax.
 """
 import sys
-import time
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from pacing import run_paced
 
 FIXED = "--fixed" in sys.argv
 
@@ -22,23 +22,4 @@ def step(n):
     return float(score(tokens))  # site: leak
 
 
-def rss():
-    with open("/proc/self/statm") as f:
-        return int(f.read().split()[1]) * 4096
-
-
-def main():
-    end = time.monotonic() + 300
-    n = 0
-    while time.monotonic() < end and rss() < 1800 << 20:
-        began = time.monotonic()
-        step(n)
-        n += 1
-        if n == 10:
-            print("ready", flush=True)
-        busy = time.monotonic() - began
-        time.sleep(max(0.45 - busy, 0.005))
-
-
-if __name__ == "__main__":
-    main()
+run_paced(step, 0.45)

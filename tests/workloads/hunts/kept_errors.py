@@ -6,9 +6,9 @@ https://github.com/facebookexperimental/triton/pull/727. --fixed saves the messa
 torch.
 """
 import sys
-import time
 
 import torch
+from pacing import run_paced
 
 FIXED = "--fixed" in sys.argv
 model = torch.nn.Linear(784, 10)
@@ -30,23 +30,4 @@ def guarded(n):
         skipped.append(str(error) if FIXED else error)  # site: keep
 
 
-def rss():
-    with open("/proc/self/statm") as f:
-        return int(f.read().split()[1]) * 4096
-
-
-def main():
-    end = time.monotonic() + 300
-    n = 0
-    while time.monotonic() < end and rss() < 1800 << 20:
-        began = time.monotonic()
-        guarded(n)
-        n += 1
-        if n == 10:
-            print("ready", flush=True)
-        busy = time.monotonic() - began
-        time.sleep(max(0.1 - busy, 0.005))
-
-
-if __name__ == "__main__":
-    main()
+run_paced(guarded, 0.1)
