@@ -11,8 +11,6 @@
 #define MAX_DESCRIBED       1024
 #define MAX_THOROUGH        16
 #define MIN_NAMELESS_LENGTH 16
-#define MAX_REFERENCES      (1 << 20)
-#define COUNT_BITS          ((1ULL << 48) - 1)
 
 struct candidate {
     struct container *container;
@@ -34,9 +32,6 @@ void containers_release(struct containers *containers)
 
 static int32_t length_of(struct python *python, uint64_t object, const struct python_type *type)
 {
-    /* A pool that was given to smaller objects can keep a type, between what are now pointers. */
-    if (!type || (python_word(python, object) & COUNT_BITS) > MAX_REFERENCES)
-        return -1;
     return (int32_t)MIN(python_length(python, object, type), INT32_MAX);
 }
 

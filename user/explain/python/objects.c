@@ -11,6 +11,8 @@
 #define MAX_MEMBERS     64
 #define MAX_BASIC_BYTES (1 << 20)
 #define MAX_LENGTH      (1LL << 36)
+#define MAX_REFERENCES  (1 << 20)
+#define COUNT_BITS      ((1ULL << 48) - 1)
 #define IS_METATYPE     (1ULL << 31)
 
 struct member_definition {
@@ -187,6 +189,12 @@ bool python_is(struct python *python, uint64_t object, enum python_kind kind)
 int64_t python_length(struct python *python, uint64_t object, const struct python_type *type)
 {
     if (!type || type->kind < PYTHON_LIST || type->kind > PYTHON_TUPLE)
+        return -1;
+    /*
+     * A pool that was given to smaller objects can keep a type, between what are now pointers.
+     * Only a tuple may be immortal, which is a high count too.
+     */
+    if (type->kind != PYTHON_TUPLE && (python_word(python, object) & COUNT_BITS) > MAX_REFERENCES)
         return -1;
 
     uint64_t length =

@@ -43,7 +43,8 @@ static double score_of(const struct grown *grown, const struct process_growth *g
         return rate;
     if (rate < TRICKLE_RATE && (is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
         return staying >= TRICKLE_RATE && rate >= MIN_SHARE * staying ? rate : 0;
-    if (rate > 2 * on_host || (grown->authored && grown->reaches_array))
+    if (rate > 2 * on_host ||
+        (grown->authored && grown->reaches_array && grown->growth == GROWTH_STEADY))
         return rate >= MIN_RATE ? rate : 0;
     if (staying > 0)
         return rate >= MIN_SHARE * staying ? rate : 0;
