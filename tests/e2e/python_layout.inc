@@ -109,6 +109,7 @@ int main(void)
     AT(l->tuple_items, PyTupleObject, ob_item);
     AT(l->type_cached_keys, PyHeapTypeObject, ht_cached_keys);
     AT(LIST_ITEMS, PyListObject, ob_item);
+    AT(LIST_ALLOCATED, PyListObject, allocated);
     AT(BYTES_DATA, PyBytesObject, ob_sval);
     AT(STRING_STATE, PyASCIIObject, state);
     AT(MEMORYVIEW_OWNER, PyMemoryViewObject, view.obj);

@@ -134,12 +134,16 @@ static bool walk_list(struct census *census, uint64_t head)
     return false;
 }
 
-static struct census census_of(struct python *python)
+static struct census census_of(struct python *python, struct cpu_budget *budget,
+                               census_visit *visit, void *context)
 {
     uint64_t youngest = python->runtime.gc + python->runtime.layout->gc_generations;
 
     return (struct census){
         .python = python,
+        .budget = budget,
+        .visit = visit,
+        .context = context,
         .heads = {youngest, youngest + GC_GENERATION_BYTES, youngest + 2 * GC_GENERATION_BYTES,
                   python->runtime.gc + python->runtime.layout->gc_permanent},
     };
@@ -148,12 +152,9 @@ static struct census census_of(struct python *python)
 bool census_take(struct python *python, struct cpu_budget *budget, census_visit *visit,
                  void *context)
 {
-    struct census census = census_of(python);
+    struct census census = census_of(python, budget, visit, context);
     bool complete = true;
 
-    census.budget = budget;
-    census.visit = visit;
-    census.context = context;
     /* Objects move from young to old, so this order loses none. The youngest are few and brief. */
     walk_list(&census, census.heads[0]);
     for (size_t i = 1; i < ARRAY_SIZE(census.heads); i++) {
@@ -164,20 +165,31 @@ bool census_take(struct python *python, struct cpu_budget *budget, census_visit 
     return complete && !budget->spent;
 }
 
-void census_visit_newest(struct python *python, size_t count, census_visit *visit, void *context)
+/* False if it met a node that had been freed, as the very newest soon are. */
+static bool walk_newest(struct census *census, uint64_t node, size_t count)
 {
-    struct census census = census_of(python);
+    memory_forget(census->python->memory);
+    for (size_t i = 0; i < count; i++) {
+        node = step(census, node, BACKWARDS);
+        if (!node || is_head(census, node))
+            return node;
 
-    for (size_t generation = 0; generation < GENERATIONS; generation++) {
-        uint64_t node = census.heads[generation];
+        struct python_type *type = python_type_of(census->python, node + GC_HEAD_BYTES);
 
-        memory_forget(python->memory);
-        for (size_t i = 0;
-             i < count && (node = step(&census, node, BACKWARDS)) && !is_head(&census, node); i++) {
-            struct python_type *type = python_type_of(python, node + GC_HEAD_BYTES);
-
-            if (type)
-                visit(context, node + GC_HEAD_BYTES, type);
-        }
+        if (type && mark_seen(census, node))
+            census->visit(census->context, node + GC_HEAD_BYTES, type);
     }
+    return true;
+}
+
+void census_visit_newest(struct python *python, struct cpu_budget *budget, size_t count,
+                         census_visit *visit, void *context)
+{
+    struct census census = census_of(python, budget, visit, context);
+
+    for (size_t generation = 0; generation < GENERATIONS; generation++)
+        for (int attempt = 0; attempt < 2 * MAX_ATTEMPTS; attempt++)
+            if (walk_newest(&census, census.heads[generation], count))
+                break;
+    HASH_FREE_ALL(census.spans, free);
 }

@@ -7,7 +7,8 @@
 typedef void census_visit(void *context, uint64_t object, struct python_type *type);
 
 /* Visits up to `count` of those that each generation gained last. */
-void census_visit_newest(struct python *python, size_t count, census_visit *visit, void *context);
+void census_visit_newest(struct python *python, struct cpu_budget *budget, size_t count,
+                         census_visit *visit, void *context);
 
 /*
  * Visits each object at most once, frozen ones too. Returns false if many may have been missed,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "explain/holders/items.h"
 #include "explain/holders/names.h"
@@ -9,6 +10,8 @@
 
 #define MAX_WATCHED         300000
 #define MAX_DESCRIBED       1024
+#define MAX_ATTEMPTS        5
+#define SORT_PAUSE_NS       20000000
 #define MAX_THOROUGH        16
 #define MIN_NAMELESS_LENGTH 16
 
@@ -40,12 +43,26 @@ bool container_is_long(struct python *python, uint64_t object, const struct pyth
     return type->kind != PYTHON_TUPLE && length_of(python, object, type) >= MIN_NAMELESS_LENGTH;
 }
 
+/* What the path's variable refers to now. */
+static uint64_t current_target(struct python *python, const struct path *path)
+{
+    memory_forget_page(python->memory, path->last.field);
+
+    uint64_t target = python_field(python, path->last.field);
+
+    memory_forget_page(python->memory, target);
+    return target;
+}
+
 void containers_watch(struct containers *containers, struct look *look, uint64_t object,
                       const struct path *path)
 {
+    bool is_variable = path && path->own && !path->through_item;
+
+    object = is_variable ? current_target(&look->python, path) : object;
+
     const struct python_type *type = python_type_of(&look->python, object);
     int32_t length = length_of(&look->python, object, type);
-    bool is_variable = path && path->own && !path->through_item;
 
     if (length < 0 || (type->kind == PYTHON_TUPLE && !is_variable) ||
         address_set_has(&containers->addresses, object) ||
@@ -83,15 +100,57 @@ static const struct python_type *type_if_same(struct python *python,
     return type && type->address == container->type ? type : NULL;
 }
 
-/* As after `rows = rows + more`. */
-static void follow_if_replaced(struct python *python, struct container *container,
+/* sort() empties a list while it works, and marks it so. */
+static bool is_being_sorted(struct python *python, const struct container *container)
+{
+    return python_is(python, container->address, PYTHON_LIST) &&
+           python_word(python, container->address + LIST_ALLOCATED) == UINT64_MAX;
+}
+
+/* As after `rows = rows + more`. Returns whether it had to move. */
+static bool follow_if_replaced(struct python *python, struct container *container,
                                const struct path *path)
 {
-    if (path->last.target == container->address && !container->was_replaced)
+    uint64_t before = container->address, now = current_target(python, path);
+
+    if (python_word(python, now + OBJECT_TYPE) == container->type)
+        container->address = now;
+    /* A few addresses take turns, so each chance to see a difference is used. */
+    container->was_replaced |= container->address != before || path->last.target != before;
+    return container->address != before;
+}
+
+static void read_length(struct python *python, struct container *container, int look)
+{
+    const struct python_type *type = type_if_same(python, container);
+    int32_t *length = &container->lengths[look];
+
+    *length = length_of(python, container->address, type);
+    if (is_being_sorted(python, container))
+        *length = length[-1];
+    /* A set has no order. */
+    if (!type || *length <= length[-1] || type->kind == PYTHON_SET || container->oldest_changed)
         return;
+    /* Its items may have moved since its page was read. */
     memory_forget(python->memory);
-    container->address = python_field(python, path->last.field);
-    container->was_replaced = true;
+    python_visit_items(python, container->address, type, OLDEST_ITEMS, 1,
+                       &(struct visitor){note_oldest, container});
+}
+
+/* A reading counts only if the container was not replaced, and freed, in the midst of it. */
+static void read_variable(struct python *python, struct container *container,
+                          const struct path *path, int look)
+{
+    struct container reading;
+
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        follow_if_replaced(python, container, path);
+        reading = *container;
+        read_length(python, &reading, look);
+        if (!follow_if_replaced(python, container, path) && reading.lengths[look] >= 0)
+            break;
+    }
+    *container = reading;
 }
 
 struct variable {
@@ -119,19 +178,11 @@ void containers_read_lengths(struct containers *containers, struct look *look)
                 : NULL;
 
         if (variable)
-            follow_if_replaced(python, container, variable->path);
-
-        const struct python_type *type = type_if_same(python, container);
-        int32_t *length = &container->lengths[look->number];
-
-        *length = length_of(python, container->address, type);
-        /* A set has no order. */
-        if (!type || *length <= length[-1] || type->kind == PYTHON_SET || container->oldest_changed)
-            continue;
-        /* Its items may have moved since its page was read. */
-        memory_forget(python->memory);
-        python_visit_items(python, container->address, type, OLDEST_ITEMS, 1,
-                           &(struct visitor){note_oldest, container});
+            read_variable(python, container, variable->path, look->number);
+        else if (container->was_replaced)
+            container->lengths[look->number] = container->lengths[look->number - 1];
+        else
+            read_length(python, container, look->number);
     }
     free(variables.items);
 }
@@ -192,16 +243,23 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
     const struct container *container = candidate->container;
     struct series lengths = lengths_of(container);
     struct grown *grown = &candidate->grown;
+    bool is_there = false;
 
-    /* A table that is enlarged while we read it gives nothing, but only once. */
-    for (int attempt = 0; attempt == 0 || (attempt < 3 && !grown->holder.item_type); attempt++) {
+    /* One that is enlarged or replaced while we read it gives nothing, but seldom twice. */
+    for (int attempt = 0; attempt == 0 || (attempt < MAX_ATTEMPTS && !grown->holder.item_type);
+         attempt++) {
         memory_forget(look->python.memory);
         holder_release(&grown->holder);
         grown->holder = holder_unknown();
         if (container->was_replaced && candidate->path)
             follow_if_replaced(&look->python, candidate->container, candidate->path);
-        if (is_temporary(look, candidate))
-            return false;
+        is_there = !is_temporary(look, candidate);
+        if (!is_there && is_being_sorted(&look->python, container))
+            nanosleep(&(struct timespec){.tv_nsec = SORT_PAUSE_NS}, NULL);
+        else if (!is_there && !container->was_replaced)
+            break;
+        if (!is_there)
+            continue;
 
         const struct python_type *type = type_if_same(&look->python, container);
         struct measure measure = measure_begin(look, effort);
@@ -220,7 +278,7 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
     /* One that is emptied now and then can be longer at each look by chance. */
     if (container->oldest_changed)
         grown->growth = GROWTH_DOUBTFUL;
-    return true;
+    return is_there;
 }
 
 /* A deque's maxlen, an lru_cache's maxsize, or that of the queue or cache that it is part of. */

@@ -201,7 +201,7 @@ static void compare_counts(struct heap *heap)
     double seconds = MAX(look->seconds.at[LAST_LOOK] - look->seconds.at[0], 1e-3);
     size_t tried = 0;
 
-    census_visit_newest(&look->python, NEWEST_OBJECTS, sample_object, NULL);
+    census_visit_newest(&look->python, &look->tallies.budget, NEWEST_OBJECTS, sample_object, NULL);
     for (struct python_type *type = look->python.types; type; type = type->hh.next) {
         const struct type_count *first =
             bsearch(&(struct type_count){type->address, 0}, heap->first_counts.items,

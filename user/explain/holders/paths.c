@@ -43,8 +43,10 @@ static const struct python_type *current_type(struct search *search, struct path
 {
     struct python *python = search->python;
     const struct python_type *type = python_type_of(python, path->last.target);
+    bool is_followed = (path->own && path->parent < 0) ||
+                       address_set_has(search->options->value_paths, path->hash);
 
-    if (!address_set_has(search->options->value_paths, path->hash) && (type || path->may_shift))
+    if (!is_followed && (type || path->may_shift))
         return type;
     memory_forget_page(python->memory, path->last.field);
     path->last.target = python_field(python, path->last.field);

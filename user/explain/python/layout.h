@@ -32,6 +32,7 @@ enum {
     OBJECT_TYPE = 8,
     OBJECT_SIZE = 16, /* Also a dict's item count */
     LIST_ITEMS = 24,
+    LIST_ALLOCATED = 32,
     BYTES_DATA = 32,
     STRING_STATE = 32,
     DICT_KEYS = 32,

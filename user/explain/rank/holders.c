@@ -29,6 +29,9 @@ static double score_of(const struct grown *grown, const struct process_growth *g
 {
     double rate = grown->holder.bytes_per_second, on_host = holder_host_rate(&grown->holder);
     double staying = growth->staying, unclaimed = MAX(staying - measured, rate);
+    /* Sites' rates leave out the burst's own delay, so where holders have the most, they are the
+     * base. */
+    double min_rate = MIN_SHARE * (measured >= staying / 3 ? MIN(measured, staying) : staying);
     bool is_borne_out = rate > 2 * on_host || MAX(staying, growth->rise) >= on_host / 4;
 
     if (!(rate > 0) || (grown->growth == GROWTH_DOUBTFUL && !is_borne_out))
@@ -42,12 +45,12 @@ static double score_of(const struct grown *grown, const struct process_growth *g
     if (growth->is_fragmenting && grown->reaches_array)
         return rate;
     if (rate < TRICKLE_RATE && (is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
-        return staying >= TRICKLE_RATE && rate >= MIN_SHARE * staying ? rate : 0;
+        return staying >= TRICKLE_RATE && rate >= min_rate ? rate : 0;
     if (rate > 2 * on_host ||
         (grown->authored && grown->reaches_array && grown->growth == GROWTH_STEADY))
         return rate >= MIN_RATE ? rate : 0;
     if (staying > 0)
-        return rate >= MIN_SHARE * staying ? rate : 0;
+        return rate >= min_rate ? rate : 0;
     return rate >= (grown->authored ? MIN_RATE : TRICKLE_RATE) && (grown->authored || is_borne_out)
                ? rate
                : 0;
