@@ -65,7 +65,7 @@ def assert_kept_at(holder, file, name):
 
 
 def assert_nothing_found(answer):
-    assert (answer["sites"], answer["holders"], answer["hints"]) == ([], [], []), summary(answer)
+    assert not any(answer[key] for key in ("sites", "holders", "hints")), summary(answer)
     assert "--duration" in answer["next"]
 
 

@@ -28,10 +28,18 @@ static struct process_growth growth_of(struct assembly *assembly, struct traced_
                                        const struct watcher_findings *watched)
 {
     struct slope slope = slope_of(process->footprints.items, process->footprints.count);
-    struct process_growth growth = {sites_host_rate(assembly->explanation, traced_pid(process)),
-                                    .rise = slope.middle > 0 ? slope.middle : 0};
     /* Free space that was never touched, or that was given back, is no part of the footprint. */
     double free_rate = slope_is_clear(slope) ? MIN(free_rate_of(watched), slope.middle) : 0;
+
+    /* Then the new pages were touched for temporaries, as the burst found. */
+    if (free_rate > slope.middle / 2 && process->burst_result.conclusive)
+        ARRAY_EACH(site, &assembly->explanation->sites)
+            if (site->pid == traced_pid(process) && site->memory == SITE_MALLOC &&
+                site->evidence == EVIDENCE_FIRST_TOUCHED)
+                site->bytes_per_second = 0;
+
+    struct process_growth growth = {sites_host_rate(assembly->explanation, traced_pid(process)),
+                                    .rise = slope.middle > 0 ? slope.middle : 0};
 
     growth.is_fragmenting = free_rate >= MAX(2 * growth.staying, FRAGMENTING_BYTES_PER_SECOND) &&
                             free_rate >= slope.middle / 2;

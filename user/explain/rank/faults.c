@@ -6,6 +6,7 @@
 #define MIN_PAGE_RATE     (8.0 * KIB)
 #define MIN_COPY_RATE     (64.0 * KIB) /* After a fork, CPython's own caches copy up to half this */
 #define MIN_UNPROBED_RATE (1.0 * MIB)
+#define BRIEF_SHARE       0.1 /* Of the run */
 #define FAULT_WINDOW      0.9
 
 enum page_use { PAGE_MALLOC, PAGE_ANONYMOUS, PAGE_SHARED, PAGE_COPIED, PAGE_USE_COUNT };
@@ -94,6 +95,21 @@ static void note_overruled(struct process_evidence *evidence, const struct survi
     }
 }
 
+/*
+ * A burst that ran out of budget may have seen too few steps. The more it saw and found, the faster
+ * pages must be touched to overrule it: a healthy heap creeps up for a while too.
+ */
+static bool burst_may_have_missed(const struct weighing *weighing, double touched_rate)
+{
+    const struct burst_result *burst = &weighing->process->burst_result;
+    bool was_brief = burst->recorded_seconds < BRIEF_SHARE * weighing->run_seconds;
+    bool found_nothing = weighing->evidence.rates.count == 0;
+
+    return !burst->watched_to_end &&
+           ((was_brief && found_nothing) ||
+            ((was_brief || found_nothing) && touched_rate >= MIN_UNPROBED_RATE));
+}
+
 /* How much of the rate of these pages to believe. */
 static double trust_in(struct weighing *weighing, enum page_use use,
                        const struct survival *survival)
@@ -115,10 +131,8 @@ static double trust_in(struct weighing *weighing, enum page_use use,
         return 0;
 
     double unexplained = evidence->slope.middle - host_rate(evidence);
-    /* A burst that ran out of budget may have been shorter than one step. */
-    bool burst_found_nothing = !process->burst_result.watched_to_end && evidence->rates.count == 0;
-    bool allocator_was_blind =
-        (process->operator_news || burst_found_nothing) && unexplained > evidence->slope.middle / 2;
+    bool allocator_was_blind = (process->operator_news || burst_may_have_missed(weighing, rate)) &&
+                               unexplained > evidence->slope.middle / 2;
 
     /* Workers run the same code, and a young one's heap swells for a while without any leak. */
     if ((process->burst_result.conclusive && !allocator_was_blind) ||
