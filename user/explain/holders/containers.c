@@ -215,7 +215,9 @@ static void find_candidates(const struct containers *containers, const struct lo
         size_t at = FIRST_WHERE(candidate, candidates->items, candidates->count,
                                 candidate->container->address >= path->last.target);
 
-        if (at < candidates->count && candidates->items[at].container->address == path->last.target)
+        /* A later one can only be a stale frame's, whose memory another call has taken over. */
+        if (at < candidates->count && !candidates->items[at].path &&
+            candidates->items[at].container->address == path->last.target)
             candidates->items[at].path = path;
     }
     /* One that is replaced may have moved again since its path was found. */
