@@ -9,7 +9,8 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("explaining", "guest", "monitoring", "prometheus", "support")
+pytest.register_assert_rewrite("explaining", "guest", "monitoring", "pools", "prometheus",
+                               "support")
 
 from support import BUILD, MEMCREEP  # noqa: E402 (after the line above, which it needs)
 

@@ -145,6 +145,7 @@ struct task_struct {
     unsigned int flags;
     int pid;
     int tgid;
+    int exit_code;
     char comm[16];
     __u64 start_boottime;
     __u64 self_exec_id;

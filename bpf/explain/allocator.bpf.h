@@ -168,6 +168,18 @@ static __always_inline void note_large_block(struct trace_state *state,
     send_event(&event);
 }
 
+static __always_inline void count_live_block(struct trace_state *state,
+                                             const struct explain_block *block, __u64 slot,
+                                             struct pt_regs *regs, __u64 sp)
+{
+    if (state->live_blocks <= 0)
+        state->live_since_ms = block->first_ms;
+    __sync_fetch_and_add(&state->live_blocks, 1);
+    /* Python frames name the line already. Native ones are dear, and wait until blocks last. */
+    if (!block->trace.python || block->last_ms - state->live_since_ms > LASTING_MS)
+        send_native_stack(state, &block->trace, slot, regs, sp);
+}
+
 static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
                                          struct pending_call *call, __u64 result)
 {
@@ -188,20 +200,16 @@ static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
             count_old_frees(slot, block.bytes, 1);
     }
 
+    __u64 sp = PT_REGS_SP(regs);
     struct trace_state *state =
-        take_trace(&block.trace, slot, PT_REGS_IP(regs) - 1, PT_REGS_SP(regs));
+        take_trace(&block.trace, slot, current_python_frame(slot), PT_REGS_IP(regs) - 1, sp);
 
     put_block(&key, &block);
     if (!state)
         return;
     if (block.bytes >= EXPLAIN_LARGE_BLOCK && !call->is_resize)
         note_large_block(state, &block);
-    if (state->live_blocks <= 0)
-        state->live_since_ms = block.first_ms;
-    __sync_fetch_and_add(&state->live_blocks, 1);
-    /* Python frames name the line already. Native ones are dear, and wait until blocks last. */
-    if (!block.trace.python || block.last_ms - state->live_since_ms > LASTING_MS)
-        send_native_stack(state, &block.trace, slot, regs, PT_REGS_SP(regs));
+    count_live_block(state, &block, slot, regs, sp);
 }
 
 /* It times itself: what a hit costs depends on the machine, and on the depth of the stack. */

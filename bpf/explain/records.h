@@ -31,7 +31,12 @@ struct explain_python {
     __u16 position_bytes;
 };
 
-enum explain_phase { EXPLAIN_IDLE, EXPLAIN_RECORDING, EXPLAIN_WATCHING_FREES };
+enum explain_phase {
+    EXPLAIN_IDLE,
+    EXPLAIN_RECORDING_NEW, /* For a GPU's pool only: older blocks' frees are not counted yet */
+    EXPLAIN_RECORDING,
+    EXPLAIN_WATCHING_FREES,
+};
 
 /* A process has a slot, which is never used again: after exec it gets another. */
 struct explain_slot {
@@ -45,6 +50,9 @@ struct explain_slot {
     __u64 timed_allocations; /* Those that the two sums below are of */
     __u64 trap_ns;           /* From the probe on entry to the one on return */
     __u64 work_ns;           /* In the one on return, mostly to read the stack */
+    __u32 pool_phase;        /* This and the rest are of the probe on the GPU's allocator */
+    __u64 pool_hits;
+    __u64 pool_work_ns;
 } __attribute__((aligned(64)));
 
 /* Hashes that stand for a stack. Each is sent with its frames once. */
@@ -53,6 +61,9 @@ struct explain_trace {
     __u64 native;
     __u64 pc; /* Inside the instruction that faulted or made the call */
 };
+
+/* In the two keys' `slot`, the bits from here up are 0 for malloc, or 1 + the index of a GPU. */
+#define EXPLAIN_POOL_SHIFT 16
 
 struct explain_block_key {
     __u64 address;
@@ -73,7 +84,7 @@ struct explain_block {
     __u32 first_ms;
     __u32 last_ms; /* Of the latest realloc */
     __u32 state;
-    __u32 unused;
+    __u32 is_borrowed; /* Its Python frames are the main thread's, since its own had none */
 };
 
 struct explain_old_key {
@@ -89,8 +100,10 @@ enum explain_kind {
     EXPLAIN_UVM,
     EXPLAIN_PYTHON_STACK,
     EXPLAIN_NATIVE_STACK,
-    EXPLAIN_WRITE,  /* A watchpoint's hit, with the word's new value in `length` */
-    EXPLAIN_LARGER, /* A block larger than all before it; `flags` counts those that were not */
+    EXPLAIN_WRITE,   /* A watchpoint's hit, with the word's new value in `length` */
+    EXPLAIN_LARGER,  /* A block larger than all before it; `flags` counts those that were not */
+    EXPLAIN_GPU_OOM, /* `flags` is as a block's `is_borrowed` */
+    EXPLAIN_EXIT,    /* With the wait status in `flags` */
 };
 
 enum { EXPLAIN_FAULT_PRESENT = 1, EXPLAIN_FAULT_WRITE = 2 };
@@ -120,6 +133,12 @@ struct explain_event {
             __u64 flags;
         };
         struct uvm_event uvm;
+        struct {
+            __u64 asked_bytes;
+            __u64 allocated_bytes;
+            __u64 reserved_bytes;
+            __u64 device;
+        } oom;
     };
 };
 

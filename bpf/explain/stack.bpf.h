@@ -135,6 +135,22 @@ __noinline __u64 current_python_frame(__u64 slot)
     return search.state ? top_frame(python, search.state) : 0;
 }
 
+/* The main thread's state is the oldest, and so the last. */
+__noinline __u64 main_python_frame(__u64 slot)
+{
+    const struct explain_python *python = &slot_at(slot)->python;
+    __u64 state = read_word(python->threads);
+
+    for (int i = 0; i < MAX_PYTHON_THREADS && state; i++) {
+        __u64 next = read_word(state + python->thread_next);
+
+        if (!next)
+            return top_frame(python, state);
+        state = next;
+    }
+    return 0;
+}
+
 /* Returns the caller's frame. */
 static __always_inline __u64 read_python_frame(const struct explain_python *python, __u64 frame,
                                                struct explain_python_frame *out)
@@ -178,6 +194,16 @@ __noinline int send_python_stack(__u64 slot, __u64 frame, __u64 hash)
     return 1;
 }
 
+/* Sends its frames anew, and wakes user space: a notebook cell's code is freed in milliseconds. */
+static __always_inline void send_rare_event(struct explain_event *event, __u64 frame)
+{
+    __u64 hash = mix(event->address, bpf_ktime_get_ns()) | 1;
+
+    if (frame && send_python_stack(event->header.slot, frame, hash))
+        event->header.trace.python = hash;
+    bpf_ringbuf_output(&ring, event, sizeof(*event), BPF_RB_FORCE_WAKEUP);
+}
+
 /* Tells apart the callers of a wrapper such as operator new, by the words that point into code. */
 __noinline __u64 hash_return_addresses(__u64 hash, __u64 sp)
 {
@@ -217,10 +243,8 @@ static __always_inline struct trace_state *trace_state_of(__u64 hash)
 
 /* Sends the Python frames if they are new. Returns the state of the native hash, or NULL. */
 static __always_inline struct trace_state *take_trace(struct explain_trace *trace, __u64 slot,
-                                                      __u64 pc, __u64 sp)
+                                                      __u64 frame, __u64 pc, __u64 sp)
 {
-    __u64 frame = current_python_frame(slot);
-
     trace->pc = pc;
     if (frame) {
         trace->python = hash_python_stack(slot, frame);

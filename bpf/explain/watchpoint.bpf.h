@@ -14,10 +14,7 @@ struct watchpoint_hit {
     __u64 address;
 };
 
-/*
- * Hits are few, so each sends its frames anew and wakes user space: a notebook cell's code is freed
- * within milliseconds. Only a hit that returns 1 counts towards the watchpoint's limit.
- */
+/* Only a hit that returns 1 counts towards the watchpoint's limit. */
 SEC("perf_event")
 int explain_write(struct watchpoint_hit *hit)
 {
@@ -26,12 +23,11 @@ int explain_write(struct watchpoint_hit *hit)
     if (!begin_event(&event, EXPLAIN_WRITE))
         return 1;
 
-    __u64 slot = event.header.slot, frame = current_python_frame(slot);
+    __u64 frame = current_python_frame(event.header.slot);
 
     event.address = hit->address;
     event.length = read_word(event.address);
-    event.header.trace.python = mix(event.address, bpf_ktime_get_ns()) | 1;
-    if (frame && send_python_stack(slot, frame, event.header.trace.python))
-        bpf_ringbuf_output(&ring, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+    if (frame)
+        send_rare_event(&event, frame);
     return 1;
 }

@@ -1,5 +1,6 @@
 """Drives `memcreep watch` and `memcreep daemon` for the tests."""
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,8 @@ from support import MEMCREEP, ROOT, memcreep, wait_for
 
 # Small enough scales for a verdict within seconds.
 QUICK = ("--interval", "200ms", "--min-span", "4s", "--min-growth", "4MiB")
+
+HELD = 20  # The samples in a row for which a verdict must hold
 
 # No proxy: the tests speak to loopback only.
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -95,6 +98,19 @@ def restore_history(folder, dump=ROOT / "tests/fixtures/history/version-1.sql"):
     with contextlib.closing(sqlite3.connect(folder / "history.db")) as connection:
         connection.executescript(dump.read_text())
     return folder
+
+
+def verdicts(watch):
+    """Each state that it has gone through, once for each stretch. Any two like steps make a
+    steady job unknown for a while, which counts as part of its steady stretch."""
+    states = itertools.accumulate(
+        (sample["state"] for sample in watch.samples),
+        lambda last, state: last if (last, state) == ("steady", "unknown") else state)
+    return [state for state, _ in itertools.groupby(states)]
+
+
+def has_held(watch, state):
+    return [sample["state"] for sample in watch.samples[-HELD:]] == [state] * HELD
 
 
 class Metrics:

@@ -5,7 +5,11 @@
 #include <frameobject.h>
 #include <stddef.h>
 
+#if PY_MINOR_VERSION == 7
+#include <internal/pystate.h>
+#elif PY_MINOR_VERSION > 7
 #include <pycore_pystate.h>
+#endif
 #if PY_MINOR_VERSION >= 9
 #include <pycore_interp.h>
 #include <pycore_runtime.h>
@@ -24,7 +28,13 @@ int main(void)
 {
     const struct python_layout *l = python_layout_of(PY_MINOR_VERSION);
 
-#if PY_MINOR_VERSION == 8
+#if PY_MINOR_VERSION == 7 && PY_MICRO_VERSION < 4
+    l = python_layout_before_3_7_4();
+#endif
+
+    SAME(l->gc_head_bytes, sizeof(PyGC_Head));
+#if PY_MINOR_VERSION > 6
+#if PY_MINOR_VERSION < 9
     AT(l->interpreter_gc + l->gc_generations, _PyRuntimeState, gc.generations);
 #elif PY_MINOR_VERSION < 13
     AT(l->interpreter_gc + l->gc_generations, PyInterpreterState, gc.generations);
@@ -34,7 +44,8 @@ int main(void)
 #if PY_MINOR_VERSION != 14
     AT(l->gc_generations, struct _gc_runtime_state, generations);
 #endif
-    SAME(GC_GENERATION_BYTES, sizeof(struct gc_generation));
+    SAME(l->gc_generation_bytes, sizeof(struct gc_generation));
+#endif
 
 #if PY_MINOR_VERSION < 11
     AT(l->interpreter_threads, PyInterpreterState, tstate_head);
@@ -82,7 +93,9 @@ int main(void)
     AT(l->frame_position, _PyInterpreterFrame, prev_instr);
 #endif
 
-#if PY_MINOR_VERSION < 13
+#if PY_MINOR_VERSION == 6
+    AT(THREAD_INTERPRETER, PyThreadState, interp);
+#elif PY_MINOR_VERSION < 13
     AT(l->runtime_interpreters, _PyRuntimeState, interpreters.head);
 #else
     AT(l->thread_frame, PyThreadState, current_frame);
@@ -118,6 +131,7 @@ int main(void)
     AT(SET_USED, PySetObject, used);
     AT(SET_MASK, PySetObject, mask);
     AT(SET_TABLE, PySetObject, table);
+    AT(TYPE_DESTRUCTOR, PyTypeObject, tp_dealloc);
     AT(TYPE_FLAGS, PyTypeObject, tp_flags);
     AT(TYPE_MEMBERS, PyTypeObject, tp_members);
     AT(TYPE_BASE, PyTypeObject, tp_base);

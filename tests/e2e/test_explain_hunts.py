@@ -58,7 +58,8 @@ def check_lines(answer, file, name):
     site = answer["sites"][0]
     if name == "jupyter_out":
         holder, = answer["holders"]
-        assert holder["kept_at"]["cell"] > 1 and holder["kept_at"]["source"] == "embed(400)"
+        assert holder["kept_at"].get("cell", 0) > 1, holder
+        assert holder["kept_at"]["source"] == "embed(400)"
         assert (site["cell"], site["line"]) == (1, 3) and site["source"].startswith("return np.")
         return
     if name == "arrow_slices":

@@ -20,8 +20,8 @@ def folder(request):
 
 def compile_against(folder, *args):
     headers = next(folder.glob("include/python3.*"))
-    subprocess.run(["cc", "-w", "-I", headers, "-I", headers / "internal", "-I", ROOT / "user",
-                    *args], check=True)
+    subprocess.run(["cc", "-w", "-I", headers, "-idirafter", headers / "internal",
+                    "-I", ROOT / "user", *args], check=True)
 
 
 def test_stacks(spawn, folder):
@@ -41,7 +41,10 @@ def embedding(folder, library, tmp_path):
         "#include <Python.h>\n"
         "int main(int argc, char **argv) {\n"
         f'    setenv("PYTHONHOME", "{folder}", 1);\n'
-        "    return Py_BytesMain(argc, argv);\n"
+        "    wchar_t *words[argc];\n"
+        "    for (int i = 0; i < argc; i++)\n"
+        "        words[i] = Py_DecodeLocale(argv[i], NULL);\n"
+        "    return Py_Main(argc, words);\n"
         "}\n")
     compile_against(folder, tmp_path / "main.c", library, f"-Wl,-rpath,{folder}/lib",
                     "-o", tmp_path / "embedding")

@@ -257,6 +257,11 @@ def test_every_released_format_opens_whole(start, tmp_path, dump):
         "oom_killed", "anonymous", "trainer", "2025-03-01T14:00:00Z")
     assert (episode["at_risk"], episode["warned"]) == (
         (None, None) if dump.stem == "version-1" else (True, "2025-03-01T13:00:00Z"))
+    assert episode["gpu_oom"] == (None if dump.stem < "version-3" else {
+        "count": 3, "pid": 4182, "time": "2025-03-01T12:00:00Z", "device": "GPU-5c3e1a2b",
+        "device_index": 1, "asked_bytes": 20 * 2**30, "allocated_bytes": 56 * 2**30,
+        "reserved_bytes": 60 * 2**30, "file": "/srv/train.py", "line": 61, "function": "validate",
+        "source": "logits = model(batch)", "fate": "survived"})
     assert episode["explanation"]["sites"][0]["line"] == 88
     assert [len(series["points"]) for series in episode["series"]] == [5, 5]
     assert "train.py:88" in memcreep("report", "--state-dir", daemon.state, 1).stdout

@@ -58,8 +58,10 @@ def test_exact_bytes_on_each_layout_and_hook(kernel, tmp_path):
     for release, hook in hooks.items():
         checks = {check["name"]: check for check in json.loads(out[f"{release}.doctor"])["checks"]}
         assert checks["uvm"]["detail"] == f"driver {release}.54.15, through {hook}"
+        assert "a container needs NVIDIA's runtime" in checks["nvml"]["detail"]
         lines = json_lines(out[f"{release}.json"])
-        marked = [lines[int(mark)] for mark in out[f"{release}.marks"].split()]
+        marks = out[f"{release}.marks"].splitlines()
+        marked = [lines[int(mark)] for mark in marks if mark.isdigit()]
         assert [figures(sample) for sample in marked] == [expected for _, expected in STEPS]
         assert not any(sample["memory"]["partial"] for sample in marked)
         assert lines[-1]["events"]["uvm_ioctls"] == SUCCESSFUL_IOCTLS

@@ -1,12 +1,14 @@
 """Device memory, against a stand-in for NVML."""
 import itertools
+import pathlib
 import subprocess
 import time
+import urllib.error
 
 import pytest
 from fake_nvml import FakeNvml
 from monitoring import QUICK, Daemon, Watch, json_lines
-from support import GIB, MEMCREEP, MIB, children, needs_root, wait_for, workload
+from support import GIB, MEMCREEP, MIB, children, memcreep, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -153,3 +155,53 @@ def test_driver_is_found_late_and_let_go(nvml, pid, spawn, tmp_path):
     wait_for(lambda: not children(daemon.process.pid), "the helper to exit")
     assert daemon.metrics().value("source_up", source="nvml") == 1
     assert A not in daemon.metrics().text
+
+
+def held_gpus(daemon):
+    try:
+        files = [str(fd.readlink()) for child in children(daemon.process.pid)
+                 for fd in pathlib.Path(f"/proc/{child}/fd").iterdir()]
+    except FileNotFoundError:
+        return None
+    return {gpu for gpu in (A, B) if any(gpu in file for file in files)}
+
+
+def test_idle_gpu_is_let_go_and_looked_at_again(nvml, pid, spawn, tmp_path):
+    busy = f"gpu {A} {80 * GIB}", f"compute {pid} {GIB}", f"gpu {B} {80 * GIB}"
+    nvml.set(*busy)
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", pid, env=nvml.environment())
+    daemon.await_metric("process_device_memory_bytes", GIB, device=A)
+    wait_for(lambda: held_gpus(daemon) == {A}, "the idle GPU to be let go")
+    nvml.set(*busy, f"compute {pid} {2 * GIB}")
+    daemon.await_metric("process_device_memory_bytes", 2 * GIB, device=B)
+    assert held_gpus(daemon) == {A, B}
+
+
+def health(daemon):
+    try:
+        return daemon.get("/healthz").read().decode()
+    except urllib.error.HTTPError as error:
+        return f"{error.code} {error.read().decode()}"
+
+
+def test_lost_access_fails_the_health_check_once(nvml, pid, spawn, tmp_path):
+    """A restart brings a container's devices back. If it does not, another would not either."""
+    healthy = f"gpu {A} {80 * GIB}", f"compute {pid} {GIB}"
+    nvml.set(*healthy)
+    daemon = Daemon(spawn, tmp_path, *QUICK, "--only-pid", pid, env=nvml.environment())
+    daemon.await_metric("source_up", 1, source="nvml")
+    nvml.set("denied", *healthy)
+    wait_for(lambda: health(daemon).startswith("503 access to the GPUs was lost"), "a failure")
+
+    restarted = Daemon(spawn, tmp_path / "restarted", *QUICK, "--only-pid", pid,
+                       env=nvml.environment())
+    restarted.await_log("may not be allowed to open the GPUs")
+    assert health(restarted) == "ok\n"
+    nvml.set(*healthy)
+    wait_for(lambda: health(daemon) == "ok\n", "the recovery")
+
+
+def test_mig_without_rights_says_what_it_needs(nvml):
+    nvml.set("no_mig_rights", f"gpu {A} {80 * GIB}", f"mig MIG-1 {10 * GIB}")
+    text = " ".join(memcreep("doctor", env=nvml.environment()).stdout.split())
+    assert "CAP_SYS_ADMIN" in text and "NVIDIA_MIG_MONITOR_DEVICES=all" in text

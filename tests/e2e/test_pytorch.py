@@ -1,17 +1,14 @@
 """Real PyTorch programs under `watch`, at its defaults."""
-import itertools
 import pathlib
 import re
 import statistics
 import time
 
 import pytest
-from monitoring import Watch
+from monitoring import HELD, Watch, has_held, verdicts
 from support import MIB, needs_root, start_training
 
 pytestmark = [needs_root, pytest.mark.slow]
-
-HELD = 20  # The samples in a row for which a verdict must hold
 
 
 def true_bytes(pid):
@@ -24,19 +21,6 @@ def true_bytes(pid):
     except OSError:
         return 0
     return 1024 * sum(map(int, sizes)) + sum(map(true_bytes, children))
-
-
-def verdicts(watch):
-    """Each state that it has gone through, once for each stretch. Any two like steps make a
-    steady job unknown for a while, which counts as part of its steady stretch."""
-    states = itertools.accumulate(
-        (sample["state"] for sample in watch.samples),
-        lambda last, state: last if (last, state) == ("steady", "unknown") else state)
-    return [state for state, _ in itertools.groupby(states)]
-
-
-def has_held(watch, state):
-    return [sample["state"] for sample in watch.samples[-HELD:]] == [state] * HELD
 
 
 @pytest.mark.parametrize("name, cause", [

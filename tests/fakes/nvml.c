@@ -3,9 +3,12 @@
  * oldest), 24, or 32 (early 535). Each call reads the file named by FAKE_NVML, a line a fact:
  *
  *   version TEXT | no_driver | hang | crash | lengthen (a list is longer at each call)
+ *   denied (as in a container that has lost its devices) | no_mig_rights
  *   gpu UUID TOTAL | lost UUID | mig UUID TOTAL (an instance of the last gpu)
  *     (a TOTAL of 0 is a GPU that shares the node's memory)
  *   compute|mps|graphics PID BYTES [RATE SINCE] (on the last device; SINCE is on the boot clock)
+ *
+ * For each GPU that it holds, it keeps a memfd open that is named after the UUID.
  */
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +31,8 @@ enum {
     NOT_FOUND = 6,
     TOO_SMALL,
     NO_DRIVER = 9,
-    LOST = 15
+    LOST = 15,
+    UNKNOWN = 999,
 };
 
 struct device {
@@ -47,11 +52,15 @@ static struct {
     char version[64];
     bool no_driver;
     bool lengthen;
+    bool denied;
+    bool no_mig_rights;
     struct device devices[32];
     size_t device_count;
     struct use uses[2048];
     size_t use_count;
 } node;
+
+static int held[32];
 
 static void add_use(char words[][64])
 {
@@ -83,6 +92,8 @@ static bool load_once(void)
         hang |= !strcmp(words[0], "hang");
         node.no_driver |= !strcmp(words[0], "no_driver");
         node.lengthen |= !strcmp(words[0], "lengthen");
+        node.denied |= !strcmp(words[0], "denied");
+        node.no_mig_rights |= !strcmp(words[0], "no_mig_rights");
         if (!strcmp(words[0], "crash")) {
             raise(SIGKILL);
         } else if (!strcmp(words[0], "version")) {
@@ -114,14 +125,38 @@ static bool is(const struct device *device, const char *kind)
     return device < node.devices + node.device_count && !strcmp(device->kind, kind);
 }
 
-int nvmlInit_v2(void)
+static void hold(const struct device *gpu)
+{
+    if (is(gpu, "gpu") && !held[gpu - node.devices])
+        held[gpu - node.devices] = memfd_create(gpu->uuid, MFD_CLOEXEC);
+}
+
+static int start(bool attaches)
 {
     load();
-    return node.no_driver ? NO_DRIVER : SUCCESS;
+    for (size_t i = 0; attaches && i < node.device_count; i++)
+        hold(&node.devices[i]);
+    return node.no_driver ? NO_DRIVER : node.denied ? UNKNOWN : SUCCESS;
 }
+
+int nvmlInit_v2(void)
+{
+    return start(true);
+}
+
+#if ENTRY_BYTES > 16
+int nvmlInitWithFlags(unsigned int flags)
+{
+    return start(!(flags & 2));
+}
+#endif
 
 int nvmlShutdown(void)
 {
+    for (size_t i = 0; i < sizeof(held) / sizeof(*held); i++)
+        if (held[i])
+            close(held[i]);
+    memset(held, 0, sizeof(held));
     return SUCCESS;
 }
 
@@ -144,7 +179,14 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned int index, const struct device **devi
 {
     for (*device = node.devices; is(*device, "mig") || index--;)
         ++*device;
-    return is(*device, "lost") ? LOST : SUCCESS;
+    hold(*device);
+    return is(*device, "lost") ? LOST : node.denied ? UNKNOWN : SUCCESS;
+}
+
+int nvmlDeviceGetMigMode(const struct device *gpu, unsigned int *current, unsigned int *pending)
+{
+    *current = *pending = is(gpu + 1, "mig");
+    return SUCCESS;
 }
 
 int nvmlDeviceGetMaxMigDeviceCount(const struct device *gpu, unsigned int *count)
@@ -160,7 +202,7 @@ int nvmlDeviceGetMigDeviceHandleByIndex(const struct device *gpu, unsigned int s
     for (unsigned int i = 0; i <= slot / 2; i++)
         if (!is(*instance = gpu + 1 + i, "mig"))
             return NOT_FOUND;
-    return slot % 2 ? SUCCESS : NOT_FOUND;
+    return node.no_mig_rights ? NO_PERMISSION : slot % 2 ? SUCCESS : NOT_FOUND;
 }
 
 int nvmlDeviceGetUUID(const struct device *device, char *text, unsigned int size)

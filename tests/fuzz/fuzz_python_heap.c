@@ -138,7 +138,7 @@ static void lay_out_heap(const struct python_layout *layout)
     lay_out_keys(layout->minor);
     for (size_t i = 0; i < OBJECT_COUNT; i++)
         lay_out_object(i, layout);
-    *at(GC + layout->gc_generations) = object_at(0) - 16;
+    *at(GC + layout->gc_generations) = object_at(0) - layout->gc_head_bytes;
     *at(MODULES) = object_at(DICT);
     *at(THREADS) = THREAD;
     *at(THREAD + layout->thread_frame) = FRAME;

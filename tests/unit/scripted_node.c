@@ -68,6 +68,12 @@ void send_uvm_event(const struct scripted_process *process, struct uvm_event eve
     world.sources.listener.on_uvm_event(world.sources.listener.context, &process->id, &event);
 }
 
+void send_gpu_oom(const struct scripted_process *process, struct gpu_oom oom)
+{
+    oom.pid = process->pid;
+    world.sources.listener.on_gpu_oom(world.sources.listener.context, &process->id, &oom);
+}
+
 void reload_uvm_driver(void)
 {
     world.sources.listener.on_uvm_driver_change(world.sources.listener.context);
@@ -140,6 +146,10 @@ void pass_time(double seconds)
 
         for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
             change(amounts[i], seconds);
+        for (size_t gpu = 0; gpu < GPU_COUNT; gpu++) {
+            change(&process->pool[gpu].allocated, seconds);
+            change(&process->pool[gpu].reserved, seconds);
+        }
     }
     for (size_t i = 0; i < world.cgroup_count; i++) {
         change(&world.cgroups[i].files, seconds);

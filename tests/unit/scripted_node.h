@@ -20,6 +20,7 @@
 #define GPU_MIB   81920.0
 #define GPU_0     "GPU-00000000-0000-0000-0000-000000000000"
 #define GPU_1     "GPU-01000000-0000-0000-0000-000000000000"
+#define MIG_1     "MIG-01000000-0000-0000-0000-000000000000"
 
 #define SLURM_JOB(number) "/system.slice/slurmstepd.scope/job_" #number
 #define CONTAINER_ID      "c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00c0ffee00"
@@ -28,6 +29,14 @@
 struct amount {
     double now;
     double per_hour;
+};
+
+struct scripted_pool {
+    struct amount allocated, reserved; /* The latter is at least what the peaks need */
+    double swing;                      /* A step allocates up to this much more, and frees it */
+    double old_peak;
+    bool is_releasable; /* What is reserved beyond those peaks */
+    bool is_late;
 };
 
 struct scripted_process {
@@ -48,7 +57,10 @@ struct scripted_process {
     struct amount mappings;
     struct amount reserved;                   /* Mapped beyond `anon`, and never touched */
     double address_limit_mib, data_limit_mib; /* 0 for none. They kill nothing here */
-    struct amount gpu[GPU_COUNT];
+    struct amount gpu[GPU_COUNT];             /* Outside the pool */
+    struct scripted_pool pool[GPU_COUNT];     /* PyTorch numbers the GPUs the other way round */
+    enum pool_state pool_state;
+    bool pool_lacks_uuids;
     bool blocks_inspection; /* See use_inspector_thread() */
     bool cgroup_unreadable;
 
@@ -56,7 +68,7 @@ struct scripted_process {
     bool alive;
     struct process_id id;
     double inherited_mib;
-    unsigned int status_reads, sharing_reads;
+    unsigned int status_reads, sharing_reads, pool_reads;
 };
 
 struct scripted_cgroup {
@@ -82,6 +94,7 @@ struct scripted_node {
     bool has_uvm;
     bool gpus_answer;
     bool gpus_use_host_memory;
+    bool second_gpu_is_instance;
     int listing_error;
 
     double seconds; /* Since boot */
@@ -110,6 +123,7 @@ void exit_process(struct scripted_process *process);
 void exec_process(struct scripted_process *process, double anon_mib);
 void oom_kill(struct scripted_process *process);
 void send_uvm_event(const struct scripted_process *process, struct uvm_event event);
+void send_gpu_oom(const struct scripted_process *process, struct gpu_oom oom);
 void reload_uvm_driver(void);
 
 /* Ticks until that much time has passed. It starts the monitor if none is running. */

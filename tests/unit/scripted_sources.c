@@ -30,6 +30,44 @@ static int by_pid(const void *left, const void *right)
     return ((const struct report_entry *)left)->pid - ((const struct report_entry *)right)->pid;
 }
 
+/* The pool takes memory from the driver in stairs. */
+static double reserved_mib(const struct scripted_pool *pool)
+{
+    return 20 * ceil(fmax(pool->reserved.now, pool->allocated.now + pool->swing) / 20);
+}
+
+static const struct pool_reading *read_pool(struct sources *sources,
+                                            const struct process_reading *reading, bool uses_gpu)
+{
+    struct scripted_process *process = with_pid(reading->id.pid);
+
+    (void)sources, (void)uses_gpu;
+    process->pool_reads++;
+    world.pool = (struct pool_reading){.state = process->pool_state, .sees_ooms = true};
+    for (int gpu = 0; gpu < GPU_COUNT; gpu++) {
+        const struct scripted_pool *pool = &process->pool[gpu];
+        double reserved = reserved_mib(pool);
+        double allocated = pool->allocated.now + pool->swing * erand48(world.random_state);
+        double spare = reserved - pool->allocated.now - pool->swing;
+
+        if (reserved <= 0 || process->pool_state)
+            continue;
+
+        struct pool_device *device = &world.pool.devices[world.pool.count++];
+
+        world.pool.state = POOL_READ;
+        *device = (struct pool_device){
+            .index = GPU_COUNT - 1 - gpu,
+            .totals = {rint(allocated * MIB), reserved * MIB, pool->is_releasable ? spare * MIB : 0,
+                       fmax(pool->allocated.now + pool->swing, pool->old_peak) * MIB}};
+        if (pool->is_late)
+            device->totals = POOL_TOTALS_UNKNOWN;
+        if (!process->pool_lacks_uuids)
+            text_copy(device->uuid, DEVICE_SIZE, gpu ? GPU_1 : GPU_0);
+    }
+    return &world.pool;
+}
+
 static const struct device_report *report_gpus(void)
 {
     struct device_report *report = &world.report;
@@ -40,9 +78,11 @@ static const struct device_report *report_gpus(void)
         (struct report_device){GPU_0, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
     report->devices[1] =
         (struct report_device){GPU_1, 0, GPU_MIB * MIB, false, node.gpus_use_host_memory};
+    if (node.second_gpu_is_instance)
+        text_copy(report->devices[1].uuid, DEVICE_SIZE, MIG_1);
     FOR_EACH_LIVE(process) {
         for (uint32_t gpu = 0; gpu < GPU_COUNT; gpu++) {
-            double bytes = process->gpu[gpu].now * MIB;
+            double bytes = (process->gpu[gpu].now + reserved_mib(&process->pool[gpu])) * MIB;
 
             report->devices[gpu].used_bytes += bytes;
             if (bytes > 0)
@@ -299,6 +339,7 @@ struct sources *new_scripted_sources(void)
         .read_status = read_status,
         .read_session = read_session,
         .inspect = inspect,
+        .read_pool = read_pool,
         .read_membership = read_membership,
         .read_cgroup_memory = read_cgroup_memory,
         .read_cgroup_limits = read_cgroup_limits,

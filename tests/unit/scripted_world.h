@@ -15,6 +15,8 @@ struct scripted_world {
     struct scripted_cgroup cgroups[MAX_CGROUPS];
     size_t cgroup_count;
     struct device_report report;
+    struct pool_reading pool;
+    unsigned short random_state[3];
     sem_t blocked;
 };
 

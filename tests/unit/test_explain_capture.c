@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "explain/capture/allocators.h"
 #include "explain/capture/gpu_mappings.h"
+#include "explain/capture/prologue.h"
 #include "explain/holders/census.h"
 #include "explain/native/function_name.h"
 #include "model/code_path.h"
@@ -122,19 +122,35 @@ TEST(packages_and_the_system_are_not_the_users_own)
     assert_false(path_is_users_own("<frozen runpy>"));
 }
 
-TEST(the_probe_on_free_moves_only_past_a_test_for_null)
+static void assert_prologue(const uint8_t code[PROLOGUE_BYTES], bool may_miss_null, size_t skipped,
+                            bool is_single_stepped)
 {
-    const uint8_t plain[16] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
-    const uint8_t other_register[16] = {0x48, 0x85, 0xf6, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
-    const uint8_t no_push[16] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x48};
+    struct prologue prologue = prologue_decode(code, may_miss_null);
 
-#if defined(__x86_64__)
-    assert_int_equal(allocators_free_probe_offset(plain), 9);
-#else
-    assert_int_equal(allocators_free_probe_offset(plain), 0);
+#if !defined(__x86_64__)
+    skipped = 0;
+    is_single_stepped = true;
 #endif
-    assert_int_equal(allocators_free_probe_offset(other_register), 0);
-    assert_int_equal(allocators_free_probe_offset(no_push), 0);
+    assert_int_equal(prologue.skipped_bytes, skipped);
+    assert_int_equal(prologue.is_single_stepped, is_single_stepped);
+}
+
+TEST(a_probe_moves_to_a_push_only_past_what_spares_the_arguments)
+{
+    const uint8_t null_test[PROLOGUE_BYTES] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
+    const uint8_t other_test[PROLOGUE_BYTES] = {0x48, 0x85, 0xf6, 0x0f, 0x84, 1, 0, 0, 0, 0x55};
+    const uint8_t no_push[PROLOGUE_BYTES] = {0x48, 0x85, 0xff, 0x0f, 0x84, 1, 0, 0, 0, 0x48};
+    const uint8_t load[PROLOGUE_BYTES] = {0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8b, 0x05,
+                                          1,    0,    0,    0,    0x41, 0x56};
+    const uint8_t load_argument[PROLOGUE_BYTES] = {0x48, 0x8b, 0x3d, 1, 0, 0, 0, 0x41, 0x56};
+
+    assert_prologue((const uint8_t[PROLOGUE_BYTES]){0x41, 0x56}, false, 0, false);
+    assert_prologue(null_test, true, 9, false);
+    assert_prologue(null_test, false, 0, true);
+    assert_prologue(other_test, true, 0, true);
+    assert_prologue(no_push, true, 0, true);
+    assert_prologue(load, false, 11, false);
+    assert_prologue(load_argument, false, 0, true);
 }
 
 /* A collector with 100 objects in its oldest generation, in a file that stands for memory. */
@@ -143,7 +159,9 @@ static uint64_t heap[0x4000 / 8];
 
 static uint64_t node(uint64_t index)
 {
-    return index == NODE_COUNT ? GC + python_layout_of(11)->gc_generations + 2 * GC_GENERATION_BYTES
+    const struct python_layout *layout = python_layout_of(11);
+
+    return index == NODE_COUNT ? GC + layout->gc_generations + 2ULL * layout->gc_generation_bytes
                                : NODES + 64 * index;
 }
 
@@ -237,7 +255,7 @@ int main(void)
         cmocka_unit_test(a_gpu_mapping_stays_until_its_last_gpu_lets_go),
         cmocka_unit_test(regions_are_parsed_and_grouped_into_modules),
         cmocka_unit_test(packages_and_the_system_are_not_the_users_own),
-        cmocka_unit_test(the_probe_on_free_moves_only_past_a_test_for_null),
+        cmocka_unit_test(a_probe_moves_to_a_push_only_past_what_spares_the_arguments),
         cmocka_unit_test(names_are_as_their_authors_wrote_them),
         cmocka_unit_test(a_census_gets_round_a_break_and_owns_up_to_two),
     };

@@ -118,6 +118,30 @@ TEST(an_unknown_size_is_withheld_but_its_holder_is_shown)
                 !explanation->holders.items->memory.count);
 }
 
+static struct grown *searched(const char *name, double rate)
+{
+    struct grown *grown = add(0, name, "cpu", rate);
+
+    grown->has_unsized_array = grown->has_searched_array = true;
+    grown->holder.unsized_type = strdup("Tensor");
+    return grown;
+}
+
+TEST(another_frameworks_tensors_are_taken_at_their_size_if_that_explains_the_growth)
+{
+    searched("outputs", MIB);
+    searched("losses", 900);
+    assert_string_equal(choose(growing), "outputs ");
+    assert_null(explanation->holders.items->unsized_type);
+    searched("losses", 900);
+    assert_string_equal(choose(growing), "losses ");
+    assert_string_equal(explanation->holders.items->unsized_type, "Tensor");
+    searched("in_a_pool", 900);
+    assert_string_equal(choose((struct process_growth){.rise = MIB, .filling = MIB}), "in_a_pool ");
+    searched("losses", 900);
+    assert_string_equal(choose((struct process_growth){.rise = MIB}), "");
+}
+
 TEST(a_librarys_other_reference_to_the_same_data_is_left_out)
 {
     struct newest_data data = {{0x1000}, 1};
@@ -169,6 +193,8 @@ int main(void)
         cmocka_unit_test(doubtful_growth_needs_the_footprint_to_rise_unless_it_is_on_a_device),
         cmocka_unit_test(small_results_are_a_trickle_unless_they_keep_a_graph_or_split_the_heap),
         cmocka_unit_test(an_unknown_size_is_withheld_but_its_holder_is_shown),
+        cmocka_unit_test(
+            another_frameworks_tensors_are_taken_at_their_size_if_that_explains_the_growth),
         cmocka_unit_test(a_librarys_other_reference_to_the_same_data_is_left_out),
         cmocka_unit_test(families_and_alike_processes_are_merged),
         cmocka_unit_test(hints_follow_only_what_was_measured),

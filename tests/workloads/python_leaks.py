@@ -212,7 +212,7 @@ LEAKS = {
 def main(words):
     ring.extend(payload() for _ in range(ring.maxlen))
     ballast = [[] for word in words if word.isdigit() for _ in range(int(word))]
-    if "freeze" in words:
+    if "freeze" in words and sys.version_info >= (3, 7):
         gc.freeze()
     if "cycles" in words:
         gc.disable()

@@ -7,6 +7,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -34,6 +35,13 @@ def daemon(skip_hooks: str = "") -> Iterator[tuple[int, int]]:
         with running(MEMCREEP, "daemon", "--listen", "127.0.0.1:0", "--state-dir", state,
                      ready="serving", skip_hooks=skip_hooks) as (pid, line):
             yield pid, int(re.findall(r":(\d+)/", line)[0])
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of every thread, exactly, and of the children that have ended, to a hundredth."""
+    process_clock = ~pid << 3 | 2
+    children = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    return time.clock_gettime(process_clock) + sum(map(int, children)) / 100
 
 
 def spread(values: Sequence[float], form: str) -> str:

@@ -8,18 +8,11 @@ import statistics
 import sys
 import time
 
-from rig import BUILD, MEMCREEP, daemon, running, spread
+from rig import BUILD, MEMCREEP, cpu_seconds, daemon, running, spread
 
 CROWD = str(BUILD / "tests/workloads/crowd")
 TICK_SECONDS = 5
 MIB = 2**20
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of every thread, exactly, and of the children that have ended, to a hundredth."""
-    process_clock = ~pid << 3 | 2
-    children = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
-    return time.clock_gettime(process_clock) + sum(map(int, children)) / 100
 
 
 def scrape(port: int) -> float:

@@ -23,8 +23,11 @@ spec:
         - name: memcreep
           image: memcreep:0.1.0
           args: [daemon, "--listen=:10174", --token-file=/etc/memcreep/token]
+          # For GPUs in MIG mode, add SYS_ADMIN to the capabilities below, and this:
+          # env: [{name: NVIDIA_MIG_MONITOR_DEVICES, value: all}]
           ports:
             - {name: metrics, containerPort: 10174}
+          # This also fails if the container loses its GPUs, which only a restart gives back.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 30

@@ -16,7 +16,13 @@ test-kernels: test-deps ## Boot Linux 5.10, 6.1 and 6.12 in QEMU and test the pr
 	@$(MAKE) $(JOBS) --no-print-directory guest-programs
 	MEMCREEP_KERNELS=$(CACHE) $(PYTEST) -n $(shell nproc) -m kernels tests
 
-guest-programs: test-programs $(UVM_MODULES) $(BUILD)/tools/bench/operations
+guest-programs: test-programs $(UVM_MODULES) $(BUILD)/tools/bench/operations \
+	$(BUILD)/tests/fakes/libc10.so
+
+$(BUILD)/tests/fakes/libc10.so: tests/fakes/c10.c
+	@mkdir -p $(@D)
+	@echo "CC  $<"
+	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O0 -g -shared -fPIC -o $@ $<
 
 $(BUILD)/modules/%/nvidia_uvm.ko: tests/fakes/module/nvidia_uvm.c tests/fakes/uvm_blocks.h
 	@echo "MOD $*"

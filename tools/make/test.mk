@@ -16,7 +16,7 @@ PYTEST := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -c tests/pytest
 test: test-deps ## Install what is missing, build, and run the tests (as root)
 	@$(MAKE) $(JOBS) --no-print-directory test-programs
 	@$(MAKE) --no-print-directory asan-programs
-	$(PYTEST) -n $(TEST_JOBS) -m 'not (long or kernels or pythons or frameworks or stress)' tests
+	$(PYTEST) -n $(TEST_JOBS) -m 'not (long or kernels or pythons or frameworks or seeds or pool or stress)' tests
 
 test-long: test-deps ## The tests that take minutes each
 	@$(MAKE) $(JOBS) --no-print-directory test-programs

@@ -1,19 +1,27 @@
 #include "base/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#include "base/file.h"
 
-#define CHILD_NAME "memcreep-helper"
-#define REAP_MS    2000
+#define CHILD_NAME     "memcreep-helper"
+#define REAP_MS        2000
+#define MAX_DATA_BYTES (4 * GIB) /* Threads' stacks count too */
+
+union descriptor_message {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
 
 int child_start(struct child *child, const char *const args[])
 {
@@ -67,6 +75,74 @@ int child_end(struct child *child)
         poll(NULL, 0, 1);
     *child = (struct child){0, -1};
     return status;
+}
+
+void child_dismiss(struct child *child)
+{
+    if (child->socket >= 0)
+        close(child->socket);
+    child->socket = -1;
+    if (child->pid)
+        kill(child->pid, SIGKILL);
+}
+
+bool child_has_gone(struct child *child)
+{
+    if (child->pid && child->socket < 0 && waitpid(child->pid, NULL, WNOHANG) != 0)
+        child->pid = 0;
+    return !child->pid;
+}
+
+bool child_send(int socket, const void *data, size_t size, int fd)
+{
+    union descriptor_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(fd)),
+                                                   .cmsg_level = SOL_SOCKET,
+                                                   .cmsg_type = SCM_RIGHTS}};
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)data, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = fd < 0 ? 0 : sizeof(control)};
+
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+bool child_receive(int socket, void *data, size_t size, int *fd)
+{
+    union descriptor_message control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    bool whole = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC) == (ssize_t)size;
+
+    *fd = -1;
+    if (control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+    return whole;
+}
+
+void child_restrain_self(void)
+{
+    struct rlimit files;
+
+    /* The parent says when to stop. If we were suspended, the probes would outstay their budget. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTSTP, SIG_IGN);
+    /* The node may be about to run out, and the kernel must then take us and not the job. */
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    if (score >= 0) {
+        file_write_all(score, "1000", 4);
+        close(score);
+    }
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_DATA_BYTES, MAX_DATA_BYTES});
+#endif
+    /* A core file would hold the target's memory. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 void child_adopt(const char *argv0)

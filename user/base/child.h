@@ -1,6 +1,7 @@
 /* Runs this binary anew as a helper, so that a hang or a crash there stays there. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct child {
@@ -20,6 +21,20 @@ int child_start(struct child *child, const char *const args[]);
  * or 0 if there is none, or if it is stuck in the kernel, as on a dead file server, and is left.
  */
 int child_end(struct child *child);
+
+/* Closes the socket and kills the child, without waiting. child_has_gone() then reaps it. */
+void child_dismiss(struct child *child);
+bool child_has_gone(struct child *child);
+
+/* Sends a small message whole or not at all, without waiting, and with `fd` unless that is -1. */
+bool child_send(int socket, const void *data, size_t size, int fd);
+
+/* Waits for such a message. `*fd` is -1 if none came with it. False at the end of the input. */
+bool child_receive(int socket, void *data, size_t size, int *fd);
+
+/* For a helper that reads other processes: bounds its memory, and makes it the first to be killed.
+ */
+void child_restrain_self(void);
 
 /* main() calls this first: it does the child's half of child_start(), if this is such a child. */
 void child_adopt(const char *argv0);

@@ -61,7 +61,7 @@ static int parse(const struct command *command, int argc, char **argv, struct da
         {"history-size", OPTION_SIZE, &s->history.max_bytes, "SIZE",
          "And at most this much (256MiB)"},
         {"explain", OPTION_TEXT, &s->explain, "MODE",
-         "Explain growing jobs: off, passive or full (off)"},
+         "Read GPU pools, explain jobs: off, passive, full (off)"},
         {"explain-duration", OPTION_CAPTURE, &s->explain_seconds, "D", "For this long each (30s)"},
         ON_RISK_OPTIONS(s->on_risk),
         {"max-series", OPTION_COUNT, &s->monitor.max_series, "N",
@@ -85,6 +85,9 @@ static int parse(const struct command *command, int argc, char **argv, struct da
 
     double interval = s->monitor.interval_seconds;
 
+    s->monitor.pools = strcmp(s->explain, "full") == 0      ? POOLS_TOTALS_AND_OOMS
+                       : strcmp(s->explain, "passive") == 0 ? POOLS_TOTALS
+                                                            : POOLS_OFF;
     s->monitor.save_seconds = SAVE_TICKS * interval;
     s->history.sample_seconds = SAMPLE_TICKS * interval;
     s->history.detector = s->monitor.detector;

@@ -30,6 +30,9 @@ struct watch_settings {
     const char *html;
 };
 
+#define FATE_POLLS   50
+#define FATE_POLL_MS 20
+
 enum { EXIT_FD, SIGNAL_FD, FD_COUNT };
 
 struct watch {
@@ -73,6 +76,7 @@ static int parse(const struct command *command, int argc, char **argv, struct wa
     s->launch.stdout_to_stderr = s->json;
     s->on_risk.as_owner = geteuid() == 0; /* Root's rights are for the probes */
     s->monitor.root_is_new = s->launch.argv;
+    s->monitor.pools = POOLS_TOTALS_AND_OOMS;
     s->monitor.one_job = s->monitor.with_samples = true;
     return monitor_options_check(command, &s->monitor);
 }
@@ -122,15 +126,29 @@ static void follow(struct watch *watch)
         continue;
 }
 
+/* How a process ended after an error on its GPU comes through a helper, a moment later. */
+static void take_last_events(struct watch *watch)
+{
+    for (int i = 0; i < FATE_POLLS; i++) {
+        struct snapshot *snapshot = monitor_tick(watch->monitor);
+        bool is_pending = watched_gpu_oom(snapshot)->is_pending;
+
+        if (snapshot)
+            recorder_add(&watch->recorder, snapshot);
+        snapshot_unref(snapshot);
+        if (!is_pending)
+            return;
+        poll(NULL, 0, FATE_POLL_MS);
+    }
+}
+
 /* Returns the exit status that the watch itself has earned. */
 static int summarize(struct watch *watch)
 {
     bool exited = has_exited(watch);
-    struct snapshot *last = exited ? monitor_tick(watch->monitor) : NULL; /* For the last events */
 
-    if (last)
-        recorder_add(&watch->recorder, last);
-    snapshot_unref(last);
+    if (exited)
+        take_last_events(watch);
     if (!watch->recorder.last) {
         log_error("out of memory");
         return STATUS_FAILED;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "device/spans.h"
+#include "model/device_label.h"
 
 #define MAX_SPACES 16
 
@@ -87,12 +87,7 @@ static struct spans *mapped_on(struct ledger *ledger, struct space *space, const
             return &space->mapped[gpu];
     if (totals->gpu_count == LEDGER_MAX_GPUS)
         return NULL;
-
-    char *name = text_copy(totals->gpus[totals->gpu_count].device, DEVICE_SIZE, "GPU");
-
-    for (size_t i = 0; i < UVM_UUID_BYTES; i++)
-        text_append(name, DEVICE_SIZE, "%s%02x", i % 2 == 0 && i != 2 && i <= 10 ? "-" : "",
-                    uuid[i]);
+    device_label_of(totals->gpus[totals->gpu_count].device, uuid);
     memcpy(ledger->uuids[totals->gpu_count], uuid, UVM_UUID_BYTES);
     return &space->mapped[totals->gpu_count++];
 }

@@ -13,19 +13,23 @@
 #include "device/report.h"
 #include "device/uvm_driver.h"
 
-#define LIBRARY       "libnvidia-ml.so.1"
-#define MAX_PID       (1 << 22)
-#define LIST_CAPACITY 4096
-#define WIDEST_ENTRY  64 /* Twice the widest known, in case a driver widens it again */
+#define LIBRARY        "libnvidia-ml.so.1"
+#define INIT_NO_ATTACH 2 /* A GPU is then opened only when its handle is asked for */
+#define MAX_PID        (1 << 22)
+#define LIST_CAPACITY  4096
+#define WIDEST_ENTRY   64 /* Twice the widest known, in case a driver widens it again */
 
 enum {
     NVML_SUCCESS = 0,
     NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
     NVML_INSUFFICIENT_SIZE = 7,
     NVML_DRIVER_NOT_LOADED = 9,
     NVML_FUNCTION_NOT_FOUND = 13,
+    NVML_OPERATING_SYSTEM = 17,
     NVML_VERSION_MISMATCH = 18,
     NVML_STRUCT_VERSION_MISMATCH = 25,
+    NVML_UNKNOWN = 999,
 };
 
 typedef void *handle_t;
@@ -34,27 +38,47 @@ typedef int list_function(handle_t device, unsigned int *count, void *entries);
 struct nvml {
     void *library;
     int (*init)(void);
+    int (*init_with_flags)(unsigned int flags);
     int (*shutdown)(void);
     int (*count)(unsigned int *count);
     int (*handle)(unsigned int index, handle_t *device);
     int (*uuid)(handle_t device, char *text, unsigned int size);
     int (*memory)(handle_t device, uint64_t total_free_used[3]);
     int (*version)(char *text, unsigned int size);
+    int (*mig_mode)(handle_t device, unsigned int *current, unsigned int *pending);
     int (*mig_count)(handle_t device, unsigned int *count);
     int (*mig_handle)(handle_t device, unsigned int index, handle_t *instance);
     size_t v3_entry_bytes;
+    char driver[96];
+    bool held[REPORT_MAX_DEVICES]; /* By index: opened since the library was last started */
+    bool idle[REPORT_MAX_DEVICES]; /* When it was last read */
+    bool lacks_mig_rights;
     unsigned char list[LIST_CAPACITY * WIDEST_ENTRY];
     struct device_report report;
 };
 
+static bool is_denial(int code)
+{
+    return code == NVML_NO_PERMISSION || code == NVML_OPERATING_SYSTEM || code == NVML_UNKNOWN;
+}
+
 static void fail(struct device_report *report, const char *call, int code)
 {
+    report->is_denied = is_denial(code);
     report->status = code == NVML_DRIVER_NOT_LOADED ? REPORT_NO_DRIVER : REPORT_FAILED;
     if (code == NVML_DRIVER_NOT_LOADED)
         text_copy(report->detail, sizeof(report->detail), "the NVIDIA driver is not loaded");
     else
         text_format(report->detail, sizeof(report->detail), "%s failed with code %d%s", call, code,
-                    code == NVML_VERSION_MISMATCH ? ": the library and the driver differ" : "");
+                    code == NVML_VERSION_MISMATCH ? ": the library and the driver differ"
+                    : is_denial(code) ? ": this process may not be allowed to open the GPUs"
+                                      : "");
+}
+
+static int start_library(struct nvml *nvml)
+{
+    memset(nvml->held, 0, sizeof(nvml->held));
+    return nvml->init_with_flags ? nvml->init_with_flags(INIT_NO_ATTACH) : nvml->init();
 }
 
 static bool open_library(struct nvml *nvml)
@@ -63,18 +87,20 @@ static bool open_library(struct nvml *nvml)
     void *library = dlopen(LIBRARY, RTLD_NOW);
 
     if (!library) {
-        report->status = REPORT_NO_DRIVER;
+        report->status = REPORT_NO_LIBRARY;
         text_copy(report->detail, sizeof(report->detail), LIBRARY " was not found");
         return false;
     }
     nvml->library = library;
     nvml->init = dlsym(library, "nvmlInit_v2");
+    nvml->init_with_flags = dlsym(library, "nvmlInitWithFlags");
     nvml->shutdown = dlsym(library, "nvmlShutdown");
     nvml->count = dlsym(library, "nvmlDeviceGetCount_v2");
     nvml->handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
     nvml->uuid = dlsym(library, "nvmlDeviceGetUUID");
     nvml->memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
     nvml->version = dlsym(library, "nvmlSystemGetDriverVersion");
+    nvml->mig_mode = dlsym(library, "nvmlDeviceGetMigMode");
     nvml->mig_count = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
     nvml->mig_handle = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex");
 
@@ -85,7 +111,7 @@ static bool open_library(struct nvml *nvml)
     nvml->v3_entry_bytes = early_535 ? 32 : 24;
 
     bool complete = nvml->init && nvml->shutdown && nvml->count && nvml->handle && nvml->uuid;
-    int code = complete ? nvml->init() : NVML_FUNCTION_NOT_FOUND;
+    int code = complete ? start_library(nvml) : NVML_FUNCTION_NOT_FOUND;
 
     if (code) {
         fail(report, "nvmlInit", code);
@@ -96,7 +122,7 @@ static bool open_library(struct nvml *nvml)
 
     if (nvml->version)
         nvml->version(version, sizeof(version) - 1);
-    text_format(report->detail, sizeof(report->detail), "driver %s", version);
+    text_format(nvml->driver, sizeof(nvml->driver), "driver %s", version);
     report->host_pids =
         *version && driver_version_number(version) < driver_version_number("535.113.01");
     return true;
@@ -230,25 +256,67 @@ static bool read_instances(struct nvml *nvml, handle_t gpu)
     return found;
 }
 
-/* Handles are fetched anew each time, since they go stale when MIG is reconfigured. */
-static void read_all(struct nvml *nvml)
+static bool is_in_mig_mode(const struct nvml *nvml, handle_t gpu)
 {
-    unsigned int count = 0;
-    int code = nvml->count(&count);
+    unsigned int current = 0, pending;
 
-    nvml->report.device_count = nvml->report.entry_count = 0;
-    if (code) {
-        fail(&nvml->report, "nvmlDeviceGetCount", code);
+    return nvml->mig_mode && nvml->mig_mode(gpu, &current, &pending) == NVML_SUCCESS && current;
+}
+
+/* Handles are fetched anew each time, since they go stale when MIG is reconfigured. */
+static void read_gpu(struct nvml *nvml, unsigned int index)
+{
+    struct device_report *report = &nvml->report;
+    size_t first_device = report->device_count, first_entry = report->entry_count;
+    bool unreadable = false;
+    handle_t gpu;
+    int code = nvml->handle(index, &gpu);
+
+    if (code || !read_instances(nvml, gpu))
+        read_device(nvml, code ? NULL : gpu);
+    for (size_t i = first_device; i < report->device_count; i++)
+        unreadable |= report->devices[i].unreadable != 0;
+    report->is_denied |= is_denial(code);
+    nvml->lacks_mig_rights |= unreadable && !code && is_in_mig_mode(nvml, gpu);
+    nvml->held[index] = !code;
+    nvml->idle[index] = report->entry_count == first_entry && !unreadable;
+}
+
+/* Nothing closes one GPU, so the library is started anew. Returns NVML's code. */
+static int let_idle_gpus_go(struct nvml *nvml)
+{
+    bool holds_idle = false;
+
+    for (size_t i = 0; i < REPORT_MAX_DEVICES; i++)
+        holds_idle |= nvml->held[i] && nvml->idle[i];
+    if (!holds_idle)
+        return NVML_SUCCESS;
+    nvml->shutdown();
+    return start_library(nvml);
+}
+
+static void read_all(struct nvml *nvml, bool busy_only)
+{
+    struct device_report *report = &nvml->report;
+    unsigned int count = 0;
+    int code = busy_only ? let_idle_gpus_go(nvml) : NVML_SUCCESS;
+
+    report->device_count = report->entry_count = report->is_denied = report->left_out_count = 0;
+    nvml->lacks_mig_rights = false;
+    if (code || (code = nvml->count(&count))) {
+        fail(report, "nvmlDeviceGetCount", code);
         return;
     }
-    for (unsigned int index = 0; index < MIN(count, REPORT_MAX_DEVICES); index++) {
-        handle_t gpu;
-
-        if (nvml->handle(index, &gpu) != NVML_SUCCESS)
-            read_device(nvml, NULL);
-        else if (!read_instances(nvml, gpu))
-            read_device(nvml, gpu);
-    }
+    for (unsigned int index = 0; index < MIN(count, REPORT_MAX_DEVICES); index++)
+        if (busy_only && nvml->idle[index])
+            report->left_out_count++;
+        else
+            read_gpu(nvml, index);
+    report->uvm_files = uvm_driver_own_files();
+    text_format(report->detail, sizeof(report->detail), "%s%s", nvml->driver,
+                nvml->lacks_mig_rights ? " (MIG needs CAP_SYS_ADMIN, and in a container "
+                                         "NVIDIA_MIG_MONITOR_DEVICES=all)"
+                                       : "");
 }
 
 int nvml_serve(int in, int out)
@@ -264,7 +332,7 @@ int nvml_serve(int in, int out)
 
     while (!err && read(in, &request, 1) == 1) {
         if (ready)
-            read_all(nvml);
+            read_all(nvml, request == ASK_BUSY_GPUS && nvml->init_with_flags);
         err = file_write_all(out, &nvml->report, report_size(&nvml->report));
     }
     if (ready)

@@ -1,10 +1,13 @@
 #include "device/uvm_driver.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define MODULE "/sys/module/nvidia_uvm"
 
@@ -15,11 +18,29 @@ uint64_t uvm_driver_generation(void)
     return stat(MODULE, &folder) ? 0 : folder.st_ino;
 }
 
-bool uvm_driver_in_use(void)
+unsigned int uvm_driver_open_files(void)
 {
     char count[16];
 
-    return file_read(count, sizeof(count), MODULE "/refcnt") > 0 && count[0] != '0';
+    return file_read(count, sizeof(count), MODULE "/refcnt") > 0
+               ? (unsigned int)strtoul(count, NULL, 10)
+               : 0;
+}
+
+unsigned int uvm_driver_own_files(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    unsigned int count = 0;
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        char path[64] = "";
+
+        count += readlinkat(dirfd(folder), entry->d_name, path, sizeof(path) - 1) > 0 &&
+                 text_starts_with(path, "/dev/nvidia-uvm");
+    }
+    if (folder)
+        closedir(folder);
+    return count;
 }
 
 unsigned int uvm_driver_parse_major(const char *devices)

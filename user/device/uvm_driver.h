@@ -16,8 +16,9 @@ uint64_t uvm_driver_generation(void);
 
 struct uvm_installation uvm_driver_find(void);
 
-/* Whether any process has the device open. */
-bool uvm_driver_in_use(void);
+/* How many times the device is open: in all processes, and in this one. */
+unsigned int uvm_driver_open_files(void);
+unsigned int uvm_driver_own_files(void);
 
 /* The major of nvidia-uvm in the text of /proc/devices, or 0. */
 unsigned int uvm_driver_parse_major(const char *devices);

@@ -11,7 +11,7 @@
 #include "monitor/system_sources.h"
 
 #define TICK_SECONDS 0.1
-#define MAX_TICKS    200 /* Longer than NVML is given for its first answer */
+#define MAX_TICKS    600 /* Long enough for NVML's second chance at a first answer */
 
 PRINTF_LIKE(5)
 static void add(struct checkup *checkup, const char *name, enum check_result result,
@@ -21,6 +21,11 @@ static void add(struct checkup *checkup, const char *name, enum check_result res
 
     *check = (struct check){name, result, "", result == CHECK_OK ? NULL : advice};
     TEXT_FORMAT_ARGUMENTS(check->detail, sizeof(check->detail), format);
+}
+
+static bool is_waking(const struct source *nvml)
+{
+    return nvml->state == SOURCE_STARTING || strstr(nvml->detail, "persistence mode");
 }
 
 static struct snapshot *observe_self(void)
@@ -39,7 +44,7 @@ static struct snapshot *observe_self(void)
     for (int i = 0; monitor && i < MAX_TICKS; i++) {
         snapshot_unref(snapshot);
         snapshot = monitor_tick(monitor);
-        if (!snapshot || snapshot->sources[SOURCE_NVML].state != SOURCE_STARTING)
+        if (!snapshot || !is_waking(&snapshot->sources[SOURCE_NVML]))
             break;
         monitor_wait(monitor, &none, 0);
     }

@@ -24,7 +24,10 @@ struct assembly {
 /* Each process's sites, and the job's growth. */
 void assembly_add_sites(struct assembly *assembly);
 
-/* After those, since a holder must fit what stays. It may correct sites, or add some. */
+/* The totals of the pools on GPUs, or why they are unknown. */
+void assembly_add_pools(struct assembly *assembly);
+
+/* After the sites, since a holder must fit what stays. It may correct sites, or add some. */
 void assembly_add_holders(struct assembly *assembly);
 
 /* Last: quotes the sites that are left, and gives them their roles. */

@@ -41,6 +41,8 @@ static struct process_growth growth_of(struct assembly *assembly, struct traced_
     struct process_growth growth = {sites_host_rate(assembly->explanation, traced_pid(process)),
                                     .rise = slope.middle > 0 ? slope.middle : 0};
 
+    growth.filling =
+        slope_in_both_halves(process->footprints.items, process->footprints.count) - free_rate;
     growth.is_fragmenting = free_rate >= MAX(2 * growth.staying, FRAGMENTING_BYTES_PER_SECOND) &&
                             free_rate >= slope.middle / 2;
     ARRAY_EACH(site, &assembly->explanation->sites)

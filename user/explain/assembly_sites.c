@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "explain/rank/holder_lines.h"
+#include "explain/python/quote.h"
 #include "explain/rank/sites.h"
 
 #define FLAT_BYTES_PER_SECOND (1.0 * KIB)
@@ -34,6 +34,8 @@ static void note_pace(struct hint_evidence *hints, struct traced_process *proces
 {
     struct compiling compiling = pace_compiling(process);
 
+    hints->threads_per_second +=
+        slope_in_both_halves(process->thread_counts.items, process->thread_counts.count);
     if (compiling.parts > hints->compiling.parts)
         hints->compiling = compiling;
     if (evidence->overruled_bytes_per_second > hints->overruled_bytes_per_second) {
@@ -86,7 +88,8 @@ void assembly_label_sites(struct assembly *assembly)
             if (traced_pid(*process) != site->pid || !counts(assembly->capture, *process) ||
                 site->source)
                 continue;
-            site->source = quote_line(&assembly->sources, *process, &site->where);
+            site->source = quote_line(&assembly->sources, &(*process)->target, &(*process)->python,
+                                      &site->where);
             site->role = site->role ?: traced_role(*process);
         }
     }

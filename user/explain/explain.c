@@ -84,6 +84,7 @@ static void fill_in(struct explanation *explanation, struct capture *capture)
     explanation->seconds = capture->ended_seconds - capture->began_seconds;
     explanation->cut_short = capture->cut_short;
     assembly_add_sites(&assembly);
+    assembly_add_pools(&assembly);
     assembly_add_holders(&assembly);
     sites_rank(explanation);
     account_for_growth(&assembly);

@@ -150,7 +150,7 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
         struct verdict *verdict = &result->verdict;
         double seconds = seconds_in(samples, i);
         struct risk_sample sample = {seconds * stretch, samples[i].bytes, limit_bytes,
-                                     series->signal == SIGNAL_DEVICE};
+                                     signal_is_on_device(series->signal)};
 
         detector_add(detector, sample.seconds, sample.level);
         verdict->trend = trend_in_steps(detector_trend(detector), stretch);

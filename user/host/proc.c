@@ -71,6 +71,7 @@ int proc_parse_status(const char *text, struct proc_status *status)
         .tgid = (pid_t)tgid,
         .uid = (uid_t)uid,
         .gid = (gid_t)gid,
+        .threads = field_number_or_zero(text, "Threads:"),
         .memory.anon_bytes = field_number(memory, "RssAnon:"),
         .memory.shmem_bytes = field_number(memory, "RssShmem:"),
         .memory.file_bytes = field_number(memory, "RssFile:"),
@@ -141,7 +142,7 @@ static pid_t other_thread(pid_t pid)
     return tid;
 }
 
-static int read_process(pid_t pid, struct process_reading *reading)
+int proc_read_process(pid_t pid, struct process_reading *reading)
 {
     struct proc_stat first;
     int err = proc_read_stat(pid, &first);
@@ -178,7 +179,7 @@ int proc_list(process_visitor *visit, void *context)
         return -errno;
     for (pid_t pid; !err && (pid = next_id(folder));) {
         struct process_reading reading;
-        int result = read_process(pid, &reading);
+        int result = proc_read_process(pid, &reading);
 
         if (!result)
             visit(context, &reading);

@@ -25,6 +25,7 @@ struct proc_status {
     pid_t tgid;
     uid_t uid;
     gid_t gid;
+    double threads;
 };
 
 int proc_parse_stat(const char *text, struct proc_stat *stat);
@@ -34,6 +35,9 @@ int proc_read_status(pid_t pid, struct proc_status *status);
 
 /* True for a live user process. Otherwise logs what the ID is instead. */
 bool proc_check_target(pid_t pid);
+
+/* As proc_list() gives it. */
+int proc_read_process(pid_t pid, struct process_reading *reading);
 
 /* Lists every user process, for when there are no probes to do it. */
 int proc_list(process_visitor *visit, void *context);

@@ -54,7 +54,8 @@ static void read_verdict(struct scanner *scanner, struct event *event)
 static void read_memory(struct scanner *scanner, struct event *event)
 {
     static const char *const keys[SIGNAL_COUNT] = {"footprint_bytes", "device_bytes",
-                                                   "uvm_mapped_bytes", "uvm_managed_bytes"};
+                                                   "pool_allocated_bytes", "uvm_mapped_bytes",
+                                                   "uvm_managed_bytes"};
 
     while (scanner_next_member(scanner)) {
         unsigned int signal = text_index(scanner->text, keys, SIGNAL_COUNT);

@@ -41,6 +41,7 @@ bool path_is_users_own(const char *path)
         "*/lib?*malloc*.so*",
         "/rustc/*",
         "<frozen *",
+        "<__array_function__ *",
         NULL,
     };
 

@@ -1,7 +1,8 @@
-/* A stretch of growth or risk in one job, or an OOM kill that came without one. */
+/* A stretch of growth or risk in one job, or a kill or an error that came without one. */
 #pragma once
 
 #include "model/finding.h"
+#include "model/gpu_oom.h"
 
 enum outcome {
     OUTCOME_ONGOING,
@@ -28,6 +29,7 @@ struct episode {
     double seen_wall_seconds;   /* When it was last seen growing or at risk */
     double ended_wall_seconds;  /* NAN while ongoing */
     enum outcome outcome;
+    struct gpu_oom gpu_oom;
     bool explained; /* The history has an explanation of it */
 };
 

@@ -68,6 +68,7 @@ void site_release(struct site *site)
     ARRAY_EACH(stack, &site->stacks)
         stack_release(stack);
     free(site->stacks.items);
+    stack_release(&site->native);
     frame_release(&site->where);
     free(site->source);
     free(site->role);
@@ -104,6 +105,15 @@ double holder_host_rate(const struct holder *holder)
         if (strcmp(memory->device, "cpu") == 0 && memory->bytes_per_second > 0)
             return memory->bytes_per_second;
     return 0;
+}
+
+double holder_data_bytes(const struct holder *holder)
+{
+    double bytes = 0;
+
+    ARRAY_EACH(memory, &holder->memory)
+        bytes += memory->data_bytes;
+    return bytes;
 }
 
 char *holder_describe(char *out, size_t size, const struct holder *holder)
@@ -148,6 +158,7 @@ void explanation_free(struct explanation *explanation)
     ARRAY_EACH(type, &explanation->types)
         free(type->name);
     free(explanation->sites.items);
+    free(explanation->pools.items);
     free(explanation->holders.items);
     free(explanation->largest.items);
     free(explanation->types.items);

@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/macros.h"
+#include "model/reading.h"
 
 enum evidence {
     EVIDENCE_ALLOCATED,
@@ -49,9 +50,12 @@ struct site {
     double share; /* Of all sites, 0 to 1 */
     enum evidence evidence;
     enum site_memory memory;
+    char device[DEVICE_SIZE];      /* "cuda:0" for blocks in a GPU's pool; otherwise empty */
     struct frame where;            /* The innermost frame in the user's own code */
     char *source;                  /* The text of that line */
     ARRAY_OF(struct stack) stacks; /* Largest first; their rates add up to the site's */
+    /* The function in a library that allocates most of it, and a few callers. May be empty. */
+    struct stack native;
 };
 
 struct quoted_line {
@@ -110,6 +114,16 @@ struct growing_type {
     double instances_per_second;
 };
 
+/* One process's pool on one GPU, at the end of the run. A rate is NAN unless it is clear. */
+struct explained_pool {
+    pid_t pid;
+    char device[DEVICE_SIZE]; /* "cuda:0" */
+    char uuid[DEVICE_SIZE];
+    double allocated_bytes, allocated_bytes_per_second;
+    double reserved_bytes, reserved_bytes_per_second;
+    bool is_fragmenting;
+};
+
 enum holder_search { HOLDERS_NOT_SOUGHT, HOLDERS_PARTIAL, HOLDERS_COMPLETE, HOLDER_SEARCH_COUNT };
 
 struct sentences {
@@ -127,8 +141,9 @@ struct explanation {
     double growth_bytes_per_second; /* Of host memory, over all the processes */
     /* The parts of that growth, which add up to it. */
     double held_bytes_per_second, free_bytes_per_second, unexplained_bytes_per_second;
-    double explained_share;      /* How much of the growth the sites add up to, 0 to 1 */
-    ARRAY_OF(struct site) sites; /* Largest first */
+    double explained_share;                /* How much of the growth the sites add up to, 0 to 1 */
+    ARRAY_OF(struct site) sites;           /* Largest first */
+    ARRAY_OF(struct explained_pool) pools; /* Those that grow first */
     enum holder_search holder_search;
     ARRAY_OF(struct holder) holders;     /* Those that grow, fastest first */
     ARRAY_OF(struct holder) largest;     /* Whether they grow or not */
@@ -153,6 +168,9 @@ struct device_bytes *holder_memory_on(struct holder *holder, const char *device)
 
 /* How fast it grows on the host; 0 if that is unknown. */
 double holder_host_rate(const struct holder *holder);
+
+/* What it has in storages, arrays, strings and buffers, on all devices. */
+double holder_data_bytes(const struct holder *holder);
 
 /* "`total` in validate()", not escaped. Returns `out`. */
 char *holder_describe(char *out, size_t size, const struct holder *holder);

@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/pool.h"
 
 static void write_evidence(char *out, const struct finding *finding)
 {
     static const char *const channels[] = {"", ", mostly through brk", ", mostly through mmap"};
+    static const char *const parts[] = {"", ", in tensors that PyTorch has allocated",
+                                        ", outside PyTorch's pool"};
     struct quantity bytes = format_bytes(finding->bytes);
     struct quantity span = format_duration(finding->span_seconds);
 
@@ -37,7 +40,13 @@ static void write_evidence(char *out, const struct finding *finding)
                         bytes.text, span.text);
         break;
     case CAUSE_DEVICE:
-        text_format(out, SENTENCE_SIZE, "Device memory in pid %d.", finding->pid);
+        text_format(out, SENTENCE_SIZE, "Device memory in pid %d%s.", finding->pid,
+                    parts[finding->device_part]);
+        break;
+    case CAUSE_FRAGMENTATION:
+        text_format(out, SENTENCE_SIZE,
+                    "Fragmentation in pid %d: PyTorch's pool grows, and its tensors do not.",
+                    finding->pid);
         break;
     case CAUSE_PINNED:
         text_format(out, SENTENCE_SIZE,
@@ -124,6 +133,7 @@ struct finding_words finding_in_words(const struct finding *finding)
         [CAUSE_PINNED] = "Check for kept pin_memory batches, or batches that vary in size.",
         [CAUSE_MANAGED] = "Check for cudaMallocManaged buffers that are never freed.",
         [CAUSE_KERNEL] = "Check which cache grows, with slabtop.",
+        [CAUSE_FRAGMENTATION] = FRAGMENTATION_ADVICE,
     };
     bool is_gauge_alone = finding->gauge_limit && finding->cause == CAUSE_NONE;
     struct finding_words words = {"", ""};
@@ -139,6 +149,8 @@ struct finding_words finding_in_words(const struct finding *finding)
     text_copy(words.advice, SENTENCE_SIZE,
               is_gauge_alone      ? limits[finding->gauge_limit].check
               : finding->unmapped ? "Check for files left in /dev/shm or another tmpfs."
+              : finding->device_part == PART_OUTSIDE_POOL
+                  ? "Check for CUDA graphs, FFT plans, communicators or an extension's own buffers."
               : finding->cause == CAUSE_KERNEL && finding->pid
                   ? "Check for managed GPU memory, sockets or pipes that pile up."
                   : checks[finding->cause]);

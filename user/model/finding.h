@@ -7,11 +7,15 @@
 
 enum channel { CHANNEL_UNKNOWN, CHANNEL_BRK, CHANNEL_MMAP };
 
+/* Where device memory rises, as far as PyTorch's pool tells. */
+enum device_part { PART_UNKNOWN, PART_TENSORS, PART_OUTSIDE_POOL };
+
 struct finding {
     enum cause cause;
     pid_t pid; /* Where to look; 0 for the node */
     char comm[COMM_SIZE];
     enum channel channel;
+    enum device_part device_part;
     bool unmapped; /* Shared memory that no process maps */
     double span_seconds;
     double bytes;      /* What the cause added in that span */

@@ -89,10 +89,14 @@ struct oom_kill {
     char comm[COMM_SIZE];
 };
 
-/* Takes the kernel's events. */
+struct gpu_oom;
+
+/* Takes the probes' events. */
 struct event_listener {
     void (*on_uvm_event)(void *context, const struct process_id *id, const struct uvm_event *event);
     void (*on_uvm_driver_change)(void *context);
     void (*on_oom_kill)(void *context, const struct oom_kill *kill);
+    /* Its count is of the errors since the last call, and 0 if only the last one's fate is new. */
+    void (*on_gpu_oom)(void *context, const struct process_id *id, const struct gpu_oom *oom);
     void *context;
 };

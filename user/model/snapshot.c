@@ -27,6 +27,7 @@ void snapshot_unref(struct snapshot *snapshot)
     free(snapshot->processes.items);
     free(snapshot->episodes.items);
     free(snapshot->oom_counts.items);
+    free(snapshot->gpu_ooms.items);
     free(snapshot->series.items);
     free(snapshot->samples.items);
     free(snapshot);

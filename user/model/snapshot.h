@@ -16,10 +16,19 @@ struct usage {
     double uvm_reserved_bytes;
     double uvm_mapped_bytes;
     double uvm_managed_bytes;
-    bool host_estimated; /* Sharing between a job's processes was not measured */
+    double pool_allocated_bytes;
+    double pool_reserved_bytes;
+    enum pool_state pool_unknown; /* Why some process's pool is left out; POOL_ABSENT if none is */
+    bool sees_gpu_ooms;           /* In every pool that is not left out */
+    bool host_estimated;          /* Sharing between a job's processes was not measured */
     bool device_partial;
     bool uvm_partial;
 };
+
+#define USAGE_UNKNOWN                                                                              \
+    {                                                                                              \
+        {NAN, NAN, NAN, NAN, NAN, NAN}, NAN, NAN, NAN, NAN, NAN, .pool_reserved_bytes = NAN        \
+    }
 
 struct series_view {
     struct verdict verdict;
@@ -27,7 +36,9 @@ struct series_view {
     char device[DEVICE_SIZE];  /* Empty where no one GPU is meant */
     double bytes;
     enum limit_kind limit_kind;
-    double device_used_bytes;            /* By everyone; for SIGNAL_DEVICE only */
+    double device_used_bytes; /* By everyone; for SIGNAL_DEVICE only */
+    double reserved_bytes;    /* For SIGNAL_DEVICE_POOL only */
+    bool is_from_pool; /* A SIGNAL_DEVICE of the pool's reserved bytes, for want of NVML's figure */
     const struct sample_buffer *samples; /* NULL unless the monitor was asked for samples */
 };
 
@@ -64,11 +75,17 @@ struct episode_view {
     struct sample_buffer host_samples;   /* The job's last minutes; filled in for news only */
     struct sample_buffer device_samples; /* The same for its fullest GPU */
     char device[DEVICE_SIZE];
+    enum signal device_signal;
 };
 
 struct oom_count {
     struct job_key job;
     double kills;
+};
+
+struct job_gpu_oom {
+    struct job_key job;
+    struct gpu_oom oom;
 };
 
 enum source_id {
@@ -91,7 +108,7 @@ enum source_state {
 
 struct source {
     enum source_state state;
-    char detail[160];
+    char detail[256];
 };
 
 enum drop {
@@ -113,12 +130,14 @@ struct snapshot {
     double node_shmem_bytes;
     struct counters tree_counters; /* With a root PID: since the start, of exited processes too */
     struct source sources[SOURCE_COUNT];
+    bool lost_devices; /* It could read the GPUs, and is now shut out until it is started anew */
     double dropped[DROP_COUNT];
 
     ARRAY_OF(struct job_view) jobs; /* The node is one of them */
     ARRAY_OF(struct process_view) processes;
     ARRAY_OF(struct episode_view) episodes; /* Those that go on, and those that just ended */
     ARRAY_OF(struct oom_count) oom_counts;
+    ARRAY_OF(struct job_gpu_oom) gpu_ooms;
     struct saved *saved;
     double saved_stale_boot_seconds; /* State that was saved before then can go */
 

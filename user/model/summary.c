@@ -12,11 +12,15 @@ const struct job_view *watched_job(const struct snapshot *snapshot)
         .bytes = NAN,
     };
     static const struct job_view gone = {
-        .memory =
-            {.usage = {{NAN, NAN, NAN, NAN, NAN, NAN}, NAN, NAN, NAN, NAN, false, false, false},
-             .series = {.items = &host, .count = 1},
-             .lead = &host},
+        .memory = {.usage = USAGE_UNKNOWN, .series = {.items = &host, .count = 1}, .lead = &host},
     };
 
     return snapshot && snapshot->jobs.count ? snapshot->jobs.items : &gone;
+}
+
+const struct gpu_oom *watched_gpu_oom(const struct snapshot *snapshot)
+{
+    static const struct gpu_oom none;
+
+    return snapshot && snapshot->gpu_ooms.count ? &snapshot->gpu_ooms.items->oom : &none;
 }

@@ -43,3 +43,6 @@ struct summary {
 
 /* The watched tree in a snapshot: one with nothing known, if it has gone. */
 const struct job_view *watched_job(const struct snapshot *snapshot);
+
+/* Its latest out-of-memory error on a GPU, or one whose count is 0. */
+const struct gpu_oom *watched_gpu_oom(const struct snapshot *snapshot);

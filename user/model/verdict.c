@@ -48,7 +48,7 @@ const char *verdict_word(const struct verdict *verdict)
 
 const char *const state_names[] = {"unknown", "steady", "growing"};
 const char *const risk_level_names[] = {NULL, "none", "near", "full"};
-const char *const signal_names[] = {"host", "device", "uvm_mapped", "uvm_managed"};
+const char *const signal_names[] = {"host", "device", "device_pool", "uvm_mapped", "uvm_managed"};
 const char *const cause_names[] = {
     [CAUSE_ANONYMOUS] = "anonymous",
     [CAUSE_SHARED_MEMORY] = "shared_memory",
@@ -59,4 +59,5 @@ const char *const cause_names[] = {
     [CAUSE_PINNED] = "pinned",
     [CAUSE_MANAGED] = "managed",
     [CAUSE_KERNEL] = "kernel",
+    [CAUSE_FRAGMENTATION] = "fragmentation",
 };

@@ -5,7 +5,25 @@
 
 enum state { STATE_UNKNOWN, STATE_STEADY, STATE_GROWING, STATE_COUNT };
 
-enum signal { SIGNAL_HOST, SIGNAL_DEVICE, SIGNAL_UVM_MAPPED, SIGNAL_UVM_MANAGED, SIGNAL_COUNT };
+enum signal {
+    SIGNAL_HOST,
+    SIGNAL_DEVICE,
+    SIGNAL_DEVICE_POOL,
+    SIGNAL_UVM_MAPPED,
+    SIGNAL_UVM_MANAGED,
+    SIGNAL_COUNT,
+};
+
+/* These are read as they stand. The others are added up from events, since memcreep started. */
+static inline bool signal_is_level(enum signal signal)
+{
+    return signal < SIGNAL_UVM_MAPPED;
+}
+
+static inline bool signal_is_on_device(enum signal signal)
+{
+    return signal == SIGNAL_DEVICE || signal == SIGNAL_DEVICE_POOL;
+}
 
 enum cause {
     CAUSE_NONE,
@@ -18,6 +36,7 @@ enum cause {
     CAUSE_PINNED,
     CAUSE_MANAGED,
     CAUSE_KERNEL,
+    CAUSE_FRAGMENTATION,
     CAUSE_COUNT,
 };
 

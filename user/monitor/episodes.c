@@ -15,6 +15,8 @@
 #define EXIT_TICKS 4
 /* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
 #define AFTERMATH_TICKS 12
+/* A job that keeps catching errors always has one whose fate is open. */
+#define FATE_WAIT_SECONDS 60
 
 struct open_episode {
     struct open_episode *next;
@@ -167,6 +169,7 @@ static void make_news(struct open_episode *entry, const struct job *job)
     if (gpu) {
         entry->view.device_samples = *gpu->recent;
         memcpy(entry->view.device, gpu->view.device, DEVICE_SIZE);
+        entry->view.device_signal = gpu->view.verdict.signal;
     }
 }
 
@@ -262,6 +265,34 @@ static void follow_kills(struct episodes *episodes, const struct jobs *jobs)
     }
 }
 
+/* Outside an episode, a death gets one of its own, and so does the first error that is caught. */
+static void record_gpu_oom(struct episodes *episodes, const struct jobs *jobs,
+                           struct failed_job *failed)
+{
+    const struct gpu_oom *oom = &failed->oom;
+    const struct job_key *key = &failed->process.job;
+    const struct job *job = find_ended(jobs, key) ?: jobs_find(jobs, key);
+    struct open_episode *entry = find_ongoing(episodes, key);
+    bool died = oom->fate == FATE_DIED;
+
+    if (!entry && oom->is_pending &&
+        jobs->tick->seconds - failed->unrecorded_seconds < FATE_WAIT_SECONDS)
+        return;
+    failed->unrecorded_seconds = NAN;
+    if (entry && (died || !entry->view.episode.gpu_oom.count)) {
+        make_news(entry, job);
+    } else if (!entry && (died || !failed->has_episode) &&
+               (entry = begin(episodes, jobs, key, job))) {
+        entry->view.episode.pid = oom->pid;
+        entry->view.episode.description = failed->process.description;
+        memcpy(entry->view.episode.comm, failed->process.comm, COMM_SIZE);
+        end(entry, job, died || !job ? OUTCOME_EXITED : OUTCOME_STOPPED, jobs->tick->wall_seconds);
+    }
+    if (entry)
+        entry->view.episode.gpu_oom = *oom;
+    failed->has_episode = true;
+}
+
 /* By a verdict that still holds. */
 static bool is_alarm(const struct job *job)
 {
@@ -277,7 +308,12 @@ static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
     double seen_wall_seconds = entry->view.episode.seen_wall_seconds;
     enum tracked change = tracker_add(&entry->tracker, job && is_alarm(job));
 
-    if (ended || !job) {
+    /* A process is no longer listed while its memory is freed, and only then is its status known.
+     */
+    if ((ended || !job) && entry->view.episode.gpu_oom.is_pending) {
+        if (ended)
+            make_news(entry, ended);
+    } else if (ended || !job) {
         end(entry, ended, OUTCOME_EXITED, ended ? tick->wall_seconds : seen_wall_seconds);
     } else if (job->judged && job->judged->restart.restarted) {
         end(entry, job, OUTCOME_EXITED, tick->wall_seconds);
@@ -291,13 +327,16 @@ static void follow_episode(struct open_episode *entry, const struct jobs *jobs)
     }
 }
 
-void episodes_update(struct episodes *episodes, const struct jobs *jobs)
+void episodes_update(struct episodes *episodes, const struct jobs *jobs, struct gpu_ooms *ooms)
 {
     follow_kills(episodes, jobs);
     FOR_EACH_JOB(job, jobs)
         if (is_alarm(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs, &job->key, job);
+    ARRAY_EACH(failed, &ooms->jobs)
+        if (!isnan(failed->unrecorded_seconds))
+            record_gpu_oom(episodes, jobs, failed);
     for (struct open_episode *entry = episodes->entries; entry; entry = entry->next)
         if (entry->view.episode.outcome == OUTCOME_ONGOING)
             follow_episode(entry, jobs);

@@ -1,7 +1,7 @@
-/* Turns jobs' verdicts and OOM kills into episodes, with a beginning and an outcome. */
+/* Turns jobs' verdicts, OOM kills and GPU errors into episodes, with a beginning and an outcome. */
 #pragma once
 
-#include "monitor/jobs.h"
+#include "monitor/gpu_ooms.h"
 
 struct episodes;
 
@@ -14,7 +14,7 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
                         const struct oom_kill *kill);
 
 /* Call after judging, and before ended jobs are freed. */
-void episodes_update(struct episodes *episodes, const struct jobs *jobs);
+void episodes_update(struct episodes *episodes, const struct jobs *jobs, struct gpu_ooms *ooms);
 
 /* Adds the episodes, the OOM counts and the lost kills to the snapshot. 0 or -ENOMEM. */
 int episodes_publish(struct episodes *episodes, struct snapshot *snapshot);

@@ -11,7 +11,7 @@ static struct limit limit_of_node(const struct node_memory *node)
 static void judge_managed(const struct series_set *set, const struct tick *tick, struct limit host)
 {
     FOR_EACH_SERIES(series, set)
-        if (series->limit.kind == LIMIT_DEVICE)
+        if (series->view.verdict.signal == SIGNAL_DEVICE && series->limit.kind == LIMIT_DEVICE)
             host.headroom_bytes += series->limit.headroom_bytes;
     FOR_EACH_SERIES(series, set)
         if (series->view.verdict.signal == SIGNAL_UVM_MANAGED)
@@ -80,7 +80,7 @@ void job_limit_judge(struct job_limit *limit, const struct jobs *jobs, const str
     limit->unknown =
         job_gauges_unknown(&limit->gauges) | (cgroups.memory_unknown ? LIMIT_BIT(LIMIT_CGROUP) : 0);
     FOR_EACH_SERIES(series, set)
-        if (cgroups.memory_unknown && series->view.verdict.signal != SIGNAL_DEVICE)
+        if (cgroups.memory_unknown && !signal_is_on_device(series->view.verdict.signal))
             withhold_node_limit(&series->view);
     if (last_cause == CAUSE_SHARED_MEMORY &&
         limit->unknown & (LIMIT_BIT(LIMIT_DEV_SHM) | LIMIT_BIT(LIMIT_DESCRIPTORS)))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "monitor/series_causes.h"
 
 static char *key_of(char key[SERIES_KEY_SIZE], const struct job *job)
 {
@@ -159,6 +160,7 @@ static void conclude(const struct jobs *jobs, struct job *job, const struct host
     series_set_conclude(series);
     judged->finding =
         job_cause_finding(&judged->cause, job, &judged->name, &series->lead->view.verdict);
+    judged->finding.device_part = series->lead->device_part;
     job_limit_add_evidence(&judged->limit, jobs, &series->lead->view, &judged->finding);
     ask_questions(jobs, job);
 }
@@ -166,7 +168,7 @@ static void conclude(const struct jobs *jobs, struct job *job, const struct host
 void judged_job_update_node(const struct jobs *jobs, struct job *node,
                             const struct host_memory *host)
 {
-    const struct gpu_usage no_gpus = {.totals = {{0}, NAN, NAN, NAN, NAN, false, false, false}};
+    const struct gpu_usage no_gpus = {.totals = USAGE_UNKNOWN};
 
     take_answers(node->judged, jobs, 0);
     conclude(jobs, node, host, &no_gpus);
@@ -189,6 +191,6 @@ void judged_job_update(const struct jobs *jobs, struct job *job, struct devices 
 
     devices_begin_usage(devices, &gpus);
     FOR_EACH_MEMBER(process, job)
-        devices_add_usage(devices, &process->reading, &gpus);
+        devices_add_usage(devices, &process->reading, process->pool, &gpus);
     conclude(jobs, job, &footprint->memory, &gpus);
 }

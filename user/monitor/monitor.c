@@ -30,6 +30,7 @@ struct monitor {
     struct processes processes;
     struct jobs jobs;
     struct selection job_selection;
+    struct gpu_ooms gpu_ooms;
     struct episodes *episodes;
 };
 
@@ -51,6 +52,13 @@ static void on_oom_kill(void *context, const struct oom_kill *kill)
     /* Whoever cleans up after the job will soon ask for its report. */
     monitor->due_boot_seconds =
         fmin(monitor->due_boot_seconds, monitor->sources->boot_seconds() + 1);
+}
+
+static void on_gpu_oom(void *context, const struct process_id *id, const struct gpu_oom *oom)
+{
+    struct monitor *monitor = context;
+
+    gpu_ooms_note(&monitor->gpu_ooms, &monitor->jobs, id, oom);
 }
 
 static bool set_up(struct monitor *monitor, const struct monitor_options *options,
@@ -77,8 +85,8 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
         .episodes = episodes_new(inheritance->episodes.items, inheritance->episodes.count),
     };
     inheritance->saved = NULL;
-    sources->listener =
-        (struct event_listener){on_uvm_event, on_uvm_driver_change, on_oom_kill, monitor};
+    sources->listener = (struct event_listener){on_uvm_event, on_uvm_driver_change, on_oom_kill,
+                                                on_gpu_oom, monitor};
     /* What no job accounts for is known only to one who sees every job. */
     if (!options->root_pid && sources->sees_whole_node &&
         !jobs_get(&monitor->jobs, &(struct job_key){JOB_NODE, "node"}))
@@ -120,6 +128,7 @@ void monitor_free(struct monitor *monitor)
     if (!monitor)
         return;
     episodes_free(monitor->episodes);
+    gpu_ooms_release(&monitor->gpu_ooms);
     jobs_end_all(&monitor->jobs);
     free_ended_jobs(&monitor->jobs);
     selection_clear(&monitor->job_selection);
@@ -159,6 +168,7 @@ static void read_sources(struct monitor *monitor)
     struct sources *sources = monitor->sources;
 
     sources->refresh(sources);
+    devices_note_report(&monitor->devices);
 
     int err = sources->list_processes(sources, processes_update, processes);
 
@@ -206,8 +216,9 @@ static void publish_health(const struct monitor *monitor, struct snapshot *snaps
 {
     snapshot->sources[SOURCE_PROC] = monitor->proc;
     snapshot->dropped[DROP_LEDGER_FULL] = monitor->devices.dropped;
-    snapshot->dropped[DROP_SERIES_CAP] =
-        monitor->processes.selection.dropped + monitor->job_selection.dropped;
+    snapshot->dropped[DROP_SERIES_CAP] = monitor->processes.selection.dropped +
+                                         monitor->processes.pools_dropped +
+                                         monitor->job_selection.dropped;
     for (size_t i = 0; i < COUNTER_COUNT; i++)
         snapshot->tree_counters.of[i] = NAN;
     monitor->sources->describe(monitor->sources, snapshot);
@@ -238,7 +249,8 @@ static struct snapshot *publish(struct monitor *monitor)
     const struct tick *tick = &monitor->tick;
 
     if (!snapshot || publish_memory(snapshot, &monitor->jobs) ||
-        episodes_publish(monitor->episodes, snapshot)) {
+        episodes_publish(monitor->episodes, snapshot) ||
+        gpu_ooms_publish(&monitor->gpu_ooms, snapshot)) {
         snapshot_unref(snapshot);
         return NULL;
     }
@@ -263,7 +275,8 @@ struct snapshot *monitor_tick(struct monitor *monitor)
         devices_sweep(&monitor->devices);
         judge_jobs(monitor);
     }
-    episodes_update(monitor->episodes, &monitor->jobs);
+    gpu_ooms_age(&monitor->gpu_ooms, &monitor->jobs);
+    episodes_update(monitor->episodes, &monitor->jobs, &monitor->gpu_ooms);
     free_ended_jobs(&monitor->jobs);
     return publish(monitor);
 }

@@ -2,12 +2,17 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "monitor/series_causes.h"
 
 /* Per-CPU counters hide some changes from the rough reading, so /proc is read this often anyway. */
 #define JUDGED_REFRESH_TICKS 12
 #define QUIET_REFRESH_TICKS  360
+
+/* Importing PyTorch reads in several times as much of its libraries. */
+#define FRAMEWORK_FILE_BYTES (16 * MIB)
 
 struct process *processes_find(const struct processes *processes, pid_t pid)
 {
@@ -21,6 +26,7 @@ static void drop(struct processes *processes, struct process *process)
 {
     HASH_DEL(processes->table, process); // NOLINT(clang-analyzer-unix.Malloc)
     series_set_free(process->series);
+    free(process->pool);
     free(process);
 }
 
@@ -137,6 +143,55 @@ static char *key_of(char key[SERIES_KEY_SIZE], const struct process *process)
                        (unsigned long long)id->start_ticks, (unsigned long long)id->exec_id);
 }
 
+static bool has_pool(const struct process *process)
+{
+    return process && process->pool && process->pool->state == POOL_READ;
+}
+
+/* CUDA cannot be used after a fork from a process that has used it. */
+static bool may_have_pool(const struct processes *processes, const struct process *process)
+{
+    const struct process_reading *reading = &process->reading;
+    const struct process *parent =
+        reading->forked ? processes_find(processes, reading->parent_pid) : NULL;
+
+    if (process->uses_gpu || has_pool(process))
+        return true;
+    if (parent && parent->pool)
+        return !has_pool(parent);
+    return process->pool || reading->memory.file_bytes >= FRAMEWORK_FILE_BYTES ||
+           process->memory.file_bytes >= FRAMEWORK_FILE_BYTES;
+}
+
+static void update_pool(struct processes *processes, struct process *process,
+                        const struct devices *devices)
+{
+    struct sources *sources = processes->sources;
+    bool is_wanted = may_have_pool(processes, process);
+    const struct pool_reading *latest =
+        is_wanted ? sources->read_pool(sources, &process->reading, process->uses_gpu) : NULL;
+
+    processes->pools_dropped += !latest && process->uses_gpu;
+    if (!latest || latest->state == POOL_ABSENT) {
+        free(process->pool);
+        process->pool = NULL;
+        return;
+    }
+    if (!process->pool && !(process->pool = calloc(1, sizeof(*process->pool))))
+        return;
+
+    struct pool_reading pool = *latest;
+
+    /* A device stays on the GPU that it was once found to be on. */
+    for (size_t i = 0; i < MIN(pool.count, process->pool->count); i++)
+        if (!pool.devices[i].uuid[0] && pool.devices[i].index == process->pool->devices[i].index)
+            memcpy(pool.devices[i].uuid, process->pool->devices[i].uuid, DEVICE_SIZE);
+    devices_place_pool(devices, &process->reading, &pool);
+    sources->devices.has_new_gpu |= pool.count > process->pool->count;
+    *process->pool = pool;
+    process->uses_gpu |= has_pool(process);
+}
+
 static void screen(struct processes *processes, struct process *process, struct devices *devices)
 {
     const struct tick *tick = processes->tick;
@@ -151,6 +206,8 @@ static void screen(struct processes *processes, struct process *process, struct 
         process_memory(process, processes->sources);
     }
     process->uses_gpu = devices_note_process(devices, &process->reading);
+    if (processes->options->pools)
+        update_pool(processes, process, devices);
     selection_offer(
         &processes->selection, tick->seconds, &process->interest,
         (struct standing){
@@ -180,7 +237,7 @@ static void judge(const struct processes *processes, struct process *process,
     if (!process->series)
         return;
     devices_begin_usage(devices, &gpus);
-    devices_add_usage(devices, &process->reading, &gpus);
+    devices_add_usage(devices, &process->reading, process->pool, &gpus);
     series_set_observe(process->series, processes->tick,
                        process_memory(process, processes->sources), &gpus);
     series_set_conclude(process->series);

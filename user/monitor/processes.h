@@ -17,8 +17,9 @@ struct process {
     double hidden_bytes;       /* What that showed beyond the rough reading */
     bool memory_stale;
     bool uses_gpu;
-    double shared_bytes;      /* Inherited pages that it has not yet copied; NAN until estimated */
-    double copy_faults_taken; /* Off those */
+    struct pool_reading *pool; /* Once anything is known of one */
+    double shared_bytes;       /* Inherited pages that it has not yet copied; NAN until estimated */
+    double copy_faults_taken;  /* Off those */
     double bytes_at_limit_reading; /* Its footprint when its job's cgroups were last read */
 
     struct job *job;
@@ -34,6 +35,7 @@ struct processes {
     struct sources *sources;
     struct saved *const *inherited;
     struct selection selection;
+    double pools_dropped;
     void (*on_exec)(void *context, struct process *process); /* Before it is dropped */
     void *context;
 };

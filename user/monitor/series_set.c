@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "base/text.h"
 
@@ -16,7 +17,9 @@
 
 static char *piece_of(char out[PIECE_SIZE], const struct series *series, const char *part)
 {
-    return text_format(out, PIECE_SIZE, "%s %s %s", part, signal_names[series->view.verdict.signal],
+    return text_format(out, PIECE_SIZE, "%s %s %s", part,
+                       series->view.is_from_pool ? "reserved"
+                                                 : signal_names[series->view.verdict.signal],
                        series->view.device);
 }
 
@@ -74,9 +77,12 @@ void series_set_save(const struct series_set *set, const struct tick *tick, stru
         series_set_save_piece(set, tick, table, piece_of(piece, series, "detector"), state, size);
         series_set_save_piece(set, tick, table, piece_of(piece, series, SAMPLES_PIECE),
                               &series->samples, sizeof(series->samples));
-        if (series->peaks && series->view.verdict.signal <= SIGNAL_DEVICE)
+        if (series->peaks && signal_is_level(series->view.verdict.signal))
             series_set_save_piece(set, tick, table, piece_of(piece, series, "peaks"), series->peaks,
                                   sizeof(*series->peaks));
+        if (series->exact_peaks)
+            series_set_save_piece(set, tick, table, piece_of(piece, series, "exact peaks"),
+                                  series->exact_peaks, sizeof(*series->exact_peaks));
     }
 }
 
@@ -98,38 +104,48 @@ static void series_free(struct series *series)
     detector_free(series->detector);
     free(series->recent);
     free(series->peaks);
+    free(series->pool);
+    free(series->exact_peaks);
     free(series);
 }
 
-static struct series *series_for(struct series_set *set, enum signal signal, const char *device)
+struct series *series_set_find(const struct series_set *set, enum signal signal, const char *device)
 {
-    struct series **link = &set->host;
+    FOR_EACH_SERIES(series, set)
+        if (series->view.verdict.signal == signal && strcmp(series->view.device, device) == 0)
+            return series;
+    return NULL;
+}
+
+static struct series *series_add(struct series_set *set, enum signal signal, const char *device,
+                                 bool is_from_pool)
+{
     char piece[PIECE_SIZE];
-
-    for (; *link; link = &(*link)->next)
-        if ((*link)->view.verdict.signal == signal && strcmp((*link)->view.device, device) == 0)
-            return *link;
-
     struct series *series = calloc(1, sizeof(*series));
 
     if (!series)
         return NULL;
     series->view.verdict = verdict_from_trend(signal, trend_without_growth(STATE_UNKNOWN));
-    series->view.device_used_bytes = NAN;
+    series->view.device_used_bytes = series->view.reserved_bytes = NAN;
+    series->view.is_from_pool = is_from_pool;
     text_copy(series->view.device, sizeof(series->view.device), device);
     series->detector = detector_new(&set->options->detector);
-    if (!series->detector) {
+    if (signal == SIGNAL_DEVICE_POOL)
+        series->pool = calloc(1, sizeof(*series->pool));
+    if (!series->detector || (signal == SIGNAL_DEVICE_POOL && !series->pool)) {
         series_free(series);
         return NULL;
     }
-    if (set->is_job && signal <= SIGNAL_DEVICE)
+    if (set->is_job && signal_is_level(signal))
         series->recent = calloc(1, sizeof(*series->recent));
     if (set->is_job && signal != SIGNAL_UVM_MAPPED)
         series->peaks = series_set_new_peaks(set, piece_of(piece, series, "peaks"));
+    if (set->is_job && signal == SIGNAL_DEVICE_POOL)
+        series->exact_peaks = series_set_new_peaks(set, piece_of(piece, series, "exact peaks"));
     /* A new run's ledgers start from nothing, so their series cannot carry on. */
-    if (*set->inherited && signal <= SIGNAL_DEVICE)
+    if (*set->inherited && signal_is_level(signal))
         restore(set, series);
-    *link = series;
+    LL_APPEND(set->host, series);
     return series;
 }
 
@@ -146,7 +162,7 @@ struct series_set *series_set_new(const struct monitor_options *options,
     text_copy(set->key, sizeof(set->key), key);
     set->start_boot_seconds = start_boot_seconds;
     set->is_job = is_job;
-    set->lead = series_for(set, SIGNAL_HOST, "");
+    set->lead = series_add(set, SIGNAL_HOST, "", false);
     if (set->lead)
         return set;
     free(set);
@@ -161,6 +177,8 @@ void series_set_free(struct series_set *set)
         set->host = series->next;
         series_free(series);
     }
+    if (set)
+        detector_free(set->mapped_once);
     free(set);
 }
 
@@ -205,30 +223,108 @@ void series_forecast(struct series *series, const struct tick *tick, struct limi
             verdict,
             risk_add(series->peaks, (struct risk_sample){tick->seconds, view->bytes + unseen_bytes,
                                                          most_bytes + unseen_bytes,
-                                                         verdict->signal == SIGNAL_DEVICE}));
+                                                         signal_is_on_device(verdict->signal)}));
 }
 
 static struct series *observe(struct series_set *set, const struct tick *tick, enum signal signal,
                               const char *device, double bytes)
 {
-    struct series *series = series_for(set, signal, device);
+    struct series *series =
+        series_set_find(set, signal, device) ?: series_add(set, signal, device, false);
 
     if (series)
         judge(set, series, tick, bytes);
     return series;
 }
 
-static void observe_gpu(struct series_set *set, const struct tick *tick, const struct gpu_use *gpu)
+/* With no figure from NVML, what the pool has reserved stands in. The two are never mixed. */
+static void observe_device(struct series_set *set, const struct tick *tick,
+                           const struct gpu_use *gpu)
 {
-    struct series *series =
-        gpu->listed ? observe(set, tick, SIGNAL_DEVICE, gpu->device, gpu->bytes) : NULL;
+    struct series *series = series_set_find(set, SIGNAL_DEVICE, gpu->device);
+    struct limit limit = gpu->limit;
 
-    if (series) {
-        series->view.device_used_bytes = gpu->device_used_bytes;
-        series_forecast(series, tick, gpu->limit, 0);
+    if (series && series->view.is_from_pool == gpu->listed)
+        return; /* It is dropped or held below, like any that was not observed */
+    if (!series && !(series = series_add(set, SIGNAL_DEVICE, gpu->device, !gpu->listed)))
+        return;
+    judge(set, series, tick, gpu->listed ? gpu->bytes : gpu->pool.reserved_bytes);
+    series->view.device_used_bytes = gpu->device_used_bytes;
+    /* A pool that fills the GPU with blocks that it can give back is in no danger. */
+    if (!isnan(gpu->pool.releasable_bytes))
+        series->releasable_bytes = gpu->pool.releasable_bytes;
+    limit.headroom_bytes += series->releasable_bytes;
+    series_forecast(series, tick, limit, 0);
+}
+
+/*
+ * Samples fall anywhere in a step, so their highest creeps up by chance alone. The allocator's own
+ * peak is exact. Samples count only for growth that an earlier, higher peak would hide.
+ */
+static void judge_exact_peak(struct series *series, const struct tick *tick, double peak_bytes)
+{
+    struct verdict *verdict = &series->view.verdict;
+    struct risk exact =
+        risk_add(series->exact_peaks,
+                 (struct risk_sample){tick->seconds, peak_bytes, verdict->limit_bytes, true});
+
+    /* That peak stays where it is after the tensors have gone. */
+    if (exact.level == RISK_FULL)
+        return;
+    if (!verdict_is_growing(verdict) || exact.level >= verdict->risk.level) {
+        verdict->seconds_to_limit = trend_seconds_to_limit(&verdict->trend, verdict->limit_bytes);
+        verdict_set_risk(verdict, exact);
     }
-    if (!isnan(gpu->mapped_bytes))
-        observe(set, tick, SIGNAL_UVM_MAPPED, gpu->device, gpu->mapped_bytes);
+}
+
+/* Tensors can have all of the pool, and what is free on the GPU. */
+static void observe_pool(struct series_set *set, const struct tick *tick, const struct gpu_use *gpu)
+{
+    const struct series *device = series_set_find(set, SIGNAL_DEVICE, gpu->device);
+    struct series *series =
+        observe(set, tick, SIGNAL_DEVICE_POOL, gpu->device, gpu->pool.allocated_bytes);
+    double spare_bytes = gpu->pool.reserved_bytes - gpu->pool.allocated_bytes;
+
+    if (!series)
+        return;
+    series->view.reserved_bytes = gpu->pool.reserved_bytes;
+    pool_history_add(series->pool, tick->seconds, gpu->pool,
+                     device && verdict_is_alarm(&device->view.verdict));
+    series_forecast(series, tick,
+                    (struct limit){gpu->limit.kind, NAN, gpu->limit.headroom_bytes + spare_bytes},
+                    0);
+    if (series->exact_peaks && !series->is_stale)
+        judge_exact_peak(series, tick, gpu->pool.peak_bytes);
+}
+
+static void observe_gpus(struct series_set *set, const struct tick *tick,
+                         const struct gpu_usage *gpus)
+{
+    size_t mapped_gpus = 0;
+
+    for (const struct gpu_use *gpu = gpus->gpus; gpu < gpus->gpus + gpus->count; gpu++) {
+        if (gpu->listed || (gpu->has_pool && !gpu->pool_is_listed_elsewhere))
+            observe_device(set, tick, gpu);
+        if (gpu->has_pool)
+            observe_pool(set, tick, gpu);
+        if (!isnan(gpu->mapped_bytes))
+            mapped_gpus +=
+                observe(set, tick, SIGNAL_UVM_MAPPED, gpu->device, gpu->mapped_bytes) != NULL;
+    }
+    if (gpus->has_ledger)
+        observe(set, tick, SIGNAL_UVM_MANAGED, "", gpus->totals.uvm_managed_bytes);
+    if (mapped_gpus > 1 && !set->mapped_once)
+        set->mapped_once = detector_new(&set->options->detector);
+    if (set->mapped_once && !isnan(gpus->totals.uvm_mapped_bytes))
+        detector_add(set->mapped_once, tick->seconds, gpus->totals.uvm_mapped_bytes);
+}
+
+/* A GPU that is missing from a full report has been let go. Otherwise we just don't know. */
+static bool is_only_unknown(const struct series *series, const struct gpu_usage *gpus)
+{
+    if (series->view.is_from_pool || series->view.verdict.signal == SIGNAL_DEVICE_POOL)
+        return gpus->totals.pool_unknown == POOL_NO_ANSWER;
+    return series->view.verdict.signal == SIGNAL_DEVICE && gpus->report_incomplete;
 }
 
 void series_set_observe(struct series_set *set, const struct tick *tick,
@@ -239,17 +335,11 @@ void series_set_observe(struct series_set *set, const struct tick *tick,
     set->missed_release = gpus->missed_release;
     set->lead = set->host;
     judge(set, set->host, tick, footprint_bytes(host));
-    for (size_t i = 0; i < gpus->count; i++)
-        observe_gpu(set, tick, &gpus->gpus[i]);
-    if (gpus->has_ledger)
-        observe(set, tick, SIGNAL_UVM_MANAGED, "", gpus->totals.uvm_managed_bytes);
-
-    /* A GPU that is missing from a full report has been let go. Otherwise we just don't know. */
+    observe_gpus(set, tick, gpus);
     for (struct series **link = &set->host->next; *link;) {
         struct series *series = *link;
 
-        if (series->observed_tick != tick->number && series->view.verdict.signal == SIGNAL_DEVICE &&
-            gpus->report_incomplete) {
+        if (series->observed_tick != tick->number && is_only_unknown(series, gpus)) {
             judge(set, series, tick, NAN);
             series_forecast(series, tick, series->limit, 0);
         }
@@ -260,74 +350,6 @@ void series_set_observe(struct series_set *set, const struct tick *tick,
             series_free(series);
         }
     }
-}
-
-/* One leak shows in several signals. They all get its cause, so that it reads as one finding. */
-static void correlate(struct series_set *set)
-{
-    enum cause host_cause = set->host->view.verdict.cause;
-    double rate[SIGNAL_COUNT] = {0};
-    double fastest[SIGNAL_COUNT] = {0}; /* On any one GPU */
-
-    FOR_EACH_SERIES(series, set) {
-        const struct verdict *verdict = &series->view.verdict;
-
-        if (verdict_rate(verdict) > 0) {
-            rate[verdict->signal] += verdict_rate(verdict);
-            fastest[verdict->signal] = fmax(fastest[verdict->signal], verdict_rate(verdict));
-        }
-    }
-
-    double host = rate[SIGNAL_HOST];
-    double off_device = rate[SIGNAL_UVM_MAPPED] - rate[SIGNAL_DEVICE];
-    /* Pinned pages may be mapped for every GPU, but for none faster than the host grows. */
-    bool pinned = host > 0 && off_device >= fmax(host, rate[SIGNAL_DEVICE]) / 2 &&
-                  host >= (fastest[SIGNAL_UVM_MAPPED] - fastest[SIGNAL_DEVICE]) / 2;
-    bool managed = host > 0 && rate[SIGNAL_UVM_MANAGED] >= host / 2;
-    const enum cause causes[SIGNAL_COUNT] = {
-        [SIGNAL_HOST] = pinned    ? CAUSE_PINNED
-                        : managed ? CAUSE_MANAGED
-                                  : host_cause,
-        [SIGNAL_DEVICE] = CAUSE_DEVICE,
-        [SIGNAL_UVM_MAPPED] = pinned                    ? CAUSE_PINNED
-                              : rate[SIGNAL_DEVICE] > 0 ? CAUSE_DEVICE
-                                                        : CAUSE_NONE,
-        [SIGNAL_UVM_MANAGED] = CAUSE_MANAGED,
-    };
-
-    FOR_EACH_SERIES(series, set) {
-        struct verdict *verdict = &series->view.verdict;
-
-        if (!verdict_is_alarm(verdict))
-            continue;
-        verdict->cause = causes[verdict->signal];
-        if (verdict->signal == SIGNAL_UVM_MAPPED && verdict->cause == CAUSE_NONE &&
-            set->missed_release)
-            verdict->trend = trend_without_growth(STATE_UNKNOWN);
-    }
-}
-
-/* One that is at risk; then the one that reaches its limit first or, with no limit, the fastest. */
-static bool leads(const struct series *series, const struct series *lead)
-{
-    const struct verdict *a = &series->view.verdict;
-    const struct verdict *b = &lead->view.verdict;
-
-    if (verdict_is_at_risk(a) != verdict_is_at_risk(b))
-        return verdict_is_at_risk(a);
-    if (!verdict_is_alarm(a) || !verdict_is_alarm(b))
-        return verdict_is_alarm(a);
-    if (isnan(a->seconds_to_limit) && isnan(b->seconds_to_limit))
-        return a->trend.rate_bytes_per_second > b->trend.rate_bytes_per_second;
-    return isnan(b->seconds_to_limit) || a->seconds_to_limit < b->seconds_to_limit;
-}
-
-void series_set_conclude(struct series_set *set)
-{
-    correlate(set);
-    FOR_EACH_SERIES(series, set)
-        if (leads(series, set->lead))
-            set->lead = series;
 }
 
 bool series_set_is_alarm(const struct series_set *set)

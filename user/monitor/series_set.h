@@ -2,6 +2,7 @@
 #pragma once
 
 #include "growth/detector.h"
+#include "growth/pool_history.h"
 #include "growth/risk.h"
 #include "monitor/devices.h"
 #include "monitor/options.h"
@@ -15,6 +16,10 @@ struct series {
     struct sample_buffer samples;
     struct sample_buffer *recent; /* This and the next are for jobs only */
     struct risk_history *peaks;
+    struct pool_history *pool; /* This and the next are for SIGNAL_DEVICE_POOL only */
+    struct risk_history *exact_peaks;
+    double releasable_bytes; /* For SIGNAL_DEVICE: its pool's, as last known */
+    enum device_part device_part;
     bool was_at_risk; /* At the tick before */
     struct limit limit;
     uint64_t observed_tick;
@@ -28,7 +33,8 @@ struct series_set {
     char key[SERIES_KEY_SIZE];      /* Names its saved state */
     double start_boot_seconds;      /* State that was saved earlier was a namesake's */
     bool is_job;
-    bool missed_release; /* Its mapped bytes can rise with no leak */
+    bool missed_release;          /* Its mapped bytes can rise with no leak */
+    struct detector *mapped_once; /* Of what is mapped on any GPU, once there are two */
     struct usage usage;
     struct series *host; /* The first of the list */
     struct series *lead;
@@ -65,8 +71,9 @@ void series_set_observe(struct series_set *set, const struct tick *tick,
 void series_forecast(struct series *series, const struct tick *tick, struct limit limit,
                      double unseen_bytes);
 
-/* Joins the signals into one finding, and chooses the lead. */
-void series_set_conclude(struct series_set *set);
+/* NULL if the set has no such series. */
+struct series *series_set_find(const struct series_set *set, enum signal signal,
+                               const char *device);
 
 /* These take NULL, for a process or a job that is not being judged. */
 bool series_set_is_alarm(const struct series_set *set);

@@ -20,6 +20,7 @@ struct device_readings {
     bool uvm_followed;
     bool uvm_layout_known;
     uint64_t uvm_since_ticks; /* A process that started earlier may have done things unseen */
+    bool has_new_gpu; /* The monitor sets it when a ledger gains one, for the vendor to look */
 };
 
 struct sources {
@@ -45,6 +46,10 @@ struct sources {
     pid_t (*read_session)(pid_t pid);
     /* Has it answered off the tick. Returns it, or NULL after freeing it if too many wait. */
     struct inspection *(*inspect)(struct sources *sources, struct inspection *inspection);
+
+    /* As pool_client_get(). Call it at each tick for as long as the pool is of interest. */
+    const struct pool_reading *(*read_pool)(struct sources *sources,
+                                            const struct process_reading *process, bool uses_gpu);
 
     int (*read_membership)(struct sources *sources, pid_t pid, struct cgroup_membership *out);
     int (*read_cgroup_memory)(struct sources *sources, const char *path, struct host_memory *out);

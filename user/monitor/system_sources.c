@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "device/pool_client.h"
 #include "device/uvm_driver.h"
 #include "device/vendor.h"
 #include "probe/probes.h"
@@ -15,6 +16,8 @@
 #define MAX_WAIT_FDS            8
 #define DEVICE_LEAD_SECONDS     0.5 /* NVML is asked this long before the tick that needs it */
 #define MIN_ASK_SECONDS         0.9 /* A query holds the driver's locks */
+#define MIN_POOL_LEAD_SHARE     0.1 /* Of the interval */
+#define LATE_POOL_SECONDS       2   /* Totals that are no later than this still count */
 #define FIRST_WAIT_SECONDS      0.1
 #define STUCK_INSPECTOR_SECONDS 120
 
@@ -27,6 +30,9 @@ struct system {
     struct probes *probes; /* NULL without BPF */
     struct source bpf;
     struct vendor *vendor;
+    struct pool_client *pools; /* NULL if they are not read */
+    double pool_lead_seconds;  /* How long before the next tick they are; 0 once they have been */
+    unsigned short random_state[3];
     double asked_boot_seconds;
     bool asked_for_next_tick;
     bool has_ticked;
@@ -69,10 +75,13 @@ static void ask_vendor(struct system *system)
     if (now - system->asked_boot_seconds < MIN_ASK_SECONDS)
         return;
     system->asked_boot_seconds = now;
+
+    bool has_uvm = uvm_driver_generation();
+
     vendor_ask(system->vendor, now,
-               !system->uvm_generation ? DEMAND_UNKNOWN
-               : uvm_driver_in_use()   ? DEMAND_SOME
-                                       : DEMAND_NONE);
+               (struct demand){has_uvm, has_uvm ? uvm_driver_open_files() : 0,
+                               system->sources.devices.has_new_gpu});
+    system->sources.devices.has_new_gpu = false;
 }
 
 static bool wait_for_events(struct sources *sources, double seconds, struct pollfd *fds,
@@ -87,9 +96,13 @@ static bool wait_for_events(struct sources *sources, double seconds, struct poll
     memcpy(all + 1, fds, count * sizeof(*fds));
     if (seconds <= lead && !system->asked_for_next_tick)
         ask_vendor(system);
+    if (system->pool_lead_seconds > 0 && seconds <= system->pool_lead_seconds) {
+        pool_client_ask(system->pools, clock_boot_seconds());
+        system->pool_lead_seconds = 0;
+    }
 
-    struct timespec timeout =
-        timespec_from_seconds(seconds - (system->asked_for_next_tick ? 0 : lead));
+    struct timespec timeout = timespec_from_seconds(
+        seconds - fmax(system->asked_for_next_tick ? 0 : lead, system->pool_lead_seconds));
     int ready = ppoll(all, count + 1, &timeout, NULL);
 
     if (ready > 0 && all[0].revents) {
@@ -102,6 +115,18 @@ static bool wait_for_events(struct sources *sources, double seconds, struct poll
     if (ready < 0 && seconds > 0)
         nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
     return ready > 0;
+}
+
+/*
+ * Tensors come and go within each step, and steps are regular. Readings at a fixed pace could creep
+ * through the step and look like growth, so each is taken at a random moment between two ticks.
+ */
+static void refresh_pools(struct system *system)
+{
+    pool_client_collect(system->pools, clock_boot_seconds(), LATE_POOL_SECONDS,
+                        &system->sources.listener);
+    system->pool_lead_seconds = system->options.interval_seconds *
+                                (1 - (1 - MIN_POOL_LEAD_SHARE) * erand48(system->random_state));
 }
 
 static void refresh(struct sources *sources)
@@ -119,7 +144,15 @@ static void refresh(struct sources *sources)
     devices->report_complete = vendor_state(system->vendor) == VENDOR_UP;
     devices->report_needs_host_pids =
         devices->report && devices->report->host_pids && !sources->sees_whole_node;
+    if (system->pools)
+        refresh_pools(system);
     sources->node = node_read_memory();
+}
+
+static const struct pool_reading *read_pool(struct sources *sources,
+                                            const struct process_reading *process, bool uses_gpu)
+{
+    return pool_client_get(SYSTEM(sources)->pools, process, uses_gpu);
 }
 
 static int list_processes(struct sources *sources, process_visitor *visit, void *context)
@@ -183,6 +216,7 @@ static void describe(struct sources *sources, struct snapshot *snapshot)
 
     snapshot->sources[SOURCE_BPF] = system->bpf;
     describe_devices(system, &snapshot->sources[SOURCE_UVM], &snapshot->sources[SOURCE_NVML]);
+    snapshot->lost_devices = vendor_has_lost_access(system->vendor);
     snapshot->dropped[DROP_QUEUE_FULL] += system->inspector.dropped;
     if (!system->probes)
         return;
@@ -202,6 +236,7 @@ static void free_system(struct sources *sources)
 {
     probes_free(SYSTEM(sources)->probes);
     vendor_free(SYSTEM(sources)->vendor);
+    pool_client_free(SYSTEM(sources)->pools);
     inspector_stop(&SYSTEM(sources)->inspector);
     free(sources);
 }
@@ -232,7 +267,10 @@ struct sources *system_sources_new(const struct monitor_options *options)
 
     if (system)
         system->vendor = vendor_new("nvml-helper", fmax(options->interval_seconds, 1));
-    if (!system || !system->vendor || !inspector_start(&system->inspector)) {
+    if (system && options->pools)
+        system->pools = pool_client_new(options->pools == POOLS_TOTALS_AND_OOMS);
+    if (!system || !system->vendor || (options->pools && !system->pools) ||
+        !inspector_start(&system->inspector)) {
         log_error(proc_is_ours() ? "out of memory" : PROC_NOT_OURS);
         if (system)
             free_system(&system->sources);
@@ -252,6 +290,7 @@ struct sources *system_sources_new(const struct monitor_options *options)
         .read_status = proc_read_status,
         .read_session = getsid,
         .inspect = inspect,
+        .read_pool = read_pool,
         .read_membership = read_membership,
         .read_cgroup_memory = read_cgroup_memory,
         .read_cgroup_limits = read_cgroup_limits,

@@ -19,6 +19,14 @@ static json_t *set_array(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
+/* Sets null, and returns NULL, for what is not known. */
+static json_t *set_object_if(json_t *parent, const char *key, bool is_known)
+{
+    json_t *object = is_known ? json_object() : NULL;
+
+    return json_object_set_new(parent, key, object ?: json_null()) ? NULL : object;
+}
+
 static json_t *append_object(json_t *array)
 {
     json_t *object = json_object();
@@ -44,6 +52,12 @@ static void write_stack(json_t *object, const struct stack *stack)
         write_frame(append_object(frames), &stack->frames[i]);
 }
 
+static void write_stack_with_rate(json_t *object, const struct stack *stack)
+{
+    set_number(object, "bytes_per_second", stack->bytes_per_second);
+    write_stack(object, stack);
+}
+
 static void write_site(json_t *object, const struct site *site)
 {
     set_number(object, "pid", site->pid);
@@ -53,26 +67,28 @@ static void write_site(json_t *object, const struct site *site)
     set_number(object, "share", site->share);
     json_set_text(object, "evidence", evidence_names[site->evidence]);
     json_set_text(object, "memory", site_memory_names[site->memory]);
+    json_set_text(object, "device", site->device[0] ? site->device : NULL);
     write_frame(object, &site->where);
     json_set_text(object, "source", site->source);
     write_stack(object, site->stacks.count ? site->stacks.items : NULL);
 
     json_t *others = set_array(object, "other_stacks");
 
-    for (size_t i = 1; i < site->stacks.count; i++) {
-        json_t *other = append_object(others);
+    for (size_t i = 1; i < site->stacks.count; i++)
+        write_stack_with_rate(append_object(others), &site->stacks.items[i]);
 
-        set_number(other, "bytes_per_second", site->stacks.items[i].bytes_per_second);
-        write_stack(other, &site->stacks.items[i]);
-    }
+    json_t *native = set_object_if(object, "native", site->native.depth);
+
+    if (native)
+        write_stack_with_rate(native, &site->native);
 }
 
 /* Returns the line's object, or NULL if it is unknown. */
 static json_t *set_line(json_t *holder, const char *key, const struct quoted_line *line)
 {
-    json_t *object = line->where.file ? json_object() : NULL;
+    json_t *object = set_object_if(holder, key, line->where.file);
 
-    if (json_object_set_new(holder, key, object ?: json_null()) || !object)
+    if (!object)
         return NULL;
     write_frame(object, &line->where);
     json_set_text(object, "source", line->source);
@@ -125,6 +141,18 @@ static void write_holder(json_t *object, const struct holder *holder)
     set_line(set_line(object, "kept_at", &holder->kept_at), "library", &holder->kept_in_library);
 }
 
+static void write_pool(json_t *object, const struct explained_pool *pool)
+{
+    set_number(object, "pid", pool->pid);
+    json_set_text(object, "device", pool->device);
+    json_set_text(object, "uuid", pool->uuid[0] ? pool->uuid : NULL);
+    set_number(object, "allocated_bytes", pool->allocated_bytes);
+    set_number(object, "allocated_bytes_per_second", pool->allocated_bytes_per_second);
+    set_number(object, "reserved_bytes", pool->reserved_bytes);
+    set_number(object, "reserved_bytes_per_second", pool->reserved_bytes_per_second);
+    json_object_set_new(object, "fragmenting", json_boolean(pool->is_fragmenting));
+}
+
 static void write_type(json_t *object, const struct growing_type *type)
 {
     set_number(object, "pid", type->pid);
@@ -161,6 +189,7 @@ json_t *explanation_to_json(const struct explanation *explanation)
     json_t *holders = set_array(json, "holders");
     json_t *largest = set_array(json, "largest");
     json_t *types = set_array(json, "types");
+    json_t *pools = set_array(json, "pools");
 
     ARRAY_EACH(site, &explanation->sites)
         write_site(append_object(sites), site);
@@ -170,6 +199,8 @@ json_t *explanation_to_json(const struct explanation *explanation)
         write_holder(append_object(largest), holder);
     ARRAY_EACH(type, &explanation->types)
         write_type(append_object(types), type);
+    ARRAY_EACH(pool, &explanation->pools)
+        write_pool(append_object(pools), pool);
     write_sentences(set_array(json, "hints"), &explanation->hints);
     json_set_text(json, "next", explanation->next);
     write_sentences(set_array(json, "notes"), &explanation->notes);
@@ -182,6 +213,9 @@ static char *get_text(const json_t *object, const char *key)
 
     return text ? strdup(text) : NULL;
 }
+
+#define COPY_TEXT(out, object, key)                                                                \
+    text_copy(out, sizeof(out), json_string_value(json_object_get(object, key)) ?: "")
 
 static double get_number(const json_t *object, const char *key)
 {
@@ -243,8 +277,10 @@ static void read_site(void *item, const json_t *json)
     site->share = get_number(json, "share");
     site->evidence = get_choice(json, "evidence", evidence_names, EVIDENCE_COUNT);
     site->memory = get_choice(json, "memory", site_memory_names, SITE_MEMORY_COUNT);
+    COPY_TEXT(site->device, json, "device");
     read_frame(&site->where, json);
     site->source = get_text(json, "source");
+    site->native = read_stack(json_object_get(json, "native"));
     if (!ARRAY_RESERVE(&site->stacks, json_array_size(others) + 1, SIZE_MAX))
         return;
     for (size_t i = 0; i <= json_array_size(others); i++) {
@@ -272,8 +308,7 @@ static void read_device(void *item, const json_t *json)
 {
     struct device_bytes *memory = item;
 
-    text_copy(memory->device, sizeof(memory->device),
-              json_string_value(json_object_get(json, "device")) ?: "?");
+    COPY_TEXT(memory->device, json, "device");
     memory->bytes = get_number(json, "bytes");
     memory->bytes_per_second = get_number(json, "bytes_per_second");
     memory->data_bytes = get_number(json, "data_bytes");
@@ -313,6 +348,20 @@ static void read_holder(void *item, const json_t *json)
         get_list(json, "other_pids", &holder->other_pids.count, sizeof(pid_t), read_pid);
     holder->memory.items =
         get_list(json, "memory", &holder->memory.count, sizeof(struct device_bytes), read_device);
+}
+
+static void read_pool(void *item, const json_t *json)
+{
+    struct explained_pool *pool = item;
+
+    pool->pid = get_whole(json, "pid");
+    COPY_TEXT(pool->device, json, "device");
+    COPY_TEXT(pool->uuid, json, "uuid");
+    pool->allocated_bytes = get_number(json, "allocated_bytes");
+    pool->allocated_bytes_per_second = get_number(json, "allocated_bytes_per_second");
+    pool->reserved_bytes = get_number(json, "reserved_bytes");
+    pool->reserved_bytes_per_second = get_number(json, "reserved_bytes_per_second");
+    pool->is_fragmenting = json_is_true(json_object_get(json, "fragmenting"));
 }
 
 static void read_type(void *type, const json_t *json)
@@ -362,6 +411,8 @@ struct explanation *explanation_from_json(const json_t *json)
         get_list(json, "largest", &result->largest.count, sizeof(struct holder), read_holder);
     result->types.items =
         get_list(json, "types", &result->types.count, sizeof(struct growing_type), read_type);
+    result->pools.items =
+        get_list(json, "pools", &result->pools.count, sizeof(struct explained_pool), read_pool);
     read_sentences(&result->hints, json_object_get(json, "hints"));
     read_sentences(&result->notes, json_object_get(json, "notes"));
     return result;

@@ -151,8 +151,12 @@ static enum MHD_Result serve_health(struct http *http, struct MHD_Connection *co
     struct snapshot *snapshot = latest_snapshot(http);
     bool healthy = snapshot && snapshot->sources[SOURCE_PROC].state == SOURCE_UP &&
                    clock_boot_seconds() - snapshot->boot_seconds <= http->stale_seconds;
+    bool lost_devices = snapshot && snapshot->lost_devices;
 
     snapshot_unref(snapshot);
+    if (lost_devices)
+        return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN,
+                     "access to the GPUs was lost; a restart brings it back\n");
     return healthy ? reply(connection, MHD_HTTP_OK, PLAIN, "ok\n")
                    : reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE, PLAIN, "no recent tick\n");
 }
@@ -164,7 +168,7 @@ static bool is_authorized(const struct http *http, struct MHD_Connection *connec
 
     if (!http->token)
         return true;
-    if (strncasecmp(offer, "Bearer ", 7) != 0)
+    if (strlen(offer) < 7 || strncasecmp(offer, "Bearer ", 7) != 0)
         return false;
     offer += 7;
 

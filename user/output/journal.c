@@ -63,6 +63,10 @@ static void note_episode(const struct episode *episode)
 {
     struct phrase job = phrase_job(&episode->job, &episode->description);
 
+    if (episode->gpu_oom.count)
+        log_info("%s: %s", job.text, phrase_gpu_oom(&episode->gpu_oom).text);
+    if (!verdict_is_alarm(&episode->verdict) && episode->outcome != OUTCOME_OOM_KILLED)
+        return;
     if (episode->outcome == OUTCOME_ONGOING)
         (verdict_is_at_risk(&episode->verdict) ? log_warning : log_info)(
             "%s: %s %s", job.text,

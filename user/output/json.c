@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -58,6 +59,28 @@ void json_set_unknown_limits(json_t *object, unsigned int limits)
         if (limits & LIMIT_BIT(kind))
             json_array_append_new(list, json_string(limit_kind_names[kind]));
     json_object_set_new(object, "unknown_limits", list);
+}
+
+json_t *json_gpu_oom(const struct gpu_oom *oom)
+{
+    json_t *object = oom->count ? json_object() : NULL;
+
+    if (!object)
+        return json_null();
+    json_set_quantity(object, "count", oom->count);
+    json_set_quantity(object, "pid", oom->pid);
+    json_set_text(object, "time", format_wall_time(oom->wall_seconds).text);
+    json_set_text(object, "device", oom->device);
+    json_set_quantity(object, "device_index", oom->device_index);
+    json_set_quantity(object, "asked_bytes", oom->asked_bytes);
+    json_set_quantity(object, "allocated_bytes", oom->allocated_bytes);
+    json_set_quantity(object, "reserved_bytes", oom->reserved_bytes);
+    json_set_text(object, "file", oom->file[0] ? oom->file : NULL);
+    json_set_quantity(object, "line", oom->line ? (double)oom->line : NAN);
+    json_set_text(object, "function", oom->function[0] ? oom->function : NULL);
+    json_set_text(object, "source", oom->source[0] ? oom->source : NULL);
+    json_set_text(object, "fate", oom_fate_names[oom->fate]);
+    return object;
 }
 
 int json_print_line(FILE *out, json_t *value)

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "model/gpu_oom.h"
 #include "model/job.h"
 #include "model/verdict.h"
 
@@ -20,6 +21,9 @@ json_t *json_text(const char *text);
 void json_set_verdict(json_t *object, const struct verdict *verdict);
 void json_set_limit(json_t *object, enum limit_kind kind, const struct verdict *verdict);
 void json_set_unknown_limits(json_t *object, unsigned int limits);
+
+/* null if its count is 0. */
+json_t *json_gpu_oom(const struct gpu_oom *oom);
 
 /* Writes one line and flushes it. Takes the reference. Returns 0 or a negative errno. */
 int json_print_line(FILE *out, json_t *value);

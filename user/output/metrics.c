@@ -87,12 +87,39 @@ static void put_by_device(struct exposition *out, struct metric_rows rows, const
             char more[LABELS_SIZE];
 
             more[0] = '\0';
-            if (series->verdict.signal == SIGNAL_DEVICE)
+            if (series->verdict.signal == SIGNAL_DEVICE && !series->is_from_pool)
                 exposition_sample(out, row->labels,
                                   labels_add(more, sizeof(more), "device", series->device),
                                   series->bytes);
         }
     }
+}
+
+static void put_pools(struct exposition *out, struct metric_rows rows)
+{
+    char more[LABELS_SIZE];
+
+    exposition_family(out, "memcreep_process_device_pool_bytes",
+                      "What PyTorch's GPU allocator has handed out, and what it has reserved.");
+    FOR_EACH_ROW(row, rows) {
+        ARRAY_EACH(series, &row->memory->series) {
+            for (int i = 0; i < 2 && series->verdict.signal == SIGNAL_DEVICE_POOL; i++) {
+                more[0] = '\0';
+                labels_add(more, sizeof(more), "device", series->device);
+                labels_add(more, sizeof(more), "kind", i ? "reserved" : "allocated");
+                exposition_sample(out, row->labels, more,
+                                  i ? series->reserved_bytes : series->bytes);
+            }
+        }
+    }
+    exposition_family(out, "memcreep_process_device_pool_unknown",
+                      "1 if the process may have such a pool, and it cannot be read.");
+    FOR_EACH_ROW(row, rows)
+        if (row->memory->usage.pool_unknown)
+            exposition_sample(out, row->labels,
+                              text_format(more, sizeof(more), "reason=\"%s\"",
+                                          pool_state_names[row->memory->usage.pool_unknown]),
+                              1);
 }
 
 static void put_growth_info(struct exposition *out, struct metric_rows rows, const char *name)
@@ -218,6 +245,7 @@ static void put_processes(struct exposition *out, struct metric_rows rows)
             exposition_sample(out, row->labels, "kind=\"hugetlb\"", host->hugetlb_bytes);
     }
     put_by_device(out, rows, "memcreep_process_device_memory_bytes");
+    put_pools(out, rows);
     put_process_uvm(out, rows);
     put_process_counters(out, rows);
     put_by_signal(out, rows, "memcreep_process_growing", growing,
@@ -291,6 +319,11 @@ static void put_health(struct exposition *out, const struct snapshot *snapshot)
     exposition_family(out, "memcreep_oom_kills_total", "Kept for an hour after the job ends.");
     ARRAY_EACH(killed, &snapshot->oom_counts)
         exposition_sample(out, job_labels(labels, &killed->job), "", killed->kills);
+    exposition_family(
+        out, "memcreep_gpu_ooms_total",
+        "Allocations that PyTorch's GPU allocator refused, whether or not the job died.");
+    ARRAY_EACH(failed, &snapshot->gpu_ooms)
+        exposition_sample(out, job_labels(labels, &failed->job), "", failed->oom.count);
     for (int expected = 0; expected < 2; expected++) {
         exposition_family(out, expected ? "memcreep_source_expected" : "memcreep_source_up",
                           expected ? "0 if this node has no such thing, as with no GPU driver."

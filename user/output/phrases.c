@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/explanation.h"
+
 struct phrase phrase_format(const char *format, ...)
 {
     struct phrase phrase;
@@ -13,7 +15,7 @@ struct phrase phrase_format(const char *format, ...)
 
 struct phrase phrase_series(enum signal signal, const char *device)
 {
-    static const char *const names[SIGNAL_COUNT] = {"host", "gpu", "mapped", "managed"};
+    static const char *const names[SIGNAL_COUNT] = {"host", "gpu", "pool", "mapped", "managed"};
     const char *dash = strchr(device, '-');
 
     return phrase_format("%s%s%.8s", names[signal], *device ? " " : "", dash ? dash + 1 : device);
@@ -21,7 +23,8 @@ struct phrase phrase_series(enum signal signal, const char *device)
 
 struct phrase phrase_memory(enum signal signal, const char *device)
 {
-    static const char *const kinds[SIGNAL_COUNT] = {"Host", "Device", "Mapped", "Managed"};
+    static const char *const kinds[SIGNAL_COUNT] = {"Host", "Device", "Tensor", "Mapped",
+                                                    "Managed"};
 
     return phrase_format("%s memory%s%s", kinds[signal], *device ? " on " : "",
                          *device ? phrase_series(SIGNAL_DEVICE, device).text : "");
@@ -84,5 +87,27 @@ struct phrase phrase_alarm(const struct verdict *verdict, const char *device, en
                   phrase_time_left(phrase_format(" towards %s: ", words).text,
                                    verdict->seconds_to_limit, TIME_LEFT)
                       .text);
+    return phrase;
+}
+
+struct phrase phrase_gpu_oom(const struct gpu_oom *oom)
+{
+    static const char *const fates[FATE_COUNT] = {"", ", and carried on", ", and died of it"};
+    const struct frame where = {.function = oom->function[0] ? (char *)oom->function : NULL,
+                                .file = (char *)oom->file,
+                                .line = oom->line};
+    char text[512];
+    struct phrase phrase = phrase_format("Pid %d ran out of memory on %s", oom->pid,
+                                         pool_device_name(text, oom->device_index));
+
+    if (oom->file[0])
+        PHRASE_APPEND(phrase, " at %s", frame_describe(text, sizeof(text), &where, false));
+    PHRASE_APPEND(phrase, "%s. It asked for %s, with %s allocated and %s reserved.",
+                  fates[oom->fate], format_bytes(oom->asked_bytes).text,
+                  format_bytes(oom->allocated_bytes).text, format_bytes(oom->reserved_bytes).text);
+    if (oom->count > 1)
+        PHRASE_APPEND(phrase, " The job has had %u such errors.", oom->count);
+    if (oom->source[0])
+        PHRASE_APPEND(phrase, " The line: %s", oom->source);
     return phrase;
 }

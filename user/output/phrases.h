@@ -15,7 +15,7 @@ struct phrase phrase_format(const char *format, ...) PRINTF_LIKE(1);
 /* "Host memory", "Device memory on gpu 5c3e1a2b" */
 struct phrase phrase_memory(enum signal signal, const char *device);
 
-/* "host", "gpu 5c3e1a2b", "mapped 5c3e1a2b", "managed" */
+/* "host", "gpu 5c3e1a2b", "pool 5c3e1a2b", "mapped 5c3e1a2b", "managed" */
 struct phrase phrase_series(enum signal signal, const char *device);
 
 /* "train.py of ada, slurm job 77314" */
@@ -32,3 +32,7 @@ struct phrase phrase_time_left(const char *lead, double seconds, enum time_left_
  */
 struct phrase phrase_alarm(const struct verdict *verdict, const char *device,
                            enum limit_kind limit);
+
+/* "Pid 4182 ran out of memory on cuda:0 at train.py:31 in step, and died of it. It asked for ..."
+ */
+struct phrase phrase_gpu_oom(const struct gpu_oom *oom);

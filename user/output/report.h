@@ -15,7 +15,7 @@ void report_print(FILE *out, const struct record *record);
 /* A new reference. */
 json_t *report_json(const struct record *record);
 
-#define REPORT_SENTENCES 5
+#define REPORT_SENTENCES 6
 
 /* What happened, in order. Returns how many sentences there are. */
 size_t report_sentences(const struct record *record, struct phrase out[REPORT_SENTENCES]);

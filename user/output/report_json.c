@@ -60,6 +60,7 @@ json_t *report_json(const struct record *record)
     json_set_verdict(object, &episode->verdict);
     json_set_quantity(object, "bytes", episode->bytes);
     json_set_limit(object, episode->limit_kind, &episode->verdict);
+    json_object_set_new(object, "gpu_oom", json_gpu_oom(&episode->gpu_oom));
     json_object_set_new(object, "explanation",
                         json_loads(record->explanation ?: "", 0, NULL) ?: json_null());
     if (record->series_count)

@@ -27,7 +27,10 @@ void report_print_list_row(FILE *out, const struct record *record)
     fprintf(out, "%4lld  %.10s %.5s  %-10s %11s  %-13s  %s\n", record->id, detected.text,
             detected.text + 11,
             is_at_risk ? verdict_word(&episode->verdict) : outcome_names[episode->outcome],
-            isnan(rate) ? "-" : format_rate(rate).text, cause_names[episode->verdict.cause] ?: "-",
+            isnan(rate) ? "-" : format_rate(rate).text,
+            cause_names[episode->verdict.cause]
+                ?: episode->gpu_oom.count ? "gpu_oom"
+                                          : "-",
             text_escape(job, sizeof(job), phrase_job(&episode->job, &episode->description).text));
 }
 
@@ -73,6 +76,9 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
     char limit[128];
 
     limit_in_words(limit, sizeof(limit), episode->limit_kind, verdict->limit_bytes);
+    if (episode->gpu_oom.count)
+        out[count++] = phrase_format("%s: %s", format_wall_time(episode->gpu_oom.wall_seconds).text,
+                                     phrase_gpu_oom(&episode->gpu_oom).text);
     if (verdict_rate(verdict) > 0)
         out[count++] = describe_growth(episode);
     else if (!verdict_is_alarm(verdict))
@@ -81,7 +87,8 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
     if (!isnan(episode->warned_wall_seconds))
         out[count++] = phrase_format("It was at risk from %s.",
                                      format_wall_time(episode->warned_wall_seconds).text);
-    out[count++] = describe_outcome(episode);
+    if (verdict_is_alarm(verdict) || episode->outcome == OUTCOME_OOM_KILLED)
+        out[count++] = describe_outcome(episode);
     if (verdict->risk.level == RISK_FULL)
         out[count++] =
             phrase_format("It had reached %s, and stopped only for lack of room.", limit);

@@ -12,6 +12,10 @@ static json_t *verdicts_of(const struct memory_view *memory)
                                    "device", json_text(series->device[0] ? series->device : NULL),
                                    "bytes", json_quantity(series->bytes));
 
+        if (series->verdict.signal == SIGNAL_DEVICE_POOL)
+            json_set_quantity(object, "reserved_bytes", series->reserved_bytes);
+        if (series->is_from_pool)
+            json_object_set_new(object, "from_pool", json_true());
         json_set_verdict(object, &series->verdict);
         json_set_limit(object, series->limit_kind, &series->verdict);
         json_array_append_new(list, object);
@@ -21,6 +25,7 @@ static json_t *verdicts_of(const struct memory_view *memory)
 
 static json_t *memory_of(const struct usage *usage)
 {
+    bool pool_partial = usage->pool_unknown && !isnan(usage->pool_reserved_bytes);
     const struct {
         const char *key;
         double bytes;
@@ -33,6 +38,8 @@ static json_t *memory_of(const struct usage *usage)
         {"swap_bytes", usage->host.swap_bytes, false},
         {"hugetlb_bytes", usage->host.hugetlb_bytes, false},
         {"device_bytes", usage->device_bytes, usage->device_partial},
+        {"pool_allocated_bytes", usage->pool_allocated_bytes, pool_partial},
+        {"pool_reserved_bytes", usage->pool_reserved_bytes, pool_partial},
         {"uvm_reserved_bytes", usage->uvm_reserved_bytes, usage->uvm_partial},
         {"uvm_mapped_bytes", usage->uvm_mapped_bytes, usage->uvm_partial},
         {"uvm_managed_bytes", usage->uvm_managed_bytes, usage->uvm_partial},
@@ -95,6 +102,9 @@ static json_t *line_of(const char *event, pid_t pid, const struct snapshot *snap
     json_set_text(object, "evidence", is_alarm ? finding_in_words(&job->finding).evidence : NULL);
     json_object_set_new(object, "verdicts", verdicts_of(&job->memory));
     json_object_set_new(object, "memory", memory_of(&job->memory.usage));
+    json_set_text(object, "pool_unknown", pool_state_reasons[job->memory.usage.pool_unknown]);
+    json_object_set_new(object, "gpu_oom", json_gpu_oom(watched_gpu_oom(snapshot)));
+    json_object_set_new(object, "sees_gpu_ooms", json_boolean(job->memory.usage.sees_gpu_ooms));
     set_node_facts(object, snapshot);
     return object;
 }

@@ -28,7 +28,7 @@ static void print_heading(FILE *out, pid_t pid, const struct job_view *job, doub
 /* UVM repeats what NVML says, so it gets a row only when it adds something. */
 static bool is_shown(const struct series_view *series, const struct memory_view *memory)
 {
-    if (series->verdict.signal <= SIGNAL_DEVICE || series == memory->lead)
+    if (signal_is_level(series->verdict.signal) || series == memory->lead)
         return true;
     if (verdict_is_alarm(&series->verdict))
         return series->verdict.cause != memory->lead->verdict.cause;
@@ -111,8 +111,10 @@ static void print_line(const struct watch_text *view, const struct snapshot *sna
 
     fprintf(view->out, "%7.1fs  %-7s  host %s", snapshot->seconds,
             state_names[verdict->trend.state], format_bytes(memory->series.items->bytes).text);
-    if (memory->usage.device_bytes > 0)
+    if (memory->usage.device_bytes > 0 && verdict->signal != SIGNAL_DEVICE_POOL)
         fprintf(view->out, "  device %s", format_bytes(memory->usage.device_bytes).text);
+    else if (memory->usage.pool_reserved_bytes > 0)
+        fprintf(view->out, "  pool %s", format_bytes(memory->usage.pool_allocated_bytes).text);
     if (verdict->trend.state == STATE_GROWING)
         fprintf(view->out, "  +%s", format_rate(verdict->trend.rate_bytes_per_second).text);
     fputs(phrase_time_left("  ", verdict->seconds_to_limit, TIME_LEFT_IN_A_ROW).text, view->out);
@@ -137,6 +139,9 @@ static bool draw(struct watch_text *view, const struct snapshot *snapshot,
     print_events(frame, snapshot, &view->previous, snapshot->seconds - view->previous_seconds);
     if (verdict_is_alarm(&job->memory.lead->verdict))
         text_print_wrapped(frame, "", finding_in_words(&job->finding).evidence, 0,
+                           terminal->columns);
+    if (watched_gpu_oom(snapshot)->count)
+        text_print_wrapped(frame, "", phrase_gpu_oom(watched_gpu_oom(snapshot)).text, 0,
                            terminal->columns);
 
     bool drawn = fclose(frame) == 0 && panel_draw(&view->panel, view->out, text);
@@ -215,14 +220,17 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
     const struct series_view *lead = memory->lead;
     struct finding_words words = finding_in_words(&summary->job->finding);
     bool is_alarm = verdict_is_alarm(&lead->verdict);
+    const struct gpu_oom *oom = watched_gpu_oom(summary->last);
     struct phrase past = describe_past(summary);
     size_t count = 0;
 
+    if (oom->count)
+        out[count++] = phrase_gpu_oom(oom);
     if (is_alarm) {
         out[count++] = phrase_alarm(&lead->verdict, lead->device, lead->limit_kind);
         out[count++] = phrase_format("%s%s %s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
                                      words.evidence, words.advice);
-    } else if (summary->jump.bytes == 0) {
+    } else if (summary->jump.bytes == 0 && (oom->fate != FATE_DIED || lead->verdict.trend.state)) {
         out[count++] =
             phrase_format(lead->verdict.trend.state == STATE_STEADY
                               ? "Memory was not growing at the end."
@@ -240,10 +248,13 @@ size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUM
                                      format_bytes(summary->other_shmem_bytes).text);
     if (summary->oom_killed)
         out[count++] = (struct phrase){"The kernel killed a process for lack of memory."};
-    else if (summary->exited && verdict_is_at_risk(&lead->verdict))
+    else if (summary->exited && verdict_is_at_risk(&lead->verdict) && oom->fate != FATE_DIED)
         out[count++] = (struct phrase){"It ended while at risk."};
     if (memory->usage.host_estimated)
         out[count++] = (struct phrase){"Sharing between the processes is an estimate."};
+    if (memory->usage.pool_unknown)
+        out[count++] = phrase_format("PyTorch's GPU pool is unknown: %s.",
+                                     pool_state_reasons[memory->usage.pool_unknown]);
     if (memory->usage.uvm_partial && memory->series.count > 1)
         out[count++] = (struct phrase){"The UVM figures are partial: some events were not seen."};
     if (is_alarm && !summary->exited) {

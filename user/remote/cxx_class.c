@@ -9,14 +9,13 @@
 #define MAX_BASES        8
 #define MAX_OBJECT_BYTES 8192
 #define DESTRUCTOR_BYTES 1024
-#define NAME_BYTES       96
 
 /* The Itanium C++ ABI's, which every compiler on Linux follows. */
 enum { INFO_NAME = 8, SINGLE_BASE = 16, FIRST_OF_BASES = 24, DELETING_DESTRUCTOR = 8 };
 
-static const char *name_of(struct memory *memory, uint64_t info, char out[NAME_BYTES])
+static const char *name_of(struct memory *memory, uint64_t info, char out[CXX_NAME_BYTES])
 {
-    memory_text(memory, memory_word(memory, info + INFO_NAME), out, NAME_BYTES);
+    memory_text(memory, memory_word(memory, info + INFO_NAME), out, CXX_NAME_BYTES);
     return out + (*out == '*');
 }
 
@@ -25,11 +24,16 @@ static uint64_t info_of(struct memory *memory, uint64_t vtable)
     return memory_word(memory, vtable - 16) ? 0 : memory_word(memory, vtable - 8);
 }
 
+const char *cxx_class_name(struct memory *memory, uint64_t object, char out[CXX_NAME_BYTES])
+{
+    return name_of(memory, info_of(memory, memory_word(memory, object)), out);
+}
+
 /* A type_info is an object too, and its own class says where it keeps its bases. */
 static uint64_t first_base(struct memory *memory, uint64_t info)
 {
-    char name[NAME_BYTES];
-    const char *form = name_of(memory, info_of(memory, memory_word(memory, info)), name);
+    char name[CXX_NAME_BYTES];
+    const char *form = cxx_class_name(memory, info, name);
 
     if (strcmp(form, "N10__cxxabiv120__si_class_type_infoE") == 0)
         return memory_word(memory, info + SINGLE_BASE);
@@ -41,7 +45,7 @@ static uint64_t first_base(struct memory *memory, uint64_t info)
 static uint32_t kinds_of(struct cxx_classes *classes, uint64_t vtable)
 {
     uint64_t info = info_of(classes->memory, vtable);
-    char text[NAME_BYTES];
+    char text[CXX_NAME_BYTES];
     uint32_t kinds = 0;
 
     for (int i = 0; i < MAX_BASES && info; i++, info = first_base(classes->memory, info)) {

@@ -4,6 +4,8 @@
 #include "base/hash_table.h"
 #include "remote/memory.h"
 
+#define CXX_NAME_BYTES 96
+
 struct cxx_class {
     uint64_t vtable;
     uint32_t kinds;        /* Bit i is set if it is the class names[i], or descends from it */
@@ -20,6 +22,9 @@ struct cxx_classes {
 
 /* NULL unless the object is of one of the named classes, by way of first bases. */
 struct cxx_class *cxx_class_of(struct cxx_classes *classes, uint64_t object);
+
+/* The mangled name of any object's own class; empty if it has none. Points into `out`. */
+const char *cxx_class_name(struct memory *memory, uint64_t object, char out[CXX_NAME_BYTES]);
 
 bool cxx_is(struct cxx_classes *classes, uint64_t object, unsigned int name_index);
 

@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "remote/malloc_block.h"
 
-#define MAX_DATA_BYTES  (64 * KIB)
-#define MAX_CHUNK_BYTES (1024 * GIB)
-#define MAX_ARENAS      2048
-#define MAX_CHUNKS      400000 /* An empty bin counts as one */
-#define MAX_ATTEMPTS    3
-#define BIN_COUNT       127
+#define MAX_DATA_BYTES (64 * KIB)
+#define MAX_ARENAS     2048
+#define MAX_CHUNKS     400000 /* An empty bin counts as one */
+#define MAX_ATTEMPTS   3
+#define BIN_COUNT      127
 
 /*
  * What lies before an arena's `top` differs between releases, so an arena is known by that field's
@@ -60,11 +60,11 @@ static double bin_bytes(struct memory *memory, uint64_t bin, size_t *chunks)
 
     for (uint64_t previous = bin; ++*chunks < MAX_CHUNKS;) {
         uint64_t chunk = memory_word(memory, previous + CHUNK_FORWARD);
-        uint64_t size = memory_word(memory, chunk + CHUNK_SIZE) & ~7ULL;
+        uint64_t size = memory_word(memory, chunk + CHUNK_SIZE) & ~MALLOC_FLAGS;
 
         if (chunk == bin)
             return bytes;
-        if (memory_word(memory, chunk + CHUNK_BACK) != previous || size > MAX_CHUNK_BYTES)
+        if (memory_word(memory, chunk + CHUNK_BACK) != previous || size > MALLOC_MAX_CHUNK_BYTES)
             break;
         bytes += (double)size;
         previous = chunk;

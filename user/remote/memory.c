@@ -49,6 +49,13 @@ void memory_free(struct memory *memory)
     free(memory);
 }
 
+static bool is_shared(const struct memory *memory, uint64_t address)
+{
+    const struct region *region = regions_find(memory->regions, address);
+
+    return region && region->shared;
+}
+
 static const unsigned char *get_page(struct memory *memory, uint64_t page)
 {
     size_t index = page % memory->page_count;
@@ -56,10 +63,8 @@ static const unsigned char *get_page(struct memory *memory, uint64_t page)
     struct tag *tag = &memory->tags[index];
 
     if (tag->page != page || tag->generation != memory->generation) {
-        const struct region *region = regions_find(memory->regions, page * PAGE_BYTES);
-
         *tag = (struct tag){page, memory->generation, false};
-        tag->readable = !(region && region->shared) &&
+        tag->readable = !is_shared(memory, page * PAGE_BYTES) &&
                         pread(memory->fd, data, PAGE_BYTES, (off_t)page * PAGE_BYTES) == PAGE_BYTES;
     }
     return tag->readable ? data : NULL;
@@ -81,6 +86,13 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
         done += length;
     }
     return true;
+}
+
+bool memory_read_now(const struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    return address < MAX_ADDRESS && size <= PAGE_BYTES && !is_shared(memory, address) &&
+           !is_shared(memory, address + size - 1) &&
+           pread(memory->fd, out, size, (off_t)address) == (ssize_t)size;
 }
 
 uint64_t memory_word(struct memory *memory, uint64_t address)

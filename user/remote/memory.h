@@ -22,6 +22,9 @@ void memory_free(struct memory *memory);
 /* On failure `out` is zeroed. */
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size);
 
+/* At most a page, in one call that passes the cache by. */
+bool memory_read_now(const struct memory *memory, uint64_t address, void *out, size_t size);
+
 /* These give 0 on failure. */
 uint64_t memory_word(struct memory *memory, uint64_t address);
 uint32_t memory_u32(struct memory *memory, uint64_t address);

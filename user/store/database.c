@@ -19,6 +19,12 @@
 
 #define CORRUPT "the database is corrupt; move it away to start a new history"
 
+#define GPU_OOM_COLUMNS                                                                            \
+    "episode INTEGER PRIMARY KEY, oom_count INTEGER, oom_pid INTEGER, oom_time REAL, "             \
+    "oom_device TEXT, oom_device_index INTEGER, oom_asked REAL, oom_allocated REAL, "              \
+    "oom_reserved REAL, oom_file TEXT, oom_line INTEGER, oom_function TEXT, oom_source TEXT, "     \
+    "oom_fate TEXT"
+
 /* Entry n takes a database from version n to n + 1. Once released, an entry never changes. */
 static const char *const migrations[] = {
     "CREATE TABLE settings (key TEXT PRIMARY KEY, value);"
@@ -42,12 +48,15 @@ static const char *const migrations[] = {
     "ALTER TABLE episodes ADD COLUMN risk TEXT;"
     "ALTER TABLE episodes ADD COLUMN risk_rate REAL;"
     "ALTER TABLE episodes ADD COLUMN warned REAL;",
+
+    "CREATE TABLE gpu_ooms (" GPU_OOM_COLUMNS ");",
 };
 
-/* A reader changes no file. Entry n shows it a database of version n as one of the newest. */
+/* A reader changes no file. Entry n shows it a database of version n as one of n + 1. */
 static const char *const views[ARRAY_SIZE(migrations)] = {
-    [1] = "PRAGMA temp_store = MEMORY; CREATE TEMP VIEW episodes AS "
+    [1] = "CREATE TEMP VIEW episodes AS "
           "SELECT *, NULL AS risk, NULL AS risk_rate, NULL AS warned FROM main.episodes",
+    [2] = "CREATE TEMP TABLE gpu_ooms (" GPU_OOM_COLUMNS ")",
 };
 
 #define SCHEMA_VERSION ((int)ARRAY_SIZE(migrations))
@@ -214,6 +223,13 @@ static void migrate(struct database *database, int version)
     }
 }
 
+static void show_as_newest(struct database *database, int version)
+{
+    execute(database, "PRAGMA temp_store = MEMORY");
+    for (; version < SCHEMA_VERSION; version++)
+        execute(database, views[version]);
+}
+
 static bool open_file(struct database *database, const char *path, bool write)
 {
     check(database, sqlite3_open_v2(path, &database->db,
@@ -237,8 +253,8 @@ static bool open_file(struct database *database, const char *path, bool write)
         migrate(database, (int)version);
     else if (version == 0)
         return fail(database, "no history has been written yet");
-    else if (version < SCHEMA_VERSION)
-        execute(database, views[(int)version]);
+    else
+        show_as_newest(database, (int)version);
     return !database->error;
 }
 

@@ -13,6 +13,10 @@
     "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 #define EPISODE_TYPES "ssdssssisssssddddsddssddddssdd"
 
+#define OOM_COLUMNS                                                                                \
+    "oom_count, oom_pid, oom_time, oom_device, oom_device_index, oom_asked, oom_allocated, "       \
+    "oom_reserved, oom_file, oom_line, oom_function, oom_source, oom_fate"
+
 #define LEAD_IN_SECONDS 600 /* Shown before the growth began, at least */
 
 static sqlite3_int64 milliseconds(double seconds)
@@ -121,6 +125,17 @@ static void put_samples(struct sampler *sampler, const struct job_key *job, enum
         sampler_add(sampler, samples->seconds[i] + wall_offset_seconds, samples->bytes[i]);
 }
 
+static void put_gpu_oom(struct database *database, sqlite3_int64 episode, const struct gpu_oom *oom)
+{
+    database_run(database,
+                 "REPLACE INTO gpu_ooms (episode, " OOM_COLUMNS
+                 ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 "iiidsidddsisss", episode, (sqlite3_int64)oom->count, (sqlite3_int64)oom->pid,
+                 oom->wall_seconds, oom->device, (sqlite3_int64)oom->device_index, oom->asked_bytes,
+                 oom->allocated_bytes, oom->reserved_bytes, oom->file, (sqlite3_int64)oom->line,
+                 oom->function, oom->source, oom_fate_names[oom->fate]);
+}
+
 long long tables_put_episode(struct database *database, const char *boot_id,
                              const struct episode_view *view, double wall_offset_seconds)
 {
@@ -145,11 +160,13 @@ long long tables_put_episode(struct database *database, const char *boot_id,
         risk_level_names[verdict->risk.level], verdict->risk.rate_bytes_per_second,
         e->warned_wall_seconds, boot_id, id);
     id = id ?: sqlite3_last_insert_rowid(database->db);
+    if (e->gpu_oom.count)
+        put_gpu_oom(database, id, &e->gpu_oom);
     if (view->news) {
         struct sampler sampler = sampler_open(database, boot_id);
 
         put_samples(&sampler, &e->job, SIGNAL_HOST, "", &view->host_samples, wall_offset_seconds);
-        put_samples(&sampler, &e->job, SIGNAL_DEVICE, view->device, &view->device_samples,
+        put_samples(&sampler, &e->job, view->device_signal, view->device, &view->device_samples,
                     wall_offset_seconds);
         sampler_close(&sampler);
     }
@@ -226,10 +243,12 @@ void tables_prune(struct database *database, double oldest_wall_seconds, double 
                 break;
         }
     }
-    if (sqlite3_total_changes(database->db) != changes_before)
-        database_run(database,
-                     "DELETE FROM series WHERE id NOT IN (SELECT DISTINCT series FROM samples)",
-                     "");
+    if (sqlite3_total_changes(database->db) == changes_before)
+        return;
+    database_run(database,
+                 "DELETE FROM series WHERE id NOT IN (SELECT DISTINCT series FROM samples)", "");
+    database_run(database, "DELETE FROM gpu_ooms WHERE episode NOT IN (SELECT id FROM episodes)",
+                 "");
 }
 
 sqlite3_stmt *tables_find_episodes(struct database *database, const struct record_filter *filter,
@@ -237,7 +256,8 @@ sqlite3_stmt *tables_find_episodes(struct database *database, const struct recor
 {
     return database_query(
         database,
-        "SELECT " EPISODE_COLUMNS ", id, explanation FROM episodes WHERE ?1 IN (0, id) "
+        "SELECT " EPISODE_COLUMNS ", " OOM_COLUMNS ", id, explanation "
+        "FROM episodes LEFT JOIN gpu_ooms ON episode = id WHERE ?1 IN (0, id) "
         "AND (?2 IS NULL OR ?2 IN (job_id, job_kind || ':' || job_id, name, pod) "
         "     OR (job_kind IN ('pod', 'container') AND length(?2) >= 8 AND instr(job_id, ?2) = 1)) "
         "AND (?3 IN (0, pid) OR (job_kind = 'tree' AND job_id LIKE ?3 || '-%')) "
@@ -261,6 +281,23 @@ struct cursor {
 #define NEXT_ENUM(cursor, names)                                                                   \
     (text_index(column_text((cursor).row, (cursor).column++), names, ARRAY_SIZE(names)) %          \
      ARRAY_SIZE(names))
+
+static void get_gpu_oom(struct cursor *at, struct gpu_oom *oom)
+{
+    oom->count = (unsigned int)whole(NEXT_NUMBER(*at));
+    oom->pid = (pid_t)whole(NEXT_NUMBER(*at));
+    oom->wall_seconds = NEXT_NUMBER(*at);
+    NEXT_TEXT(*at, oom->device);
+    oom->device_index = (int)whole(NEXT_NUMBER(*at));
+    oom->asked_bytes = NEXT_NUMBER(*at);
+    oom->allocated_bytes = NEXT_NUMBER(*at);
+    oom->reserved_bytes = NEXT_NUMBER(*at);
+    NEXT_TEXT(*at, oom->file);
+    oom->line = (int)whole(NEXT_NUMBER(*at));
+    NEXT_TEXT(*at, oom->function);
+    NEXT_TEXT(*at, oom->source);
+    oom->fate = NEXT_ENUM(*at, oom_fate_names);
+}
 
 void tables_get_episode(sqlite3_stmt *row, struct record *record)
 {
@@ -300,6 +337,7 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     verdict->risk.level = NEXT_ENUM(at, risk_level_names);
     verdict->risk.rate_bytes_per_second = NEXT_NUMBER(at);
     e->warned_wall_seconds = NEXT_NUMBER(at);
+    get_gpu_oom(&at, &e->gpu_oom);
     record->id = whole(NEXT_NUMBER(at));
     record->explanation = (const char *)sqlite3_column_text(row, at.column);
     record->series_count = 0;
@@ -330,14 +368,14 @@ void tables_get_series(struct database *database, struct record *record)
     const struct episode *e = &record->episode;
     double to = fmax(e->seen_wall_seconds, e->ended_wall_seconds) + 1;
     double from = e->since_wall_seconds - fmax((to - e->since_wall_seconds) / 4, LEAD_IN_SECONDS);
-    sqlite3_stmt *row =
-        database_query(database,
-                       "SELECT s.id, s.signal, s.device FROM series s JOIN episodes e USING "
-                       "(boot_id, job_kind, job_id) "
-                       "WHERE e.id = ? AND (s.signal IN ('host', 'device') OR (s.signal, s.device) "
-                       "= (e.signal, e.device)) "
-                       "ORDER BY s.signal != 'host', s.device != e.device, s.device LIMIT ?",
-                       "ii", (sqlite3_int64)record->id, (sqlite3_int64)RECORD_MAX_SERIES);
+    sqlite3_stmt *row = database_query(
+        database,
+        "SELECT s.id, s.signal, s.device FROM series s JOIN episodes e USING "
+        "(boot_id, job_kind, job_id) "
+        "WHERE e.id = ? AND (s.signal IN ('host', 'device') OR (s.signal, s.device) "
+        "= (e.signal, e.device)) "
+        "ORDER BY s.signal != 'host', s.device != e.device, s.device, s.signal LIMIT ?",
+        "ii", (sqlite3_int64)record->id, (sqlite3_int64)RECORD_MAX_SERIES);
 
     while (database_next(database, row)) {
         struct record_series *series = &record->series[record->series_count];

@@ -18,6 +18,12 @@ static const struct series_view *twin_of(const struct series_view *series,
     return NULL;
 }
 
+/* Tensors come and go within each step. */
+static bool swings(const struct series_view *series)
+{
+    return series->verdict.signal == SIGNAL_DEVICE_POOL;
+}
+
 static void look_for_jump(struct recorder *recorder, const struct snapshot *snapshot)
 {
     const struct job_view *job = watched_job(snapshot);
@@ -28,7 +34,7 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
         bool outdone = recorder->jump.bytes > bytes &&
                        snapshot->seconds - recorder->jump.seconds < LAST_SECONDS;
 
-        if (!(bytes >= JUMP_SHARE * now->verdict.limit_bytes) || outdone)
+        if (!(bytes >= JUMP_SHARE * now->verdict.limit_bytes) || outdone || swings(now))
             continue;
         recorder->jump = (struct jump){
             .signal = now->verdict.signal,
@@ -108,9 +114,10 @@ static int memory_direction(const struct snapshot *before, const struct snapshot
         const struct series_view *twin = twin_of(series, watched_job(after));
         double bytes = series->bytes;
 
-        if (!twin || twin->bytes < 0.99 * bytes)
+        if (!twin || twin->bytes < (swings(series) ? 0.5 : 0.99) * bytes ||
+            (swings(series) && isnan(twin->bytes) > isnan(bytes)))
             return -1;
-        if (twin->bytes > bytes + MAX(0.001 * bytes, MIB))
+        if (!swings(series) && twin->bytes > bytes + MAX(0.001 * bytes, MIB))
             result = 1;
     }
     return result;

@@ -32,7 +32,7 @@ def main(rank, store):
         opt.step()
         if dist.get_rank() == 1:
             worst = x[int(loss.argmax())]
-            hard[step] = worst[:8].clone() if FIXED else worst[:8]  # site: keep
+            hard[step] = worst[:8].tolist() if FIXED else worst[:8]  # site: keep
         if step == 20 and dist.get_rank() == 0:
             print("ready", flush=True)
         time.sleep(0.075)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "explain/capture/prologue.h"
 #include "explain/target/image.h"
 
 static const struct {
@@ -18,28 +19,6 @@ static const struct {
     {"_ZdlPvm", HOOK_FREE},           {"_ZdaPvm", HOOK_FREE},
 };
 
-/*
- * The kernel emulates a push, but single-steps a test, which takes a second trap. So where free()
- * returns at once for NULL and then pushes, the probe goes on the push.
- */
-size_t allocators_free_probe_offset(const uint8_t code[16])
-{
-#if defined(__x86_64__)
-    size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
-
-    if (memcmp(code + at, "\x48\x85\xff\x0f\x84", 5) != 0) /* test %rdi,%rdi; je */
-        return 0;
-    at += 9;
-
-    uint8_t opcode = code[at] == 0x41 ? code[at + 1] : code[at];
-
-    return opcode >= 0x50 && opcode <= 0x57 ? at : 0;
-#else
-    (void)code;
-    return 0;
-#endif
-}
-
 /* Several names may be one function. */
 static void add_offset(struct allocator *allocator, enum hook hook, uint64_t offset)
 {
@@ -52,8 +31,6 @@ static void add_offset(struct allocator *allocator, enum hook hook, uint64_t off
 
 static bool read_allocator(struct allocator *allocator, const struct image *image)
 {
-    uint8_t code[16];
-
     if (!image_symbol(image, "malloc"))
         return false;
     *allocator = (struct allocator){.is_glibc = image_symbol(image, "_IO_2_1_stdin_") &&
@@ -65,9 +42,8 @@ static bool read_allocator(struct allocator *allocator, const struct image *imag
 
         if (!offset || (functions[i].name[0] == '_' && allocator->is_glibc))
             continue;
-        if (hook == HOOK_FREE &&
-            pread(image->fd, code, sizeof(code), (off_t)offset) == sizeof(code))
-            offset += allocators_free_probe_offset(code);
+        if (hook == HOOK_FREE)
+            offset += prologue_read(image->fd, offset, true).skipped_bytes;
         add_offset(allocator, hook, offset);
         if (hook != HOOK_FREE && hook != HOOK_OPERATOR_NEW)
             add_offset(allocator, HOOK_RETURN, offset);

@@ -13,7 +13,7 @@ struct allocator {
     struct {
         uint64_t offsets[MAX_HOOK_OFFSETS];
         size_t count;
-    } hooks[HOOK_COUNT];
+    } hooks[MALLOC_HOOKS];
 };
 
 struct allocators {
@@ -25,6 +25,3 @@ struct allocators {
 
 void allocators_find(struct allocators *allocators, const struct target *target);
 void allocators_release(struct allocators *allocators);
-
-/* How many bytes into free(), which begins with `code`, a probe is cheapest and still sees all. */
-size_t allocators_free_probe_offset(const uint8_t code[16]);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "explain/capture/uprobes.h"
 #include "host/proc.h"
 
 /* The shares of the run that each half may take from the target. */
@@ -27,6 +26,13 @@
  */
 #define ALLOCATION_TRAPS 2.0
 #define FREE_TRAPS       1.6
+#define STEPPED_TRAPS    8.0
+
+/*
+ * A step's tensors often have the size of those that stay. The ones that were live at the start
+ * would cancel them, so older frees count only after this share of the recording.
+ */
+#define POOL_NEW_ONLY_SHARE (1.0 / 3)
 
 #define POLL_SECONDS 0.005
 
@@ -43,12 +49,14 @@ static int attach(struct burst *burst)
 {
     const struct burst_options *options = &burst->options;
     /* The hottest come first, which is also the order in which they are taken off. */
-    static const enum hook order[HOOK_COUNT] = {
+    static const enum hook order[MALLOC_HOOKS] = {
         HOOK_MALLOC, HOOK_RETURN,        HOOK_OPERATOR_NEW, HOOK_POSIX_MEMALIGN,
         HOOK_CALLOC, HOOK_ALIGNED_ALLOC, HOOK_FREE,         HOOK_REALLOC};
     int err = 0;
 
-    for (size_t i = 0; i < HOOK_COUNT; i++) {
+    if (options->pool)
+        return pool_probe_attach(options->pool, options->tracer, options->pid, &burst->watching);
+    for (size_t i = 0; i < MALLOC_HOOKS; i++) {
         for (size_t j = 0; j < options->allocators->count && !err; j++) {
             const struct allocator *allocator = &options->allocators->list[j];
             struct uprobe_request request = {
@@ -69,22 +77,41 @@ static int attach(struct burst *burst)
 }
 
 struct hits {
-    uint64_t allocations, frees;
+    uint64_t allocations, frees, pool_hits, pool_work_ns;
 };
 
-static struct hits hits_of(const volatile struct explain_slot *slot)
+static volatile struct explain_slot *slot_of(const struct burst *burst)
 {
-    return (struct hits){slot->allocations, slot->frees + slot->operator_news};
+    return tracer_slot(burst->options.tracer, burst->options.slot);
 }
 
-/* What the probes have cost the target since `before`. */
-static double cost_seconds(const volatile struct explain_slot *slot, struct hits before)
+static volatile __u32 *phase_of(const struct burst *burst)
 {
+    return burst->options.pool ? &slot_of(burst)->pool_phase : &slot_of(burst)->phase;
+}
+
+static struct hits hits_of(const struct burst *burst)
+{
+    const volatile struct explain_slot *slot = slot_of(burst);
+
+    return (struct hits){slot->allocations, slot->frees + slot->operator_news, slot->pool_hits,
+                         slot->pool_work_ns};
+}
+
+/* What the burst's probes have cost the target since `before`. */
+static double cost_seconds(const struct burst *burst, struct hits before)
+{
+    const volatile struct explain_slot *slot = slot_of(burst);
+    const struct pool_probe *pool = burst->options.pool;
     double timed = (double)(slot->timed_allocations + USUAL_HITS);
     double trap = ((double)slot->trap_ns + USUAL_HITS * USUAL_TRAP_NS) / timed / 1e9;
     double work = ((double)slot->work_ns + USUAL_HITS * USUAL_WORK_NS) / timed / 1e9;
-    struct hits now = hits_of(slot);
+    struct hits now = hits_of(burst);
 
+    if (pool)
+        return (double)(now.pool_hits - before.pool_hits) * trap *
+                   (pool->is_single_stepped ? STEPPED_TRAPS : FREE_TRAPS) +
+               (double)(now.pool_work_ns - before.pool_work_ns) / 1e9;
     return (double)(now.allocations - before.allocations) * (ALLOCATION_TRAPS * trap + work) +
            (double)(now.frees - before.frees) * FREE_TRAPS * trap;
 }
@@ -96,28 +123,27 @@ static double footprint_of(pid_t pid)
     return proc_read_status(pid, &status) ? NAN : footprint_bytes(&status.memory);
 }
 
-/* The child's traps cannot be counted, so they cannot be budgeted. Plain links shed them. */
+/* A child's traps cannot be counted or budgeted. Plain links shed them, and it uses no GPU. */
 static bool has_forked(const struct burst *burst)
 {
-    return tracer_status(burst->options.tracer).multi_links &&
-           tracer_slot(burst->options.tracer, burst->options.slot)->forks != burst->forks_before;
+    return !burst->options.pool && tracer_status(burst->options.tracer).multi_links &&
+           slot_of(burst)->forks != burst->forks_before;
 }
 
 /* Returns false if it was cancelled first. */
 static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
 {
     struct tracer *tracer = burst->options.tracer;
-    const volatile struct explain_slot *slot = tracer_slot(tracer, burst->options.slot);
     const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
     double end = tracer_seconds(tracer) + seconds;
-    struct hits before = hits_of(slot);
+    struct hits before = hits_of(burst);
     uint64_t dropped = tracer_status(tracer).blocks_dropped;
 
     while (!burst->cancelled) {
-        bool is_full =
-            slot->phase == EXPLAIN_RECORDING && tracer_status(tracer).blocks_dropped > dropped;
+        bool is_full = *phase_of(burst) != EXPLAIN_WATCHING_FREES &&
+                       tracer_status(tracer).blocks_dropped > dropped;
 
-        if (is_full || has_forked(burst) || cost_seconds(slot, before) >= budget_seconds ||
+        if (is_full || has_forked(burst) || cost_seconds(burst, before) >= budget_seconds ||
             tracer_seconds(tracer) >= end)
             return true;
         nanosleep(&pause, NULL);
@@ -128,23 +154,35 @@ static bool wait_within(struct burst *burst, double budget_seconds, double secon
 static void record_and_watch(struct burst *burst)
 {
     const struct burst_options *options = &burst->options;
-    volatile struct explain_slot *slot = tracer_slot(options->tracer, options->slot);
     struct burst_result *result = &burst->result;
     double footprint = footprint_of(options->pid);
     double left_seconds = options->end_seconds - tracer_seconds(options->tracer);
-    struct hits before = hits_of(slot);
+    struct hits before = hits_of(burst);
+    double budget = RECORD_BUDGET * options->run_seconds;
+    double seconds = fmin(options->record_seconds, RECORD_SHARE * left_seconds);
+    double first_share = options->pool ? POOL_NEW_ONLY_SHARE : 0;
 
-    slot->has_chunk_headers = options->allocators->only_glibc;
     result->began_seconds = tracer_seconds(options->tracer);
-    slot->phase = EXPLAIN_RECORDING;
-    wait_within(burst, RECORD_BUDGET * options->run_seconds,
-                fmin(options->record_seconds, RECORD_SHARE * left_seconds));
-    slot->phase = EXPLAIN_WATCHING_FREES;
+    if (options->pool) {
+        *phase_of(burst) = EXPLAIN_RECORDING_NEW;
+        wait_within(burst, first_share * budget, first_share * seconds);
+    } else {
+        slot_of(burst)->has_chunk_headers = options->allocators->only_glibc;
+    }
+
+    uint64_t counted_from = hits_of(burst).pool_hits;
+
+    *phase_of(burst) = EXPLAIN_RECORDING;
+    wait_within(burst, (1 - first_share) * budget, (1 - first_share) * seconds);
+    *phase_of(burst) = EXPLAIN_WATCHING_FREES;
 
     double switched = tracer_seconds(options->tracer);
+    struct hits after = hits_of(burst);
 
     result->recorded_seconds = switched - result->began_seconds;
-    result->lost_seconds = cost_seconds(slot, before);
+    result->old_frees_share = (double)(after.pool_hits - counted_from) /
+                              fmax((double)(after.pool_hits - before.pool_hits), 1);
+    result->lost_seconds = cost_seconds(burst, before);
     result->gained_bytes = footprint_of(options->pid) - footprint;
     uprobes_detach(&burst->recording);
     result->watched_to_end = !wait_within(burst, WATCH_BUDGET * options->run_seconds, INFINITY);
@@ -156,7 +194,7 @@ static void *run(void *context)
 {
     struct burst *burst = context;
 
-    burst->forks_before = tracer_slot(burst->options.tracer, burst->options.slot)->forks;
+    burst->forks_before = slot_of(burst)->forks;
     burst->result.err = attach(burst);
     if (!burst->result.err)
         record_and_watch(burst);

@@ -1,16 +1,19 @@
 /*
- * One burst of allocator probes on one process: it records allocations, and then watches only
- * frees. A thread that parses nothing keeps it within budget, whatever the rest of us is stuck on.
+ * One burst of probes on malloc or on the GPU's allocator: it records allocations, and then watches
+ * only frees. A thread that parses nothing keeps it within budget, whatever the rest of us is stuck
+ * on.
  */
 #pragma once
 
 #include <stdbool.h>
 
 #include "explain/capture/allocators.h"
+#include "explain/capture/pool_probe.h"
 
 struct burst_options {
     struct tracer *tracer;
     const struct allocators *allocators; /* Borrowed until burst_finish() */
+    const struct pool_probe *pool;       /* Likewise. A burst has one of the two */
     pid_t pid;                           /* Or, with plain links, any thread that is still there */
     int slot;
     double run_seconds;    /* The budgets are shares of this */
@@ -22,10 +25,11 @@ struct burst_options {
 struct burst_result {
     int err;
     double began_seconds, recorded_seconds;
-    double lost_seconds; /* What the recording cost the target, by its count of hits */
-    double gained_bytes; /* The rise in footprint while recording */
-    bool watched_to_end; /* The budget lasted */
-    bool conclusive;     /* Frees were watched for long enough to know what stays */
+    double old_frees_share; /* Of a pool's hits, those for which older blocks' frees were counted */
+    double lost_seconds;    /* What the recording cost the target, by its count of hits */
+    double gained_bytes;    /* The rise in footprint while recording */
+    bool watched_to_end;    /* The budget lasted */
+    bool conclusive;        /* Frees were watched for long enough to know what stays */
 };
 
 struct burst;

@@ -14,20 +14,19 @@
 #include "host/proc.h"
 #include "probe/support.h"
 
-#define DRAIN_MS         20
-#define SAMPLE_SECONDS   0.2
-#define MAX_SAMPLES      2000
-#define SAMPLES_PER_SCAN 5
-#define SETTLED_SECONDS  0.15      /* By now a program has loaded its libraries */
-#define STARTUP_SECONDS  2.0       /* Without a sign of an import, after which Python has started */
-#define LOOK_AROUND      0.01      /* The share of the run, before a burst, to look for imports */
-#define SMALL_BYTES      (4 * MIB) /* A shell or the like, which needs no apology */
-#define MAX_BURSTS       16
-#define MAX_PLAIN_BURSTS 4 /* Without uprobe_multi each takes a second to remove, in turn */
-#define EARLY_HEAPS                                                                                \
-    12 /* The rest are chosen by how they have grown, after this share of the run                  \
-        */
-#define LATE_HEAPS_AT        0.2
+#define DRAIN_MS             20
+#define SAMPLE_SECONDS       0.2
+#define MAX_SAMPLES          2000
+#define SAMPLES_PER_SCAN     5
+#define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
+#define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
+#define LOOK_AROUND          0.01 /* The share of the run, before a burst, to look for imports */
+#define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
+#define MAX_BURSTS           16
+#define POOL_BUDGET_SHARE    0.5
+#define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define EARLY_HEAPS          12
+#define LATE_HEAPS_AT        0.2 /* Of the run: the rest are then chosen by how they have grown */
 #define REMAP_ROUNDS         8
 #define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
 #define CLOCK_TICKS_A_SECOND 100.0
@@ -151,10 +150,43 @@ static double budget_share(const struct capture *capture, const struct traced_pr
     return MIN(CPU_COUNT(&cpus) / MAX(MIN(running, MAX_BURSTS), 1), 1);
 }
 
+static struct burst_options burst_options_for(const struct capture *capture,
+                                              const struct traced_process *process, double share)
+{
+    double seconds = capture->options.seconds;
+
+    return (struct burst_options){
+        .tracer = capture->tracer,
+        .pid = process->target.reading.tid,
+        .slot = process->slot,
+        .run_seconds = seconds * share * budget_share(capture, process),
+        .record_seconds = seconds / 3,
+        .end_seconds = capture->began_seconds + seconds,
+    };
+}
+
+static size_t burst_limit(const struct capture *capture)
+{
+    return tracer_status(capture->tracer).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
+}
+
+static void consider_pool_burst(struct capture *capture, struct traced_process *process)
+{
+    struct traced_pool *pool = &process->pool;
+
+    if (!process->burst_considered || pool->burst_considered || !traced_pool_is_read(pool) ||
+        elapsed_seconds(capture) > capture->options.seconds / 2)
+        return;
+    pool->burst_considered = true;
+    if (capture->pool_burst_count++ < burst_limit(capture))
+        traced_pool_start_burst(pool, &process->target,
+                                burst_options_for(capture, process, POOL_BUDGET_SHARE));
+}
+
 static void consider_burst(struct capture *capture, struct traced_process *process)
 {
     double seconds = capture->options.seconds, elapsed = elapsed_seconds(capture);
-    size_t limit = tracer_status(capture->tracer).multi_links ? MAX_BURSTS : MAX_PLAIN_BURSTS;
+    size_t limit = burst_limit(capture);
     const char *reason = reason_for_no_burst(capture, process);
 
     if (capture->options.passive || process->burst_considered ||
@@ -176,15 +208,31 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
                       "its ID.",
                       limit);
     } else {
-        process->burst = burst_start(&(struct burst_options){
-            capture->tracer, &process->allocators, process->target.reading.tid, process->slot,
-            seconds * budget_share(capture, process), seconds / 3,
-            capture->began_seconds + seconds});
+        struct burst_options options = burst_options_for(
+            capture, process, traced_pool_is_read(&process->pool) ? 1 - POOL_BUDGET_SHARE : 1);
+
+        options.allocators = &process->allocators;
+        process->burst = burst_start(&options);
     }
+}
+
+/* A forked process's pool is its own if its parent has none, as was seen just before. */
+static bool parent_has_no_pool(const struct capture *capture, const struct traced_process *child)
+{
+    ARRAY_EACH(place, &capture->processes) {
+        const struct pool *pool = &(*place)->pool.pool;
+
+        if (traced_pid(*place) == child->target.reading.parent_pid)
+            return child->born_seconds < capture->began_seconds && pool->is_own &&
+                   pool->reading.state <= POOL_UNUSED;
+    }
+    return false;
 }
 
 static void begin_following(struct capture *capture, struct traced_process *process)
 {
+    process->pool.pool.is_own = parent_has_no_pool(capture, process);
+
     int err = traced_inspect(process, capture->tracer);
 
     note_left_out(capture, err);
@@ -253,12 +301,22 @@ static size_t sample_all(struct capture *capture)
         if (!process->ended && process->slot < 0 &&
             age_seconds(&process->target.reading) >= SETTLED_SECONDS)
             begin_following(capture, process);
-        if (!process->ended && process->slot >= 0)
+        if (!process->ended && process->slot >= 0) {
             consider_burst(capture, process);
+            consider_pool_burst(capture, process);
+        }
         running += !process->ended;
     }
     choose_heaps(capture);
     return running;
+}
+
+static void sample_pools(struct capture *capture)
+{
+    ARRAY_EACH(process, &capture->processes)
+        if (!(*process)->ended)
+            traced_pool_sample(&(*process)->pool, (*process)->python.memory,
+                               tracer_seconds(capture->tracer), capture->options.seconds);
 }
 
 static void refresh_all(struct capture *capture)
@@ -309,6 +367,7 @@ static void follow(struct capture *capture)
             return;
         }
         tracer_drain(capture->tracer);
+        sample_pools(capture);
     }
 }
 
@@ -317,7 +376,10 @@ static void keep_block(void *context, uint64_t slot, const struct explain_block 
     struct traced_process *process =
         ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
 
-    if (process)
+    if (process && slot >> EXPLAIN_POOL_SHIFT)
+        ARRAY_ADD(&process->pool.blocks, EXPLAIN_MAX_BLOCKS,
+                  (struct pool_block){(int)(slot >> EXPLAIN_POOL_SHIFT) - 1, *block});
+    else if (process)
         ARRAY_ADD(&process->blocks, EXPLAIN_MAX_BLOCKS, *block);
 }
 
@@ -326,7 +388,11 @@ static void keep_old_frees(void *context, uint64_t slot, uint64_t bytes, int64_t
     struct traced_process *process =
         ((struct capture *)context)->by_slot[slot % EXPLAIN_MAX_PROCESSES];
 
-    if (process)
+    if (process && slot >> EXPLAIN_POOL_SHIFT)
+        ARRAY_ADD(
+            &process->pool.old_frees, EXPLAIN_MAX_BLOCKS,
+            (struct pool_old_free){(int)(slot >> EXPLAIN_POOL_SHIFT) - 1, bytes, (double)count});
+    else if (process)
         ARRAY_ADD(&process->old_frees, EXPLAIN_MAX_BLOCKS, (struct old_free){bytes, (double)count});
 }
 
@@ -348,13 +414,13 @@ static void finish(struct capture *capture)
 {
     ARRAY_EACH(process, &capture->processes) {
         traced_sample(*process, capture->tracer);
-        if ((*process)->burst)
-            burst_cancel((*process)->burst);
+        traced_cancel_bursts(*process);
     }
     capture->ended_seconds = tracer_seconds(capture->tracer);
     ARRAY_EACH(place, &capture->processes) {
         struct traced_process *process = *place;
 
+        traced_pool_finish_burst(&process->pool);
         if (!process->burst)
             continue;
         process->burst_result = burst_finish(process->burst);
@@ -380,8 +446,9 @@ int capture_run(struct capture *capture, const struct explain_options *options, 
     /* A multi link finds a process's memory through its main thread. */
     struct proc_stat stat;
     bool plain_links = !proc_read_stat(options->pid, &stat) && stat.state == 'Z';
-    int err = tracer_open(&capture->tracer, &(struct tracer_options){options->passive, plain_links,
-                                                                     take_record, capture});
+    int err = tracer_open(&capture->tracer,
+                          &(struct tracer_options){options->passive ? TRACER_PASSIVE : TRACER_FULL,
+                                                   plain_links, take_record, capture});
 
     if (err) {
         bpf_support_explain_failure(problem, size, err);

@@ -20,7 +20,7 @@ struct capture {
     ARRAY_OF(struct traced_process *) processes; /* The root is first */
     struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
     bool returns_pass_seccomp;
-    size_t burst_count, heap_count;
+    size_t burst_count, pool_burst_count, heap_count;
     double began_seconds, ended_seconds; /* On the tracer's clock */
     bool cut_short;
     struct sentences notes;

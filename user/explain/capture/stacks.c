@@ -132,6 +132,9 @@ static bool is_compiler(const struct frame *frame)
         "*/torch/_inductor/compile_fx.py:compile_fx*",
         "*/torch/jit/_trace.py:trace*",
         "*/torch/jit/_script.py:script",
+        "*/torch/jit/__init__.py:_create_methods_from_stubs",
+        "*/torch/jit/_recursive.py:create_script_module",
+        "*/mindspore/_extends/parse/parser.py:*",
         "*/jax/_src/compiler.py:*compile*",
         "*/jax/_src/interpreters/mlir.py:lower_jaxpr_to_module",
         "*/tensorflow/python/framework/func_graph.py:func_graph_from_py_func",
@@ -141,7 +144,9 @@ static bool is_compiler(const struct frame *frame)
     };
     char place[PYTHON_PATH_BYTES + PYTHON_NAME_BYTES];
 
-    return !frame->module && frame->file && frame->function &&
+    if (frame->module)
+        return strcmp(frame->function ?: "", "torch::jit::Graph::copy") == 0;
+    return frame->file && frame->function &&
            text_matches_any(
                text_format(place, sizeof(place), "%s:%s", frame->file, frame->function), compilers);
 }
@@ -359,14 +364,34 @@ const struct frame *stacks_innermost_python(struct stacks *stacks,
     return python ? &python->items[0].frame->frame : NULL;
 }
 
+bool stacks_awaits_autograd(struct stacks *stacks, const struct explain_trace *trace)
+{
+    const struct frame *frame = stacks_innermost_python(stacks, trace);
+
+    return frame && strstr(frame->file ?: "", "/torch/autograd/");
+}
+
+static bool any_is_compiler(const union item *items, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (items[i].frame->is_compiler)
+            return true;
+    return false;
+}
+
 bool stacks_is_compiling(struct stacks *stacks, const struct explain_trace *trace)
 {
     const struct entry *python = python_stack(stacks, trace);
 
-    for (size_t i = 0; python && i < python->count; i++)
-        if (python->items[i].frame->is_compiler)
-            return true;
-    return false;
+    return python && any_is_compiler(python->items, python->count);
+}
+
+bool stacks_is_compiling_natively(struct stacks *stacks, const struct explain_trace *trace)
+{
+    union item native[STACKS_MAX_FRAMES - EXPLAIN_MAX_PYTHON_DEPTH];
+    size_t count = native_frames(stacks, trace, true, native, ARRAY_SIZE(native));
+
+    return any_is_compiler(native, count);
 }
 
 bool stacks_is_worker_thread(struct stacks *stacks, const struct explain_trace *trace)

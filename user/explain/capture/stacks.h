@@ -40,8 +40,14 @@ bool stacks_is_import(struct stacks *stacks, const struct explain_trace *trace);
 const struct frame *stacks_innermost_python(struct stacks *stacks,
                                             const struct explain_trace *trace);
 
+/* Whether it waits in backward() or the like, while PyTorch's own threads do the work. */
+bool stacks_awaits_autograd(struct stacks *stacks, const struct explain_trace *trace);
+
 /* Whether it passes through the compiler of PyTorch, JAX or the like. */
 bool stacks_is_compiling(struct stacks *stacks, const struct explain_trace *trace);
+
+/* The same by its native frames, whose symbols take time to read. */
+bool stacks_is_compiling_natively(struct stacks *stacks, const struct explain_trace *trace);
 
 /* Whether it is known to be of another thread than the process's first. */
 bool stacks_is_worker_thread(struct stacks *stacks, const struct explain_trace *trace);

@@ -18,7 +18,7 @@ int traced_open(struct traced_process **out, const struct process_reading *readi
                 struct libraries *libraries)
 {
     struct traced_process *process = calloc(1, sizeof(*process));
-    int err = process ? target_open(&process->target, reading) : -ENOMEM;
+    int err = process ? target_open(&process->target, reading, -1) : -ENOMEM;
 
     if (err) {
         free(process);
@@ -44,6 +44,7 @@ void traced_close(struct traced_process *process)
 {
     if (process->burst)
         burst_finish(process->burst);
+    traced_pool_release(&process->pool);
     python_forget(&process->python);
     memory_free(process->python.memory);
     allocators_release(&process->allocators);
@@ -55,6 +56,7 @@ void traced_close(struct traced_process *process)
     free(process->role);
     free(process->writes.items);
     free(process->footprints.items);
+    free(process->thread_counts.items);
     free(process->faults.items);
     free(process->blocks.items);
     free(process->old_frees.items);
@@ -66,6 +68,7 @@ void traced_refresh(struct traced_process *process, struct tracer *tracer)
     if (target_read_regions(&process->target, &process->target.regions))
         return;
     stacks_regions_changed(process->stacks);
+    traced_pool_search(&process->pool, &process->target, process->python.memory);
     ARRAY_EACH(region, &process->target.regions.list)
         if (region->executable && region->inode)
             tracer_mark_code(tracer, region->start, region->end);
@@ -90,6 +93,14 @@ int traced_inspect(struct traced_process *process, struct tracer *tracer)
     return 0;
 }
 
+void traced_cancel_bursts(struct traced_process *process)
+{
+    if (process->burst)
+        burst_cancel(process->burst);
+    if (process->pool.burst)
+        burst_cancel(process->pool.burst);
+}
+
 void traced_sample(struct traced_process *process, struct tracer *tracer)
 {
     struct proc_status status;
@@ -100,8 +111,7 @@ void traced_sample(struct traced_process *process, struct tracer *tracer)
         !target_is_running(&process->target)) {
         process->ended = true;
         tracer_remove_process(tracer, traced_pid(process));
-        if (process->burst)
-            burst_cancel(process->burst);
+        traced_cancel_bursts(process);
         return;
     }
     process->latest_seconds = tracer_seconds(tracer);
@@ -111,6 +121,8 @@ void traced_sample(struct traced_process *process, struct tracer *tracer)
     if (!isnan(bytes))
         ARRAY_ADD(&process->footprints, MAX_FOOTPRINTS,
                   (struct level){process->latest_seconds, bytes});
+    ARRAY_ADD(&process->thread_counts, MAX_FOOTPRINTS,
+              (struct level){process->latest_seconds, status.threads});
 }
 
 static void measure_if_remapped(void *context, struct mapping *mapping)

@@ -1,10 +1,10 @@
 /* One program in one process, and the evidence gathered on it. */
 #pragma once
 
-#include "explain/capture/burst.h"
 #include "explain/capture/enlargements.h"
 #include "explain/capture/gpu_mappings.h"
 #include "explain/capture/stacks.h"
+#include "explain/capture/traced_pool.h"
 #include "explain/python/interpreter.h"
 
 struct fault {
@@ -45,9 +45,11 @@ struct traced_process {
     struct allocators allocators;
     struct stacks *stacks;
     ARRAY_OF(struct level) footprints;
+    ARRAY_OF(struct level) thread_counts;
     ARRAY_OF(struct fault) faults;
     struct mappings mappings;
     struct gpu_mappings gpu;
+    struct traced_pool pool;
     struct enlargements enlargements;
     ARRAY_OF(struct write) writes;
     bool heap_considered;
@@ -78,6 +80,9 @@ void traced_refresh(struct traced_process *process, struct tracer *tracer);
 
 /* Notes its footprint, or that it has ended. */
 void traced_sample(struct traced_process *process, struct tracer *tracer);
+
+/* Makes its bursts end soon, without waiting. */
+void traced_cancel_bursts(struct traced_process *process);
 
 /* Notes what is resident in the mappings that mremap may move, if that is not yet known. */
 void traced_measure_remapped(struct traced_process *process);

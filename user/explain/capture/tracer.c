@@ -18,6 +18,7 @@
 #define MAX_FAULTS        500000.0
 #define MAX_FAULT_SHIFT   16
 #define DRAIN_SECONDS     0.1
+#define SMALL_RING_BYTES  (256 * KIB)
 #define MAX_CODE_BYTES    (4 * GIB)
 
 struct tracer {
@@ -42,6 +43,8 @@ struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook)
         [HOOK_RETURN] = tracer->bpf->progs.leave_allocator,
         [HOOK_REALLOC] = tracer->bpf->progs.enter_realloc,
         [HOOK_FREE] = tracer->bpf->progs.enter_free,
+        [HOOK_POOL_BLOCK] = tracer->bpf->progs.report_pool_block,
+        [HOOK_POOL_OOM] = tracer->bpf->progs.report_pool_oom,
     };
 
     return programs[hook];
@@ -64,8 +67,23 @@ static int take_record(void *context, void *data, size_t size)
     return tracer_seconds(tracer) > tracer->drain_deadline_seconds ? -EAGAIN : 0;
 }
 
+/* These stay loaded for as long as a job runs, so all that they do not need is left out. */
+static void keep_to_gpu_ooms(struct explain_bpf *bpf)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(bpf->obj, program));)
+        bpf_program__set_autoload(program, program == bpf->progs.report_pool_oom ||
+                                               program == bpf->progs.report_exit);
+    bpf_map__set_max_entries(bpf->maps.ring, SMALL_RING_BYTES);
+    bpf_map__set_max_entries(bpf->maps.thread_searches, EXPLAIN_MAX_PROCESSES);
+    bpf_map__set_max_entries(bpf->maps.traces, 1);
+    bpf_map__set_max_entries(bpf->maps.old_frees, 1);
+    bpf_map__set_max_entries(bpf->maps.pending_calls, 1);
+}
+
 static void configure(struct tracer *tracer)
 {
+    enum tracer_mode mode = tracer->options.mode;
     struct explain_bpf *bpf = tracer->bpf;
     struct stat pid_namespace;
 
@@ -76,15 +94,19 @@ static void configure(struct tracer *tracer)
     bpf->bss->uvm_driver = uvm_driver_find().driver;
     tracer->sees_faults = bpf_support_tracepoint_arguments("page_fault_user") > 0;
     bpf_program__set_autoload(bpf->progs.explain_fault, tracer->sees_faults);
+    bpf_program__set_autoload(bpf->progs.report_exit, false);
     tracer->multi_links =
-        !tracer->options.passive && !tracer->options.plain_links && uprobes_have_multi_links();
+        mode != TRACER_PASSIVE && !tracer->options.plain_links && uprobes_have_multi_links();
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
-        bpf_program__set_autoload(tracer_program(tracer, hook), !tracer->options.passive);
+        bpf_program__set_autoload(tracer_program(tracer, hook),
+                                  mode == TRACER_FULL && hook != HOOK_POOL_OOM);
         if (tracer->multi_links)
             uprobes_prepare_for_multi_links(tracer_program(tracer, hook));
     }
-    if (tracer->options.passive)
+    if (mode != TRACER_FULL)
         bpf_map__set_max_entries(bpf->maps.blocks, 1);
+    if (mode == TRACER_GPU_OOMS)
+        keep_to_gpu_ooms(bpf);
 }
 
 int tracer_open(struct tracer **out, const struct tracer_options *options)
@@ -151,17 +173,18 @@ static struct explain_python python_for_probes(const struct python_runtime *runt
     };
 }
 
-int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_runtime *runtime)
+int tracer_put_process(struct tracer *tracer, int slot, pid_t pid,
+                       const struct python_runtime *runtime)
 {
-    int slot = tracer->slot_count;
-
-    if (slot == EXPLAIN_MAX_PROCESSES)
+    if (slot >= EXPLAIN_MAX_PROCESSES)
         return -ENOSPC;
     tracer->bpf->bss->slots[slot].python = python_for_probes(runtime);
+    return bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid, &slot, 0);
+}
 
-    int err = bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid, &slot, 0);
-
-    return err ? err : tracer->slot_count++;
+int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_runtime *runtime)
+{
+    return tracer_put_process(tracer, tracer->slot_count, pid, runtime) ?: tracer->slot_count++;
 }
 
 void tracer_remove_process(struct tracer *tracer, pid_t pid)

@@ -17,14 +17,24 @@ enum hook {
     HOOK_RETURN,
     HOOK_REALLOC,
     HOOK_FREE,
+    HOOK_POOL_BLOCK, /* This and the next are for the GPU's allocator */
+    HOOK_POOL_OOM,
     HOOK_COUNT,
+};
+
+#define MALLOC_HOOKS HOOK_POOL_BLOCK /* How many there are */
+
+enum tracer_mode {
+    TRACER_FULL,
+    TRACER_PASSIVE,  /* No allocator programs */
+    TRACER_GPU_OOMS, /* HOOK_POOL_OOM and exits, and nothing else */
 };
 
 struct tracer;
 struct bpf_program;
 
 struct tracer_options {
-    bool passive;     /* Load no allocator programs */
+    enum tracer_mode mode;
     bool plain_links; /* Even where the kernel has uprobe_multi */
     /* Gets each record from the ring, during tracer_drain(). */
     void (*on_record)(void *context, const struct explain_header *record);
@@ -43,6 +53,10 @@ double tracer_seconds(const struct tracer *tracer);
 
 /* Returns the process's slot, or a negative errno. `runtime` may have no layout. */
 int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_runtime *runtime);
+
+/* The same with a slot of the caller's choice, for TRACER_GPU_OOMS, where slots can be reused. */
+int tracer_put_process(struct tracer *tracer, int slot, pid_t pid,
+                       const struct python_runtime *runtime);
 void tracer_remove_process(struct tracer *tracer, pid_t pid);
 void tracer_mark_code(struct tracer *tracer, uint64_t start, uint64_t end);
 
@@ -67,6 +81,7 @@ volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot);
 struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook);
 
 struct block_visitor {
+    /* `slot` is that of the key, with a GPU in its upper bits. */
     void (*block)(void *context, uint64_t slot, const struct explain_block *block);
     void (*old_frees)(void *context, uint64_t slot, uint64_t bytes, int64_t count);
     void *context;

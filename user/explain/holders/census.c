@@ -26,7 +26,8 @@ struct census {
     struct cpu_budget *budget;
     census_visit *visit;
     void *context;
-    uint64_t heads[GENERATIONS + 1];
+    uint64_t heads[GENERATIONS + 1]; /* The last is that of gc.freeze() */
+    size_t head_count;
     struct seen_span *spans, *last_span;
     uint64_t count;
 };
@@ -60,9 +61,14 @@ static uint64_t link_of(struct census *census, uint64_t node, enum direction dir
     return python_word(census->python, node + 8ULL * direction) & ~FLAG_BITS;
 }
 
+static uint64_t object_of(const struct census *census, uint64_t node)
+{
+    return node + census->python->runtime.layout->gc_head_bytes;
+}
+
 static bool is_head(const struct census *census, uint64_t node)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(census->heads); i++)
+    for (size_t i = 0; i < census->head_count; i++)
         if (node == census->heads[i])
             return true;
     return false;
@@ -81,8 +87,8 @@ static uint64_t step(struct census *census, uint64_t node, enum direction direct
     memory_forget_page(census->python->memory, node);
     next = link_of(census, node, direction);
     memory_forget_page(census->python->memory, next);
-    if (is_head(census, next) ||
-        (link_of(census, next, FORWARDS) && python_type_of(census->python, next + GC_HEAD_BYTES)))
+    if (is_head(census, next) || (link_of(census, next, FORWARDS) &&
+                                  python_type_of(census->python, object_of(census, next))))
         return next;
     return 0;
 }
@@ -115,11 +121,11 @@ static bool walk(struct census *census, uint64_t head, enum direction direction)
             continue;
         }
 
-        struct python_type *type = python_type_of(census->python, node + GC_HEAD_BYTES);
+        struct python_type *type = python_type_of(census->python, object_of(census, node));
 
         census->count++;
         if (type)
-            census->visit(census->context, node + GC_HEAD_BYTES, type);
+            census->visit(census->context, object_of(census, node), type);
     }
     return false;
 }
@@ -137,15 +143,18 @@ static bool walk_list(struct census *census, uint64_t head)
 static struct census census_of(struct python *python, struct cpu_budget *budget,
                                census_visit *visit, void *context)
 {
-    uint64_t youngest = python->runtime.gc + python->runtime.layout->gc_generations;
+    const struct python_layout *layout = python->runtime.layout;
+    uint64_t youngest = python->runtime.gc + layout->gc_generations;
+    uint64_t stride = layout->gc_generation_bytes;
 
     return (struct census){
         .python = python,
         .budget = budget,
         .visit = visit,
         .context = context,
-        .heads = {youngest, youngest + GC_GENERATION_BYTES, youngest + 2 * GC_GENERATION_BYTES,
-                  python->runtime.gc + python->runtime.layout->gc_permanent},
+        .heads = {youngest, youngest + stride, youngest + 2 * stride,
+                  python->runtime.gc + layout->gc_permanent},
+        .head_count = GENERATIONS + (layout->gc_permanent != 0),
     };
 }
 
@@ -157,7 +166,7 @@ bool census_take(struct python *python, struct cpu_budget *budget, census_visit 
 
     /* Objects move from young to old, so this order loses none. The youngest are few and brief. */
     walk_list(&census, census.heads[0]);
-    for (size_t i = 1; i < ARRAY_SIZE(census.heads); i++) {
+    for (size_t i = 1; i < census.head_count; i++) {
         memory_forget_page(python->memory, census.heads[i]);
         complete &= walk_list(&census, census.heads[i]);
     }
@@ -174,10 +183,10 @@ static bool walk_newest(struct census *census, uint64_t node, size_t count)
         if (!node || is_head(census, node))
             return node;
 
-        struct python_type *type = python_type_of(census->python, node + GC_HEAD_BYTES);
+        struct python_type *type = python_type_of(census->python, object_of(census, node));
 
         if (type && mark_seen(census, node))
-            census->visit(census->context, node + GC_HEAD_BYTES, type);
+            census->visit(census->context, object_of(census, node), type);
     }
     return true;
 }

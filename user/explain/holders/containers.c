@@ -283,6 +283,16 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
     return is_there;
 }
 
+/* Before 3.7.3 the bound is an int before the dict's field, and from then on a word after it. */
+static int64_t lru_max_size(struct python *python, uint64_t dict_field)
+{
+    uint64_t old = python_word(python, dict_field - LRU_DICT_TO_MAX_SIZE);
+
+    if (python->runtime.layout->minor < 8 && python_is(python, old, PYTHON_NUMBER))
+        return python_small_int(python, old);
+    return (int64_t)python_word(python, dict_field + LRU_DICT_TO_MAX_SIZE);
+}
+
 /* A deque's maxlen, an lru_cache's maxsize, or that of the queue or cache that it is part of. */
 static double bound_of(struct look *look, const struct candidate *candidate)
 {
@@ -294,7 +304,7 @@ static double bound_of(struct look *look, const struct candidate *candidate)
     if (python_is(python, address, PYTHON_DEQUE))
         bound = (int64_t)python_word(python, address + DEQUE_MAX_LENGTH);
     if (path && path->last.kind == REFERENCE_CACHE)
-        bound = (int64_t)python_word(python, path->last.field + LRU_DICT_TO_MAX_SIZE);
+        bound = lru_max_size(python, path->last.field);
     else if (bound < 0 && path && path->parent >= 0 && path->last.kind == REFERENCE_ATTRIBUTE)
         bound = python_small_int(
             python,

@@ -34,7 +34,13 @@ struct cluster {
 
 bool cycles_collector_is_on(struct python *python)
 {
-    return memory_u32(python->memory, python->runtime.gc + python->runtime.layout->gc_enabled);
+    const struct python_layout *layout = python->runtime.layout;
+    uint64_t threshold = python->runtime.gc + layout->gc_head_bytes, count = threshold + 4;
+
+    if (layout->minor > 6)
+        return memory_u32(python->memory, python->runtime.gc + layout->gc_enabled);
+    /* 3.6 hides its switch, but only while that is off do new objects go past the threshold. */
+    return memory_u32(python->memory, count) <= memory_u32(python->memory, threshold) + 1;
 }
 
 /* Negative for an object that cannot be part of a cycle of garbage, or does not fit. */

@@ -44,7 +44,7 @@ static struct grown measure_path(struct look *look, const struct path *path, enu
         measure_finish(&measure, &measure.tally.size, NULL, &grown);
     }
     /* Nearly every large object has some small one of an extension in it. */
-    if (!grown.has_unsized_array) {
+    if (!grown.has_unsized_array || grown.has_searched_array) {
         free(grown.holder.unsized_type);
         grown.holder.unsized_type = NULL;
     }
@@ -63,12 +63,19 @@ static struct weighed weigh(struct look *look, const struct path *path, enum eff
 /* Nearly every object of a library leads to all the others, so only its plain data counts. */
 static bool is_root(struct look *look, const struct path *path)
 {
-    const struct python_type *type = python_type_of(&look->python, path->last.target);
+    struct reference steps[PATH_MAX_STEPS];
 
-    if (path->parent >= 0 || path->is_alias || !type || type->kind == PYTHON_TYPE)
+    if (path->parent >= 0 || path->is_alias ||
+        (!path->own && path->last.kind != REFERENCE_VARIABLE))
         return false;
-    return path->own || (path->last.kind == REFERENCE_VARIABLE &&
-                         (type->kind >= PYTHON_NDARRAY || type->kind == PYTHON_LIST));
+
+    /* A variable that each step sets has had several values since the path was found. */
+    size_t count = paths_follow(&look->python, &look->paths, path, steps);
+    const struct python_type *type =
+        count ? python_type_of(&look->python, steps[count - 1].target) : NULL;
+
+    return type && type->kind != PYTHON_TYPE &&
+           (path->own || type->kind >= PYTHON_NDARRAY || type->kind == PYTHON_LIST);
 }
 
 /* Whether a DataLoader or a trainer is large says less than which of its attributes is. */

@@ -32,6 +32,8 @@ struct grown {
     bool authored; /* The user wrote its name */
     bool reaches_array;
     bool has_unsized_array; /* Which surely has more than its `bytes` say */
+    /* The data of all such arrays was found and is counted, but they may keep more, as a graph. */
+    bool has_searched_array;
     struct newest_data newest;
     struct watched_word word;
     double score; /* For the ranking to set: the rate that it stands for, or 0 to leave it out */

@@ -76,6 +76,28 @@ static void add_buffer(struct measure *measure, uint64_t object, const struct py
         tally->size.of[SIZE_VIEWED] += tally->times * (double)buffer.viewed_bytes;
 }
 
+/* Another framework's tensor, or one of a PyTorch in which we can read neither size nor graph. */
+static bool needs_search(struct torch *torch, uint64_t object, const struct python_type *type)
+{
+    return type->is_array || (type->kind == PYTHON_TENSOR && !torch->layout.storage_bytes &&
+                              !tensor_read(torch, tensor_of_object(torch, object)).node);
+}
+
+static void add_searched(struct measure *measure, uint64_t object, const struct python_type *type)
+{
+    struct tally *tally = &measure->tally;
+    struct data_query query = {measure->look->python.memory, type->address, object + OBJECT_SIZE,
+                               type->basic_bytes - OBJECT_SIZE, 0};
+    struct storage data = data_search(&tally->context->routes, &query);
+
+    tally->reads_left -= (int64_t)query.objects_read;
+    tally->size.of[SIZE_VIEWED] += tally_add_storage(tally, data);
+    if (data.bytes)
+        measure->searched = type;
+    else
+        note_unsized(measure, type, true);
+}
+
 static void add_data(struct measure *measure, uint64_t object, const struct python_type *type)
 {
     struct tally *tally = &measure->tally;
@@ -86,12 +108,14 @@ static void add_data(struct measure *measure, uint64_t object, const struct pyth
     measure->reaches_array |= type->kind >= PYTHON_NDARRAY || type->is_array;
     if (python_has_buffer(type))
         add_buffer(measure, object, type);
+    else if (needs_search(torch, object, type))
+        add_searched(measure, object, type);
     else if (type->kind == PYTHON_TENSOR)
         tally_add_tensor(tally, tensor_of_object(torch, object), measure->graph_gain);
     else if (type->kind == PYTHON_STORAGE && storage_of_object(torch, object, &storage))
         tally->size.of[SIZE_VIEWED] += tally_add_storage(tally, storage);
     else if (type->kind == PYTHON_STORAGE || type->is_extension)
-        note_unsized(measure, type, type->kind == PYTHON_STORAGE || type->is_array);
+        note_unsized(measure, type, type->kind == PYTHON_STORAGE);
     if (tally->has_unsized_tensor)
         note_unsized(measure, type, true);
     if (measure->current.is_base)
@@ -104,7 +128,7 @@ static bool stays_anyway(struct measure *measure, uint64_t object, const struct 
 {
     struct look *look = measure->look;
     uint32_t owners = memory_u32(look->python.memory, object);
-    bool is_small = type->kind == PYTHON_NUMBER || type->is_extension ||
+    bool is_small = type->kind == PYTHON_NUMBER || (type->is_extension && !type->is_array) ||
                     (type->kind <= PYTHON_BYTES && type->kind != PYTHON_OTHER &&
                      python_word(&look->python, object + OBJECT_SIZE) < SMALL_BYTES);
 
@@ -118,10 +142,11 @@ static bool stays_anyway(struct measure *measure, uint64_t object, const struct 
 /* Without its items and its data. */
 static double header_bytes(const struct python *python, const struct python_type *type)
 {
-    uint64_t bytes = type->basic_bytes + (type->flags & PYTHON_HAS_GC ? GC_HEAD_BYTES : 0);
+    const struct python_layout *layout = python->runtime.layout;
+    uint64_t bytes = type->basic_bytes + (type->flags & PYTHON_HAS_GC ? layout->gc_head_bytes : 0);
 
     if (type->kind == PYTHON_STRING)
-        return python->runtime.layout->ascii_data + 8;
+        return layout->ascii_data + 8;
     return (double)roundup(bytes, 16UL);
 }
 
@@ -194,6 +219,9 @@ bool measure_add(struct measure *measure, uint64_t object)
 void measure_finish(struct measure *measure, const struct size *size, const struct size *rate,
                     struct grown *grown)
 {
+    grown->has_searched_array = measure->searched && !measure->has_unsized_array;
+    if (measure->searched)
+        note_unsized(measure, measure->searched, true);
     size_give(size, rate, &measure->look->tallies.devices, &grown->holder);
     grown->holder.is_estimate = measure->tally.is_estimate;
     grown->holder.unsized_type = measure->unsized ? strdup(measure->unsized->name) : NULL;

@@ -16,7 +16,8 @@ struct measure {
     bool follows_named; /* Even what has a name of its own, and so would stay anyway */
     bool reaches_array, has_unsized_array;
     const struct python_type *unsized;
-    struct graph_gain *graph_gain; /* For the first object, if that is a tensor; or NULL */
+    const struct python_type *searched; /* Of a tensor whose data was found by data_search() */
+    struct graph_gain *graph_gain;      /* For the first object, if that is a tensor; or NULL */
     ARRAY_OF(struct pending_object) pending;
     struct pending_object current;
 };

@@ -5,7 +5,7 @@
 #include "device/spans.h"
 #include "explain/holders/cpu_budget.h"
 #include "explain/holders/size.h"
-#include "remote/tensor.h"
+#include "remote/data_search.h"
 
 #define TALLY_NEWEST 8
 
@@ -13,6 +13,7 @@
 struct tally_context {
     struct cpu_budget budget;
     struct torch torch;
+    struct data_routes routes; /* For other frameworks' tensors */
     struct size_devices devices;
     struct address_set weights; /* The data of parameters */
 };

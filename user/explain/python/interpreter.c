@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "explain/target/image.h"
 
-#define DEBUG_COOKIE "xdebugpy"
+#define DEBUG_COOKIE       "xdebugpy"
+#define MAX_SEARCHED_BYTES (4 * MIB)
 
 static int minor_version(const struct image *image, struct memory *memory)
 {
     /* Before Py_Version, each release is known by a function that it brought. */
-    static const char *const newest_functions[] = {"PyConfig_Clear", "PyCMethod_New", "Py_NewRef"};
+    static const char *const newest_functions[] = {"PyOS_FSPath", "PyContext_New", "PyConfig_Clear",
+                                                   "PyCMethod_New", "Py_NewRef"};
     uint64_t symbol = image_symbol(image, "Py_Version");
     int minor = 0;
 
@@ -23,6 +25,53 @@ static int minor_version(const struct image *image, struct memory *memory)
         if (image_symbol(image, newest_functions[i]))
             minor = PYTHON_OLDEST_MINOR + (int)i;
     return minor;
+}
+
+/* Sets `runtime` if the interpreter has got as far as its modules. */
+static enum interpreter_status accept_runtime(struct memory *memory, struct python_runtime found,
+                                              struct python_runtime *runtime)
+{
+    struct python python = {.runtime = found, .memory = memory};
+    bool has_modules = python_is(&python, python_word(&python, found.modules), PYTHON_DICT);
+
+    python_forget(&python);
+    if (!has_modules)
+        return INTERPRETER_STARTING;
+    *runtime = found;
+    return INTERPRETER_FOUND;
+}
+
+/* 3.6 has its interpreter in a variable with no symbol. The first thread points back to it. */
+static enum interpreter_status search_variables(struct memory *memory, uint64_t youngest_pointer,
+                                                uint64_t end, struct python_runtime *runtime)
+{
+    const struct python_layout *layout = python_layout_of(6);
+
+    end = MIN(end, youngest_pointer + MAX_SEARCHED_BYTES);
+    for (uint64_t at = youngest_pointer; at < end; at += 8) {
+        uint64_t interpreter = memory_word(memory, at);
+        struct python_runtime found = {layout, interpreter + layout->interpreter_threads,
+                                       interpreter + layout->interpreter_modules,
+                                       memory_word(memory, youngest_pointer)};
+
+        if (interpreter && interpreter % 8 == 0 &&
+            memory_word(memory, memory_word(memory, found.threads) + THREAD_INTERPRETER) ==
+                interpreter &&
+            accept_runtime(memory, found, runtime) == INTERPRETER_FOUND)
+            return INTERPRETER_FOUND;
+    }
+    return INTERPRETER_STARTING;
+}
+
+/* In 3.7 a pointer to the first generation follows the third. */
+static const struct python_layout *layout_of_3_7(struct memory *memory, uint64_t address)
+{
+    const struct python_layout *early = python_layout_before_3_7_4();
+    uint64_t youngest = address + early->interpreter_gc + early->gc_generations;
+
+    return memory_word(memory, youngest + 3ULL * early->gc_generation_bytes) == youngest
+               ? early
+               : python_layout_of(7);
 }
 
 static enum interpreter_status read_runtime(struct memory *memory, uint64_t address,
@@ -46,20 +95,12 @@ static enum interpreter_status read_runtime(struct memory *memory, uint64_t addr
 
     /* The main interpreter follows the newest. */
     uint64_t interpreter = memory_word(memory, address + offsets.runtime_interpreters + 8);
-    struct python python = {
-        .runtime = {layout, interpreter + offsets.interpreter_threads,
-                    interpreter + offsets.interpreter_modules,
-                    (layout->minor == 8 ? address : interpreter) + offsets.interpreter_gc},
-        .memory = memory,
-    };
-    bool has_modules =
-        python_is(&python, python_word(&python, python.runtime.modules), PYTHON_DICT);
+    struct python_runtime found = {layout, interpreter + offsets.interpreter_threads,
+                                   interpreter + offsets.interpreter_modules,
+                                   (layout->minor < 9 ? address : interpreter) +
+                                       offsets.interpreter_gc};
 
-    python_forget(&python);
-    if (!interpreter || !has_modules)
-        return INTERPRETER_STARTING;
-    *runtime = python.runtime;
-    return INTERPRETER_FOUND;
+    return accept_runtime(memory, found, runtime);
 }
 
 static enum interpreter_status look_in(const struct target *target, const struct region *region,
@@ -73,14 +114,19 @@ static enum interpreter_status look_in(const struct target *target, const struct
     if (image_open(&image, target, region))
         return status;
 
-    uint64_t symbol = image_symbol(&image, "_PyRuntime");
+    uint64_t symbol =
+        image_symbol(&image, "_PyRuntime") ?: image_symbol(&image, "_PyGC_generation0");
+    uint64_t address = symbol + image.bias;
+    const struct python_layout *layout =
+        symbol ? python_layout_of(minor_version(&image, memory)) : NULL;
 
-    if (symbol) {
-        const struct python_layout *layout = python_layout_of(minor_version(&image, memory));
-
-        status = layout ? read_runtime(memory, symbol + image.bias, layout, runtime)
-                        : INTERPRETER_UNKNOWN;
-    }
+    if (!layout)
+        status = symbol ? INTERPRETER_UNKNOWN : status;
+    else if (layout->minor == 6)
+        status = search_variables(memory, address, image_end(&image) + image.bias, runtime);
+    else
+        status = read_runtime(
+            memory, address, layout->minor == 7 ? layout_of_3_7(memory, address) : layout, runtime);
     image_close(&image);
     return status;
 }

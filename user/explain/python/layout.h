@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#define PYTHON_OLDEST_MINOR 8
+#define PYTHON_OLDEST_MINOR 6
 #define PYTHON_NEWEST_MINOR 15
 
 /* Offsets in bytes. `make test-pythons` checks them against each version's own headers. */
@@ -11,8 +11,9 @@ struct python_layout {
     int minor;
     /* From 3.13 these four move between releases, and the runtime says where they are. */
     uint32_t runtime_interpreters, interpreter_threads, interpreter_modules;
-    uint32_t interpreter_gc; /* In 3.8 the collector's state is in the runtime */
-    uint32_t gc_enabled, gc_generations, gc_permanent;
+    uint32_t interpreter_gc; /* Before 3.9 the collector's state is in the runtime */
+    uint32_t gc_enabled, gc_generations, gc_permanent; /* 3.6 has only its generations */
+    uint32_t gc_head_bytes, gc_generation_bytes;
     uint32_t thread_id, thread_frame;
     int32_t cframe_frame; /* Negative where thread_frame points straight at the frame */
     uint32_t frame_previous, frame_code, frame_position, frame_globals, frame_locals;
@@ -57,16 +58,19 @@ enum {
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
     TYPE_ITEM_SIZE = 40,
+    TYPE_DESTRUCTOR = 48,
     TYPE_FLAGS = 168,
     TYPE_MEMBERS = 240,
     TYPE_BASE = 256,
     TYPE_DICT = 264,
     TYPE_DICT_OFFSET = 288,
     THREAD_NEXT = 8,
-    GC_HEAD_BYTES = 16,
-    GC_GENERATION_BYTES = 24,
+    THREAD_INTERPRETER = 16,
     DEBUG_FREE_THREADED = 16,
 };
 
 /* NULL for a version that we do not know. */
 const struct python_layout *python_layout_of(int minor);
+
+/* 3.7.4 aligned the collector's structures anew. This is 3.7 as it was before. */
+const struct python_layout *python_layout_before_3_7_4(void);

@@ -98,6 +98,22 @@ static bool names_extension(const char *name)
     return strchr(name, '.') || !strcmp(name, "ImagingCore") || !strcmp(name, "pybind11_object");
 }
 
+/* Paddle's and OneFlow's tensors have no module in their name, but a destructor in a library. */
+static bool has_foreign_destructor(struct python *python, uint64_t type)
+{
+    uint64_t root = type;
+
+    for (int i = 0; i < MAX_BASES && python_word(python, root + TYPE_BASE); i++)
+        root = python_word(python, root + TYPE_BASE);
+
+    const struct region *own =
+        memory_region(python->memory, python_word(python, type + TYPE_DESTRUCTOR));
+    const struct region *pythons =
+        memory_region(python->memory, python_word(python, root + TYPE_DESTRUCTOR));
+
+    return own && pythons && own->inode != pythons->inode;
+}
+
 static void read_slots(struct python *python, struct python_type *type, uint64_t base)
 {
     uint64_t members = python_word(python, base + TYPE_MEMBERS);
@@ -126,7 +142,8 @@ static void read_bases(struct python *python, struct python_type *type)
         read_slots(python, type, base);
         type->is_array |= strstr(name, "Tensor") || strcasestr(name, "array");
         type->is_parameter |= strcmp(name, "Parameter") == 0;
-        type->is_extension |= names_extension(name);
+        type->is_extension |=
+            names_extension(name) || (type->is_array && has_foreign_destructor(python, base));
         /* A class of the user's may be called "list" too. */
         if (!type->kind &&
             (strchr(name, '.') || !(python_word(python, base + TYPE_FLAGS) & PYTHON_HEAP_TYPE))) {

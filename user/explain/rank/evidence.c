@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "explain/rank/faults.h"
+#include "explain/rank/pool_blocks.h"
 
 #define MIN_BLOCK_RATE       (1.0 * KIB)
 #define MIN_ENLARGED_RATE    (32.0 * KIB)
@@ -131,7 +132,8 @@ static void add_host_mapping(void *context, struct mapping *mapping)
 
 static void add_gpu_mapping(void *context, struct mapping *mapping)
 {
-    add_mapping(context, mapping, mapping->end - mapping->start);
+    if (!pool_blocks_overrule(((struct weighing *)context)->process, &mapping->trace))
+        add_mapping(context, mapping, mapping->end - mapping->start);
 }
 
 static double rate_at(const struct process_evidence *evidence, size_t count,
@@ -205,7 +207,7 @@ static void weigh_enlargements(struct weighing *weighing)
         if (rate_at(evidence, evidence->rates.count, headline) < rate / 2)
             ARRAY_ADD(&evidence->rates, SIZE_MAX,
                       (struct stack_rate){headline, at->trace, rate, EVIDENCE_ALLOCATED,
-                                          is_mallocs ? SITE_MALLOC : SITE_ANONYMOUS});
+                                          is_mallocs ? SITE_MALLOC : SITE_ANONYMOUS, NULL});
     }
 }
 
@@ -228,6 +230,7 @@ struct process_evidence evidence_weigh(struct traced_process *process,
         weigh_enlargements(&weighing);
         weigh_faults(&weighing);
     }
+    weigh_pool_blocks(&weighing);
     weigh_mappings(&weighing, &process->gpu.mappings, true);
     malloc_memory_release(&weighing.malloc_memory);
     return weighing.evidence;

@@ -5,8 +5,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/pool.h"
 
 #define MIN_NEW_PROCESSES   2
+#define MIN_NEW_THREADS     16
 #define MIN_COMPILING_PARTS 4
 #define MIN_HINTED_RATE     (16.0 * KIB)
 #define MIN_HINTED_SHARE    0.25 /* Of the fastest holder's rate */
@@ -22,15 +24,6 @@ static double share_in(const struct explanation *explanation, enum site_memory m
     return share;
 }
 
-static double data_bytes_of(const struct holder *holder)
-{
-    double bytes = 0;
-
-    ARRAY_EACH(memory, &holder->memory)
-        bytes += memory->data_bytes;
-    return bytes;
-}
-
 static void hint_at_holder(struct sentences *hints, const struct holder *holder,
                            const struct hint_evidence *evidence)
 {
@@ -42,7 +35,7 @@ static void hint_at_holder(struct sentences *hints, const struct holder *holder,
                       "Keep a copy, with .clone() or .copy(): these are views of %s, and they "
                       "pin the %s that they were cut from.",
                       format_bytes(holder->viewed_bytes).text,
-                      format_bytes(data_bytes_of(holder)).text);
+                      format_bytes(holder_data_bytes(holder)).text);
     else if (holder->holding == HOLDING_FRAMES)
         sentences_add(hints, "Keep str(error), or call traceback.clear_frames(): an exception's "
                              "traceback keeps its frames, and they keep all their variables.");
@@ -108,6 +101,26 @@ static void hint_at_job(struct explanation *explanation, const struct hint_evide
                       "The job has %zu more processes than at the start. Workers pile up while "
                       "their DataLoader or pool is still referred to.",
                       evidence->new_processes);
+    if (evidence->threads_per_second * explanation->seconds >= MIN_NEW_THREADS &&
+        explanation->sites.count)
+        sentences_add(&explanation->hints,
+                      "The job gains %s threads a minute, and each keeps its stack. Look for a "
+                      "reader or a pool that is made again and again, and never closed.",
+                      format_count(60 * evidence->threads_per_second).text);
+}
+
+static void hint_at_pools(struct explanation *explanation)
+{
+    ARRAY_EACH(pool, &explanation->pools) {
+        if (!pool->is_fragmenting)
+            continue;
+        sentences_add(&explanation->hints,
+                      FRAGMENTATION_ADVICE
+                      " This is fragmentation: the pool on %s grows by %s, and "
+                      "its tensors do not.",
+                      pool->device, format_rate(pool->reserved_bytes_per_second).text);
+        return;
+    }
 }
 
 static const struct holder *large_graph(const struct explanation *explanation)
@@ -175,6 +188,7 @@ void hints_add(struct explanation *explanation, const struct hint_evidence *evid
 
     hint_at_job(explanation, evidence);
     hint_at_holders(explanation, evidence);
+    hint_at_pools(explanation);
     say_what_next(next, explanation, evidence);
     explanation->next = *next ? strdup(next) : NULL;
 }

@@ -9,8 +9,9 @@ struct hint_evidence {
     double overruled_bytes_per_second;
     const struct frame *overruled_at;
     struct compiling compiling;
-    double step_seconds;  /* 0 unless the run saw only a few steps */
-    size_t new_processes; /* Started during the run and still there, less those that ended */
+    double step_seconds;       /* 0 unless the run saw only a few steps */
+    size_t new_processes;      /* Started during the run and still there, less those that ended */
+    double threads_per_second; /* By how many they multiply */
     bool is_fragmenting;
     bool collector_is_off; /* In a process with a holder */
 };

@@ -3,9 +3,10 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "explain/python/cells.h"
+#include "explain/python/quote.h"
 #include "explain/rank/malloc_memory.h"
 #include "explain/rank/sites.h"
+#include "model/code_path.h"
 
 #define MAX_LINES 32
 
@@ -13,14 +14,6 @@ struct keeper {
     const struct frame *own, *innermost;
     int hits;
 };
-
-char *quote_line(struct sources *sources, struct traced_process *process, const struct frame *where)
-{
-    if (!where->cell)
-        return sources_line(sources, &process->target, where->file, where->line);
-    python_forget(&process->python);
-    return python_cell_line(&process->python, where->file, where->line);
-}
 
 /*
  * A removal writes the length too, and so does sort(). Whether the first hit is one of those cannot
@@ -31,6 +24,11 @@ static int weight_of(const struct write *write, const struct write *highest, boo
     if (!is_length)
         return write->value != 0;
     return highest ? 2 * (write->value > highest->value) : 1;
+}
+
+static bool is_users_own(const struct frame *frame)
+{
+    return frame->file && path_is_users_own(frame->file);
 }
 
 void holder_lines_find_keeper(struct traced_process *process, struct grown *grown)
@@ -58,6 +56,11 @@ void holder_lines_find_keeper(struct traced_process *process, struct grown *grow
         best = keeper->hits > best->hits ? keeper : best;
         highest = highest && highest->value > write->value ? highest : write;
     }
+    /* Code that runs once, as a notebook's cell does, may be gone before its frame is read. */
+    for (struct keeper *other = keepers; other < keepers + MAX_LINES && other->own; other++)
+        if (other->hits && other->innermost == best->innermost && is_users_own(other->own) &&
+            !is_users_own(best->own))
+            best = other;
     if (best->hits)
         grown->holder.kept_at.where = frame_copy(best->own);
     if (best->hits && best->innermost != best->own)
@@ -100,7 +103,7 @@ static bool feeds(struct sources *sources, struct traced_process *process, const
             strcmp(frame->function ?: "", keeper->where.function ?: "") != 0)
             continue;
 
-        char *line = quote_line(sources, process, frame);
+        char *line = quote_line(sources, &process->target, &process->python, frame);
         bool is_used = frame->line == keeper->where.line || !line || !keeper->source ||
                        assigns_for(line, keeper->source);
 
@@ -167,9 +170,13 @@ static void add_site_of_data(struct explanation *explanation, struct traced_proc
             grown->newest.addresses[i] - mapping->start > 4 * KIB)
             continue;
 
-        struct stack_rate stack_rate = {
-            stacks_headline(process->stacks, &mapping->trace), mapping->trace, rate,
-            EVIDENCE_ALLOCATED, mapping->flags & EXPLAIN_MAP_SHARED ? SITE_SHARED : SITE_MALLOC};
+        struct stack_rate stack_rate = {stacks_headline(process->stacks, &mapping->trace),
+                                        mapping->trace,
+                                        rate,
+                                        EVIDENCE_ALLOCATED,
+                                        mapping->flags & EXPLAIN_MAP_SHARED ? SITE_SHARED
+                                                                            : SITE_MALLOC,
+                                        NULL};
 
         ARRAY_EACH(site, &explanation->sites)
             if (site->pid == traced_pid(process) &&
@@ -191,8 +198,10 @@ static void quote_keeper(struct sources *sources, struct traced_process *process
     if (line)
         holder->kept_at.where = frame_copy(
             &(struct frame){.function = holder->function, .file = holder->file, .line = line});
-    holder->kept_at.source = quote_line(sources, process, &holder->kept_at.where);
-    holder->kept_in_library.source = quote_line(sources, process, &holder->kept_in_library.where);
+    holder->kept_at.source =
+        quote_line(sources, &process->target, &process->python, &holder->kept_at.where);
+    holder->kept_in_library.source =
+        quote_line(sources, &process->target, &process->python, &holder->kept_in_library.where);
 }
 
 void holder_lines_finish(struct explanation *explanation, struct sources *sources,

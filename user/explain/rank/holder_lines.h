@@ -5,10 +5,6 @@
 #include "explain/holders/look.h"
 #include "explain/target/sources.h"
 
-/* The text of a line in a file or in a notebook's cell, which the caller frees; or NULL. */
-char *quote_line(struct sources *sources, struct traced_process *process,
-                 const struct frame *where);
-
 /* Sets its `kept_at`, not yet quoted, by the hits of the watchpoint on its word. */
 void holder_lines_find_keeper(struct traced_process *process, struct grown *grown);
 

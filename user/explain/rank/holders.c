@@ -39,6 +39,10 @@ static double score_of(const struct grown *grown, const struct process_growth *g
     /* What lies behind an extension's object is unknown. Libraries keep many small ones. */
     if (grown->has_unsized_array && (staying >= TRICKLE_RATE || growth->has_device_sites))
         return unclaimed;
+    /* A framework that has a pool of its own fills it with no call that could be seen to stay. */
+    if (grown->has_unsized_array && grown->authored && grown->growth == GROWTH_STEADY &&
+        growth->filling - measured >= TRICKLE_RATE)
+        return growth->filling - measured;
     if (grown->holder.unsized_type && grown->authored && staying > 0 && unclaimed >= TRICKLE_RATE)
         return MAX(unclaimed / 2, rate);
     /* Small blocks that stay are what splits the heap. */
@@ -56,15 +60,24 @@ static double score_of(const struct grown *grown, const struct process_growth *g
                : 0;
 }
 
+/* Where the holders' bytes explain what stays, the tensors that were searched hide nothing. */
+static void trust_searches(struct grown_list *list)
+{
+    ARRAY_EACH(grown, list) {
+        if (!grown->has_searched_array)
+            continue;
+        grown->has_unsized_array = false;
+        free(grown->holder.unsized_type);
+        grown->holder.unsized_type = NULL;
+    }
+}
+
 /* What is known of it is a fair figure only if that is most of its data, or of the growth. */
 static void withhold_unknown_size(struct grown *grown, double staying)
 {
     struct holder *holder = &grown->holder;
-    double data_bytes = 0;
 
-    ARRAY_EACH(memory, &holder->memory)
-        data_bytes += memory->data_bytes;
-    if (!holder->unsized_type || data_bytes > holder->bytes / 2 ||
+    if (!holder->unsized_type || holder_data_bytes(holder) > holder->bytes / 2 ||
         (!grown->has_unsized_array && staying > 0 && holder->bytes_per_second > staying / 2))
         return;
     holder->bytes = holder->bytes_per_second = holder->graph_bytes = NAN;
@@ -93,6 +106,8 @@ bool holders_score(struct grown_list *list, const struct process_growth *growth)
     merge_families(list);
     ARRAY_EACH(grown, list)
         measured += holder_host_rate(&grown->holder);
+    if (measured >= MAX(growth->staying, growth->filling) / 2 && !growth->has_device_sites)
+        trust_searches(list);
     ARRAY_EACH(grown, list) {
         grown->score = score_of(grown, growth, measured);
         any_scores |= grown->score > 0;

@@ -7,6 +7,8 @@
 struct process_growth {
     double staying; /* By its sites */
     double rise;    /* Of its footprint, even if noise may be all there is to that */
+    double filling; /* Of that rise, what goes on all through the run, less what lies free inside
+                       malloc */
     bool is_fragmenting;
     bool has_device_sites;
 };

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "remote/malloc_block.h"
 
 #define THREAD_HEAP_BYTES  (64 * MIB)
-#define IS_MMAPPED         2
-#define MAX_BLOCK_BYTES    (1024 * GIB)
 #define MAX_SEARCHED_PAGES 200000
 #define ALLOCATOR_DEPTH    8
 
@@ -70,9 +69,9 @@ static void search_region(struct malloc_memory *memory, const struct region *reg
          at < region->end && memory->pages_searched++ < MAX_SEARCHED_PAGES;) {
         bool is_block = target_resident_bytes(&memory->process->target, at, at + 1, false) &&
                         memory_read(memory->process->python.memory, at, head, sizeof(head)) &&
-                        !head[0] && head[1] % page_bytes == IS_MMAPPED && head[1] > page_bytes &&
-                        head[1] < MAX_BLOCK_BYTES;
-        uint64_t bytes = is_block ? MIN(head[1] - IS_MMAPPED, region->end - at) : page_bytes;
+                        !head[0] && head[1] % page_bytes == MALLOC_IS_MMAPPED &&
+                        head[1] > page_bytes && head[1] < MALLOC_MAX_CHUNK_BYTES;
+        uint64_t bytes = is_block ? MIN(head[1] - MALLOC_IS_MMAPPED, region->end - at) : page_bytes;
 
         if (is_block)
             spans_add(&memory->blocks, (struct span){at, at + bytes});

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "explain/rank/native_code.h"
+
 #define MAX_SITES       4096
 #define MAX_STACKS      1024
 #define MAX_KEPT_SITES  64
@@ -17,7 +19,8 @@ struct tally {
 static int compare_sites_of(const struct stack_rate *left, const struct stack_rate *right)
 {
     return ORDER((uintptr_t)left->headline, (uintptr_t)right->headline)
-               ?: ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE);
+               ?: ORDER(left->memory == SITE_DEVICE, right->memory == SITE_DEVICE)
+ ?: ORDER((uintptr_t)left->device, (uintptr_t)right->device);
 }
 
 DEFINE_ORDER(compare_rates, struct stack_rate,
@@ -92,6 +95,8 @@ static void fill_site(struct site *site, struct traced_process *process,
     site->pid = traced_pid(process);
     site->evidence = EVIDENCE_FIRST_TOUCHED;
     site->where = frame_copy(rates->headline);
+    if (rates->device)
+        pool_device_name(site->device, rates->device->index);
     for (size_t i = 0; i < count; i++) {
         site->bytes_per_second += rates[i].bytes_per_second;
         by_memory[rates[i].memory] += rates[i].bytes_per_second;
@@ -183,6 +188,8 @@ void sites_trim(struct explanation *explanation)
 {
     while (explanation->sites.count > MAX_KEPT_SITES)
         site_release(&explanation->sites.items[--explanation->sites.count]);
-    ARRAY_EACH(site, &explanation->sites)
+    ARRAY_EACH(site, &explanation->sites) {
+        native_code_find(site);
         trim_stacks(site);
+    }
 }

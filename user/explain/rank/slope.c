@@ -29,3 +29,14 @@ struct slope slope_of(const struct level *levels, size_t count)
     qsort(slopes, pairs, sizeof(*slopes), compare_numbers);
     return (struct slope){slopes[pairs / 4], slopes[pairs / 2], slopes[pairs * 3 / 4]};
 }
+
+double slope_in_both_halves(const struct level *levels, size_t count)
+{
+    if (!count)
+        return 0;
+
+    struct slope first = slope_of(levels, count / 2);
+    struct slope second = slope_of(levels + count / 2, count - count / 2);
+
+    return slope_is_clear(first) && slope_is_clear(second) ? MIN(first.middle, second.middle) : 0;
+}

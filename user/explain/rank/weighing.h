@@ -13,6 +13,7 @@ struct stack_rate {
     double bytes_per_second;
     enum evidence evidence;
     enum site_memory memory;
+    const struct pool_device *device; /* For a block in a GPU's pool; otherwise NULL */
 };
 
 struct process_evidence {

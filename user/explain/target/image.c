@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/macros.h"
+
 #define MAX_SYMBOLS  (1 << 22)
 #define MAX_SEGMENTS 64
 
@@ -44,7 +46,8 @@ void image_close(struct image *image)
     *image = (struct image){.fd = -1};
 }
 
-static uint64_t find_in_table(Elf *elf, Elf_Scn *section, size_t names, const char *name)
+static uint64_t find_in_table(Elf *elf, Elf_Scn *section, size_t names, const char *name,
+                              uint64_t bytes)
 {
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
@@ -52,7 +55,8 @@ static uint64_t find_in_table(Elf *elf, Elf_Scn *section, size_t names, const ch
     for (int i = 0; i < MAX_SYMBOLS && gelf_getsym(data, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
 
-        if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT))
+        if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT) ||
+            (bytes && symbol.st_size != bytes))
             continue;
 
         const char *found = elf_strptr(elf, names, symbol.st_name);
@@ -63,7 +67,7 @@ static uint64_t find_in_table(Elf *elf, Elf_Scn *section, size_t names, const ch
     return 0;
 }
 
-uint64_t image_symbol(const struct image *image, const char *name)
+uint64_t image_variable(const struct image *image, const char *name, uint64_t bytes)
 {
     uint64_t value = 0;
     GElf_Shdr header;
@@ -71,8 +75,24 @@ uint64_t image_symbol(const struct image *image, const char *name)
     for (Elf_Scn *section = NULL; !value && (section = elf_nextscn(image->elf, section));)
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB))
-            value = find_in_table(image->elf, section, header.sh_link, name);
+            value = find_in_table(image->elf, section, header.sh_link, name, bytes);
     return value;
+}
+
+uint64_t image_symbol(const struct image *image, const char *name)
+{
+    return image_variable(image, name, 0);
+}
+
+uint64_t image_end(const struct image *image)
+{
+    uint64_t end = 0;
+    GElf_Phdr segment;
+
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(image->elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            end = MAX(end, segment.p_vaddr + segment.p_memsz);
+    return end;
 }
 
 uint64_t image_code_offset(const struct image *image, uint64_t value)

@@ -18,6 +18,12 @@ void image_close(struct image *image);
 /* The value of a function or variable that it defines, or 0. */
 uint64_t image_symbol(const struct image *image, const char *name);
 
+/* The same for a variable of this size, which spares reading the names of all other symbols. */
+uint64_t image_variable(const struct image *image, const char *name, uint64_t bytes);
+
+/* The value at which its last segment ends. */
+uint64_t image_end(const struct image *image);
+
 /* Where in the file the code at that value is, or 0. */
 uint64_t image_code_offset(const struct image *image, uint64_t value);
 

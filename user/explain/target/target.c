@@ -61,16 +61,17 @@ static int open_entry(int *fd, int folder, const char *name, int flags)
     return *fd < 0 ? -errno : 0;
 }
 
-int target_open(struct target *target, const struct process_reading *reading)
+int target_open(struct target *target, const struct process_reading *reading, int memory_fd)
 {
     char path[32];
 
-    *target = (struct target){*reading, .root_fd = -1, .memory_fd = -1, .pagemap_fd = -1};
+    *target = (struct target){*reading, .root_fd = -1, .memory_fd = memory_fd, .pagemap_fd = -1};
     text_format(path, sizeof(path), "/proc/%d", reading->tid);
 
     int err = open_entry(&target->proc_fd, AT_FDCWD, path, O_PATH | O_DIRECTORY);
 
-    err = err ? err : open_entry(&target->memory_fd, target->proc_fd, "mem", O_RDONLY);
+    if (!err && memory_fd < 0)
+        err = open_entry(&target->memory_fd, target->proc_fd, "mem", O_RDONLY);
     err = err ? err : open_entry(&target->root_fd, target->proc_fd, "root", O_PATH | O_DIRECTORY);
     err = err ? err : open_entry(&target->pagemap_fd, target->proc_fd, "pagemap", O_RDONLY);
     err = err ? err : read_owner(target);
@@ -236,6 +237,15 @@ const struct region *target_executable(const struct target *target)
         ARRAY_EACH(region, &target->regions.list)
             if (strcmp(region->path, path) == 0)
                 return region;
+    return NULL;
+}
+
+const struct region *target_library(const struct target *target, const char *name)
+{
+    ARRAY_EACH(region, &target->regions.list)
+        if (text_starts_with(text_base_name(region->path), name) &&
+            regions_module_end(&target->regions, region))
+            return region;
     return NULL;
 }
 

@@ -28,8 +28,9 @@ struct target {
     struct regions regions; /* The latest that could be read */
 };
 
-/* Failures are negative errno values. */
-int target_open(struct target *target, const struct process_reading *reading);
+/* Takes over `memory_fd`, or with -1 opens the memory itself. Failures are negative errno values.
+ */
+int target_open(struct target *target, const struct process_reading *reading, int memory_fd);
 void target_close(struct target *target);
 
 /* False once it has exited or called exec. */
@@ -47,6 +48,9 @@ bool target_files_can_be_opened(const struct target *target);
 
 /* The region that the program's own executable begins with, or NULL. */
 const struct region *target_executable(const struct target *target);
+
+/* The region that the library with this file name begins with, or NULL. */
+const struct region *target_library(const struct target *target, const char *name);
 
 #define HUGE_PAGE_BYTES (2UL << 20)
 
