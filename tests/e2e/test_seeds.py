@@ -24,10 +24,11 @@ def on(*cases):
     return decorate
 
 
-def start(spawn, seed, file, *words):
+def start(spawn, seed, file, *words, settings=()):
     folder = FOLDERS[seed]
     libraries = folder.glob("lib/python3.*/site-packages/nvidia/*/lib")
     environment = {**os.environ, "LD_LIBRARY_PATH": ":".join(map(str, libraries))}
+    environment.update(setting.split("=") for setting in settings)
     if seed.startswith("paddle-2"):
         environment["LD_PRELOAD"] = str(BUILD / "tests/fakes/libdl_sym.so")
     return start_ready(spawn, folder / "bin/python3", WORKLOADS / file, *words, env=environment)
@@ -135,14 +136,16 @@ def test_a_script_module_that_is_constructed_once(spawn, seed):
 
 
 TENSORS = "hunts/framework_tensors.py"
+# TensorFlow turns oneDNN on by the CPU's model, and then keeps large tensors in a pool of its own.
 SIZED = ("mindspore-1.10 mindspore", "paddle-2.1.0 paddle", "paddle-3.0 paddle",
-         "oneflow-0.9 oneflow", "tensorflow-jax tensorflow", "tensorflow-jax jax.numpy",
+         "oneflow-0.9 oneflow", "tensorflow-jax tensorflow TF_ENABLE_ONEDNN_OPTS=0",
+         "tensorflow-jax tensorflow TF_ENABLE_ONEDNN_OPTS=1", "tensorflow-jax jax.numpy",
          "torch-1.2 torch")
 
 
 def explain_tensors(spawn, seed, *words):
-    name, module = seed.split()
-    return explain(start(spawn, name, TENSORS, module, *words), seconds=15)
+    name, module, *settings = seed.split()
+    return explain(start(spawn, name, TENSORS, module, *words, settings=settings), seconds=15)
 
 
 def data_bytes(holder):

@@ -11,8 +11,9 @@
 #define MAX_NUMBER          (1ULL << 40)
 #define POOL_ALIGNMENT      64
 #define MIN_POOL_BYTES      4
-#define SMALL_BYTES         256 /* Under this, chance soon finds a number that fits a block */
-#define SHARED_COUNTS_BYTES 16  /* make_shared() puts these before the object */
+#define MIN_POOL_ITEMS      1024 /* A smaller number may be the owner's count of references */
+#define SMALL_BYTES         256  /* Under this, chance soon finds a number that fits a block */
+#define SHARED_COUNTS_BYTES 16   /* make_shared() puts these before the object */
 #define MAX_OWNERS          8
 #define ENOUGH_FAILURES     32 /* For a type in which no data was ever found */
 #define ENOUGH_VOTES        8
@@ -20,6 +21,7 @@
 struct object {
     struct memory *memory;
     bool is_owner, is_template;
+    uint64_t item_bytes; /* Of what a template holds; 0 if that is unknown */
     uint64_t words[MAX_OBJECT_BYTES / 8];
     size_t count;
 };
@@ -37,6 +39,23 @@ static bool has_class(struct memory *memory, uint64_t address)
     return vtable && vtable->inode && *cxx_class_name(memory, address, name);
 }
 
+/* A mangled name ends with the template's argument, which is one letter for a built-in type. */
+static uint64_t item_bytes_of(const char *class_name)
+{
+    static const char *const types_by_doubling_size[][4] = {
+        {"*I[abch]EE", "*float8_e*"},
+        {"*I[st]EE", "*4halfEEE", "*8bfloat16EEE"},
+        {"*I[fij]EE"},
+        {"*I[dlmxy]EE", "*7complexIfEEE"},
+        {"*7complexIdEEE"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(types_by_doubling_size); i++)
+        if (text_matches_any(class_name, types_by_doubling_size[i]))
+            return 1ULL << i;
+    return 0;
+}
+
 static void read_object(struct data_query *query, struct malloc_block block, struct object *object)
 {
     /* Without this test, any hash table with its count of buckets would pass for an owner. */
@@ -51,6 +70,7 @@ static void read_object(struct data_query *query, struct malloc_block block, str
     *object =
         (struct object){query->memory, text_matches_any(name, owners), text_ends_with(name, "EE"),
                         .count = MIN(block.bytes, MAX_OBJECT_BYTES) / 8};
+    object->item_bytes = object->is_owner ? item_bytes_of(name) : 0;
     memory_read(query->memory, block.address, object->words, 8 * object->count);
     query->objects_read++;
 }
@@ -70,6 +90,12 @@ static uint64_t bytes_in_block(const struct object *owner, struct malloc_block b
     return 0;
 }
 
+/* A large header may be a pool's own, or old data in one: 1.0f and a zero read as 1 GB. */
+static bool is_outside_pools(struct malloc_block block)
+{
+    return block.bytes && block.bytes < MIB;
+}
+
 /* A piece of a framework's own pool has no header, unless it is the first and has the pool's. */
 static uint64_t bytes_in_pool(const struct object *owner, struct malloc_block block,
                               uint64_t number)
@@ -79,12 +105,17 @@ static uint64_t bytes_in_pool(const struct object *owner, struct malloc_block bl
 
     if (region && !region->writable)
         return 0;
-    /* A template counts items of its type, whose size only a header would tell. */
-    if (block.address % POOL_ALIGNMENT || owner->is_template ||
-        (block.bytes && block.bytes < MIB) ||
-        malloc_block_at(owner->memory, block.address - SHARED_COUNTS_BYTES).bytes)
+    if (block.address % POOL_ALIGNMENT || is_outside_pools(block) ||
+        is_outside_pools(malloc_block_at(owner->memory, block.address - SHARED_COUNTS_BYTES)))
         return 0;
-    return number >= MIN_POOL_BYTES && number <= room ? number : 0;
+    /* A template counts items of its type, and any other owner counts bytes. */
+    if (number < (owner->is_template ? MIN_POOL_ITEMS : MIN_POOL_BYTES))
+        return 0;
+
+    uint64_t bytes = owner->is_template ? number * owner->item_bytes : number;
+
+    /* An executable at a fixed address has a low heap, whose addresses would pass for sizes. */
+    return bytes <= room && !has_class(owner->memory, number) ? bytes : 0;
 }
 
 static uint64_t bytes_in_small_block(const struct object *owner, struct malloc_block block,
@@ -99,7 +130,8 @@ static data_test *const surest_first[] = {bytes_in_block, bytes_in_pool, bytes_i
 static struct storage test_words(const struct object *owner, data_test *test, size_t data_word,
                                  size_t number_word)
 {
-    if (MAX(data_word, number_word) >= owner->count)
+    /* The first word points to the owner's vtable. */
+    if (!number_word || MAX(data_word, number_word) >= owner->count)
         return (struct storage){0};
 
     uint64_t data = owner->words[data_word], number = owner->words[number_word];
