@@ -1,18 +1,13 @@
 /* The search for the totals of PyTorch's GPU allocator, on rare layouts and states. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/macros.h"
 #include "made_up_allocator.h"
-#include "unit.h"
+#include "made_up_memory.h"
 
 #define NATIVE "N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE"
 
 static uint64_t words[ALLOCATOR_WORDS];
 static const struct regions no_regions;
-static struct memory *memory;
 static struct cuda_allocator allocator;
-static int fd;
 
 static const struct allocator_layout usual = {80, 40, 0};
 static const struct allocator_state busy = {3, 6 * MIB, 40 * MIB, 14 * MIB, 5, false};
@@ -20,22 +15,12 @@ static const struct allocator_state busy = {3, 6 * MIB, 40 * MIB, 14 * MIB, 5, f
 static int set_up(void **state)
 {
     (void)state;
-    fd = memfd_create("memory", 0);
-    memory = memory_new(fd, &no_regions, MIB);
-    return !memory;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    memory_free(memory);
-    return close(fd);
+    return made_up_memory_open(&no_regions);
 }
 
 static void publish(void)
 {
-    assert_int_equal(pwrite(fd, words, sizeof(words), 0), sizeof(words));
-    memory_forget(memory);
+    made_up_memory_write(words, sizeof(words));
 }
 
 static enum pool_state find(void)
@@ -137,5 +122,5 @@ int main(void)
         cmocka_unit_test(a_uuid_is_taken_only_from_a_vector_that_fits),
     };
 
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests(tests, set_up, made_up_memory_close);
 }

@@ -1,39 +1,24 @@
 /* The readers of PyTorch's structures and of malloc's, on layouts that no release has. */
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "explain/holders/tally.h"
+#include "made_up_memory.h"
 #include "made_up_torch.h"
 #include "remote/malloc_arenas.h"
-#include "unit.h"
 
 static uint64_t words[MADE_UP_BYTES / 8];
 static struct regions regions;
-static struct memory *memory;
-static int fd;
 
 static const struct torch_layout shifted = {24, 32, 80, 32, 72, 104};
 
 static int set_up(void **state)
 {
     (void)state;
-    fd = memfd_create("memory", 0);
     regions = made_up_regions();
-    memory = memory_new(fd, &regions, MIB);
-    return !memory;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    memory_free(memory);
-    return close(fd);
+    return made_up_memory_open(&regions);
 }
 
 static void publish(void)
 {
-    assert_int_equal(pwrite(fd, words, sizeof(words), 0), sizeof(words));
-    memory_forget(memory);
+    made_up_memory_write(words, sizeof(words));
 }
 
 /* Of the last tensor, whose graph has all three. The caller gets the figures and nothing to free.
@@ -130,5 +115,5 @@ int main(void)
         cmocka_unit_test(free_chunks_are_added_up_unless_their_links_are_broken),
     };
 
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests(tests, set_up, made_up_memory_close);
 }

@@ -20,9 +20,7 @@ guest-programs: test-programs $(UVM_MODULES) $(BUILD)/tools/bench/operations \
 	$(BUILD)/tests/fakes/libc10.so
 
 $(BUILD)/tests/fakes/libc10.so: tests/fakes/c10.c
-	@mkdir -p $(@D)
-	@echo "CC  $<"
-	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O0 -g -shared -fPIC -o $@ $<
+	$(call fake_library,-O0)
 
 $(BUILD)/modules/%/nvidia_uvm.ko: tests/fakes/module/nvidia_uvm.c tests/fakes/uvm_blocks.h
 	@echo "MOD $*"

@@ -20,9 +20,7 @@ $(OLD_CUDA_TORCH)/installed:
 	$(call pypi_create,$(@D),$(OLD_CUDA_PINS))
 
 $(FAKE_CUDA): tests/fakes/cuda.c
-	@mkdir -p $(@D)
-	@echo "CC  $<"
-	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC -Wl,-soname,$(@F) -o $@ $<
+	$(call fake_library,-Xlinker -soname=$(@F))
 	@ln -sf $(@F) $(@D)/libnvidia-ml.so.1
 
 $(BUILD)/tools/bench/pool_read: $(BUILD)/tools/bench/pool_read.o $(ARCHIVE)

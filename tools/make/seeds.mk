@@ -31,6 +31,4 @@ $(CACHE)/seed-%/installed: tests/e2e/seeds/%.txt
 	@touch $@
 
 $(DL_SYM): tests/fakes/dl_sym.c
-	@mkdir -p $(@D)
-	@echo "CC  $<"
-	@$(CC) -std=gnu11 $(WARNINGS) -O1 -shared -fPIC -o $@ $<
+	$(call fake_library)

@@ -46,7 +46,12 @@ $(BUILD)/tests/workloads/%: tests/workloads/%.cpp
 	@echo "CXX $<"
 	@$(CXX) $(filter-out -Wstrict-prototypes,$(WARNINGS)) -O1 -g -pthread -o $@ $<
 
-$(BUILD)/tests/fakes/nvml-%/libnvidia-ml.so.1: tests/fakes/nvml.c
+# Builds a stand-in for a library from one file, with any further flags in $(1).
+define fake_library
 	@mkdir -p $(@D)
 	@echo "CC  $<"
-	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC -DENTRY_BYTES=$* -o $@ $<
+	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -shared -fPIC $(1) -o $@ $<
+endef
+
+$(BUILD)/tests/fakes/nvml-%/libnvidia-ml.so.1: tests/fakes/nvml.c
+	$(call fake_library,-DENTRY_BYTES=$*)
