@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -73,47 +71,4 @@ int file_write_all(int fd, const void *data, size_t size)
 int file_flush(FILE *out)
 {
     return fflush(out) || ferror(out) ? -(errno ?: EIO) : 0;
-}
-
-int file_check_replaceable(const char *path)
-{
-    char folder[PATH_MAX];
-    struct stat old;
-
-    /* As root, a rename would as soon replace /dev/null, or the link that /dev/stdout is. */
-    if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
-    snprintf(folder, sizeof(folder), "%s", path);
-    return faccessat(AT_FDCWD, dirname(folder), W_OK | X_OK, AT_EACCESS) ? -errno : 0;
-}
-
-const char *file_strerror(int err)
-{
-    return err == -EINVAL ? "not a regular file" : strerror(-err);
-}
-
-int file_replace(const char *path, const void *data, size_t size, mode_t mode)
-{
-    char temporary[PATH_MAX];
-    int err = file_check_replaceable(path);
-
-    if (err)
-        return err;
-    if (snprintf(temporary, sizeof(temporary), "%s.XXXXXX", path) >= (int)sizeof(temporary))
-        return -ENAMETOOLONG;
-
-    int fd = mkostemp(temporary, O_CLOEXEC);
-
-    if (fd < 0)
-        return -errno;
-
-    err = fchmod(fd, mode) ? -errno : file_write_all(fd, data, size);
-
-    if (close(fd) && !err)
-        err = -errno;
-    if (!err && rename(temporary, path))
-        err = -errno;
-    if (err)
-        unlink(temporary);
-    return err;
 }

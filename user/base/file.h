@@ -18,12 +18,3 @@ int file_write_all(int fd, const void *data, size_t size);
 
 /* Also fails if an earlier write did. */
 int file_flush(FILE *out);
-
-/* Replaces `path` in one step, so that a reader sees the old content or the new. */
-int file_replace(const char *path, const void *data, size_t size, mode_t mode);
-
-/* Whether file_replace() can be expected to work, without touching anything. */
-int file_check_replaceable(const char *path);
-
-/* Words for what these two return. */
-const char *file_strerror(int err);

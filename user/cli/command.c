@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -29,7 +31,8 @@ int command_flush_output(void)
 {
     int err = file_flush(stdout);
 
-    if (!err)
+    /* A reader that has had enough, such as head, is no failure. */
+    if (!err || err == -EPIPE)
         return STATUS_DONE;
     log_error("cannot write the output: %s", strerror(-err));
     return STATUS_FAILED;
@@ -93,6 +96,20 @@ static const char *store(const struct command_option *option, const char *text)
     return NULL;
 }
 
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+bool command_prepare_output(const char *path)
+{
+    if (!path)
+        return true;
+    /* A closed pipe must not cost the file. A command that we start would inherit SIG_IGN. */
+    signal(SIGPIPE, do_nothing);
+    return output_file_check(path);
+}
+
 static void print_help(const struct command *command, const struct command_option *options,
                        size_t count)
 {
@@ -144,13 +161,8 @@ int command_parse(const struct command *command, const struct command_option *op
         if (wanted)
             return command_misused(command, "--%s needs %s, not '%s'", option->name, wanted,
                                    optarg);
-
-        int err = option->kind == OPTION_OUTPUT ? file_check_replaceable(optarg) : 0;
-
-        if (err) {
-            log_error("cannot write %s: %s", optarg, file_strerror(err));
+        if (option->kind == OPTION_OUTPUT && !command_prepare_output(optarg))
             return STATUS_FAILED;
-        }
     }
     if (operands)
         *operands = (struct operands){argv + optind, argc - optind, argc - optind == after_dashes};

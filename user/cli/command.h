@@ -57,6 +57,12 @@ int command_parse(const struct command *command, const struct command_option *op
 /* Prints one line that points to --help, and returns STATUS_USAGE. */
 int command_misused(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
 
+/*
+ * What OPTION_OUTPUT does: call it before the run, so that a bad path does not waste that. `path`
+ * may be NULL. Returns false after an error.
+ */
+bool command_prepare_output(const char *path);
+
 /* Returns STATUS_DONE, or STATUS_FAILED after an error if standard output could not be written. */
 int command_flush_output(void);
 

@@ -1,12 +1,9 @@
 /* memcreep explain: runs the helper, shows progress, and writes the answer out. */
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "cli/command.h"
 #include "explain/launcher.h"
 #include "host/proc.h"
@@ -22,15 +19,7 @@
 struct explain_settings {
     struct launcher launcher;
     bool json;
-    const char *html;
-};
-
-/* A file that the answer also goes to. */
-struct extra_output {
-    const char *path;
-    int (*write)(FILE *out, const struct explanation *explanation);
-    FILE *file;
-    bool is_new;
+    const char *html, *folded, *pprof;
 };
 
 static volatile sig_atomic_t interrupted;
@@ -72,62 +61,45 @@ static json_t *ask_helper(struct launcher *launcher)
     return launcher_answer(launcher);
 }
 
-static bool succeeded(int err, const char *path)
+static bool save(const char *path, int (*write)(FILE *, const struct explanation *),
+                 const struct explanation *explanation)
 {
-    if (err)
-        log_error("cannot write %s: %s", path, strerror(-err));
-    return !err;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    bool is_made = out && !write(out, explanation);
+
+    if ((out && fclose(out)) || !is_made) {
+        log_error("cannot write %s: out of memory", path);
+        is_made = false;
+    }
+
+    bool is_saved = is_made && !output_file_save(path, text, size);
+
+    free(text);
+    return is_saved;
 }
 
-/* Before the run, so that a bad path does not waste it. */
-static bool open_extra(struct extra_output *extra)
-{
-    if (!extra->path)
-        return true;
-    extra->file = fopen(extra->path, "wxe");
-    extra->is_new = extra->file;
-    if (!extra->file && errno == EEXIST)
-        extra->file = fopen(extra->path, "ae");
-    return succeeded(extra->file ? 0 : -errno, extra->path);
-}
-
-static void close_extra(struct extra_output *extra, bool failed)
-{
-    if (!extra->file)
-        return;
-    if (failed && extra->is_new && ftell(extra->file) == 0)
-        unlink(extra->path);
-    fclose(extra->file);
-}
-
-/* A file keeps its old content until there is an answer to replace it. */
-static bool write_extra(struct extra_output *extra, const struct explanation *explanation)
-{
-    if (!extra->file)
-        return true;
-    if (ftruncate(fileno(extra->file), 0) && errno != EINVAL)
-        return succeeded(-errno, extra->path);
-    return succeeded(extra->write(extra->file, explanation), extra->path);
-}
-
-static bool explain_and_write(struct explain_settings *settings, struct extra_output *extras,
-                              size_t count)
+static bool explain_and_write(struct explain_settings *settings)
 {
     json_t *json = ask_helper(&settings->launcher);
     struct explanation *explanation = explanation_from_json(json);
-    bool written = explanation != NULL;
 
     launcher_end(&settings->launcher);
-    if (explanation && settings->json) {
-        written = succeeded(json_print_line(stdout, json_incref(json)), "the answer");
-    } else if (explanation) {
-        explanation_print(stdout, explanation);
-        written = succeeded(file_flush(stdout), "the answer");
+    if (!explanation) {
+        json_decref(json);
+        return false;
     }
-    for (size_t i = 0; explanation && i < count; i++)
-        written &= write_extra(&extras[i], explanation);
-    if (explanation && settings->html)
-        written &= html_save_explanation(settings->html, explanation) == 0;
+    if (settings->json)
+        json_print_line(stdout, json_incref(json));
+    else
+        explanation_print(stdout, explanation);
+
+    bool written = command_flush_output() == STATUS_DONE;
+
+    written &= !settings->folded || save(settings->folded, folded_write, explanation);
+    written &= !settings->pprof || save(settings->pprof, pprof_write, explanation);
+    written &= !settings->html || !html_save_explanation(settings->html, explanation);
     explanation_free(explanation);
     json_decref(json);
     return written;
@@ -137,15 +109,14 @@ static int run(const struct command *command, int argc, char **argv)
 {
     struct explain_settings settings = {
         .launcher = {.seconds = 30, .max_answer_bytes = LONGEST_ANSWER_BYTES}};
-    struct extra_output extras[] = {{.write = folded_write}, {.write = pprof_write}};
     const struct command_option options[] = {
         {"duration", OPTION_CAPTURE, &settings.launcher.seconds, "D",
          "Watch for this long: 15 steps or more (default 30s)"},
         {"passive", OPTION_FLAG, &settings.launcher.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
-        {"folded", OPTION_TEXT, &extras[0].path, "FILE", "Also write stacks for a flame graph"},
-        {"pprof", OPTION_TEXT, &extras[1].path, "FILE", "Also write a pprof profile"},
+        {"folded", OPTION_TEXT, &settings.folded, "FILE", "Also write stacks for a flame graph"},
+        {"pprof", OPTION_TEXT, &settings.pprof, "FILE", "Also write a pprof profile"},
         {"html", OPTION_OUTPUT, &settings.html, "FILE", "Also write a page with a flame graph"},
     };
     struct operands operands;
@@ -155,20 +126,15 @@ static int run(const struct command *command, int argc, char **argv)
         return status;
     if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.pid))
         return command_misused(command, "give the ID of one process");
-
-    bool ok = proc_check_target(settings.launcher.pid);
-
-    for (size_t i = 0; i < ARRAY_SIZE(extras) && ok; i++)
-        ok = open_extra(&extras[i]);
+    if (!proc_check_target(settings.launcher.pid) || !command_prepare_output(settings.folded) ||
+        !command_prepare_output(settings.pprof))
+        return STATUS_FAILED;
     /* A second Ctrl-C ends us, and the helper with us. */
     sigaction(
         SIGINT,
         &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART},
         NULL);
-    ok = ok && explain_and_write(&settings, extras, ARRAY_SIZE(extras));
-    for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
-        close_extra(&extras[i], !ok);
-    return ok ? STATUS_DONE : STATUS_FAILED;
+    return explain_and_write(&settings) ? STATUS_DONE : STATUS_FAILED;
 }
 
 const struct command explain_command = {

@@ -113,7 +113,7 @@ static double sample(struct watch *watch)
         watch_text_sample(&watch->text, snapshot);
     snapshot_unref(snapshot);
     flush(watch);
-    return watch->write_error ? NAN : seconds;
+    return watch->write_error && !watch->settings->html ? NAN : seconds;
 }
 
 static void follow(struct watch *watch)

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/worker.h"
 #include "output/metrics.h"
 
@@ -21,10 +21,10 @@ static void write_snapshot(void *context, void *item)
     struct textfile *textfile = context;
     size_t size;
     char *text = metrics_render(item, &size);
-    int err = text ? file_replace(textfile->path, text, size, MODE) : -ENOMEM;
+    int err = text ? output_file_write(textfile->path, text, size, MODE) : -ENOMEM;
 
     if (atomic_exchange(&textfile->error, err) != err && err)
-        log_warning("cannot write %s: %s", textfile->path, file_strerror(err));
+        log_warning("cannot write %s: %s", textfile->path, output_file_strerror(err));
     free(text);
     snapshot_unref(item);
 }
@@ -32,7 +32,7 @@ static void write_snapshot(void *context, void *item)
 struct textfile *textfile_new(const char *path)
 {
     struct textfile *textfile = calloc(1, sizeof(*textfile));
-    int err = textfile ? file_replace(path, "", 0, MODE) : -ENOMEM;
+    int err = textfile ? output_file_write(path, "", 0, MODE) : -ENOMEM;
 
     if (!err) {
         textfile->path = path;
@@ -41,7 +41,7 @@ struct textfile *textfile_new(const char *path)
             return textfile;
         err = -ENOMEM;
     }
-    log_error("cannot write --textfile %s: %s", path, file_strerror(err));
+    log_error("cannot write --textfile %s: %s", path, output_file_strerror(err));
     free(textfile);
     return NULL;
 }

@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/text.h"
 
 static const char head[] =
@@ -63,16 +62,12 @@ int page_save(struct page *page, const char *path)
                  format_wall_time(clock_wall_seconds()).text);
     fputs("</html>\n", page->out);
 
-    mode_t mask = umask(0);
+    int err = fclose(page->out) ? -ENOMEM : 0;
 
-    umask(mask);
-
-    int err =
-        fclose(page->out) ? -ENOMEM : file_replace(path, page->text, page->size, 0666 & ~mask);
-
-    free(page->text);
     if (err)
-        log_error("cannot write %s: %s", path, file_strerror(err));
+        log_error("out of memory");
+    err = err ?: output_file_save(path, page->text, page->size);
+    free(page->text);
     return err;
 }
 
