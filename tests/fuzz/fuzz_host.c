@@ -19,7 +19,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct proc_status status;
     struct proc_stat stat;
     struct sharing sharing;
-    struct job_key key;
     char name[NAME_SIZE];
 
     if (!text)
@@ -34,8 +33,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uvm_driver_parse_major(text);
     uvm_driver_layout(text);
     cgroup_parse_membership(text, size % 2 ? "/a/b" : "", &membership);
+
+    struct identity identity = identity_from_cgroup(text);
+
     if (strncmp(membership.job_path, membership.process_path, strlen(membership.job_path)) != 0 ||
-        identity_from_cgroup(text, &key) > strlen(text) || (key.kind == JOB_TREE) != !key.id[0])
+        MAX(identity.length, identity.parent_length) > strlen(text) ||
+        (identity.job.kind == JOB_TREE) != !identity.job.id[0])
         abort();
     free(text);
     return 0;

@@ -36,6 +36,14 @@ static const struct {
     {"", SCOPE "/sEKNKTV3WPV50U/step_0", JOB_TREE, ""},
     {"", SCOPE "/system", JOB_TREE, ""},
     {"", USER "/slurmstepd.scope/job_77", JOB_TREE, ""},
+    {"/system.slice/hub.service", "/slurmstepd.scope/job_77", JOB_UNIT, "hub.service"},
+    {"/system.slice/hub.service", "/slurm/uid_1000/job_77", JOB_UNIT, "hub.service"},
+    {"/system.slice/slurm.service", "/uid_1000/job_77", JOB_UNIT, "slurm.service"},
+    {"/docker/" ID, SCOPE "/job_77", JOB_CONTAINER, ID},
+    {SLICE, "/crio-" ID ".scope" SCOPE "/job_77", JOB_POD, UID},
+    {SCOPE "/job_5", "/step_0/user/slurmstepd.scope/job_77", JOB_SLURM, "5"},
+    {"", "/machine.slice/machine-a.scope" SCOPE "/job_77", JOB_TREE, ""},
+    {"", "/lxc.payload.a" SCOPE "/job_77", JOB_TREE, ""},
 
     {"/kubepods/burstable/pod" UID, "/" ID, JOB_POD, UID},
     {"/kubepods/besteffort/pod" UID, "/crio-" ID, JOB_POD, UID},
@@ -62,6 +70,8 @@ static const struct {
 
     {"/system.slice/train.service", "", JOB_UNIT, "train.service"},
     {USER "/app.slice/train.service", "", JOB_UNIT, "user@1000.service/train.service"},
+    {"/system.slice/hub.service/train.service", "", JOB_UNIT, "hub.service/train.service"},
+    {"/lxc.payload.a/system.slice/train.service", "", JOB_UNIT, "lxc.payload.a/train.service"},
     {"", "/system.slice/ssh.service", JOB_TREE, ""},
     {"", USER "/tmux-spawn-1.scope", JOB_TREE, ""},
     {"", "/user.slice/user-1000.slice/session-4.scope", JOB_TREE, ""},
@@ -71,10 +81,11 @@ static const struct {
 TEST(every_path_form)
 {
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-        struct job_key key;
         char path[512];
-        size_t length = identity_from_cgroup(
-            text_format(path, sizeof(path), "%s%s", forms[i].job, forms[i].rest), &key);
+        struct identity identity = identity_from_cgroup(
+            text_format(path, sizeof(path), "%s%s", forms[i].job, forms[i].rest));
+        struct job_key key = identity.job;
+        size_t length = identity.length;
 
         if (key.kind != forms[i].kind || strcmp(key.id, forms[i].id) != 0 ||
             length != strlen(forms[i].job))

@@ -121,6 +121,22 @@ TEST(a_user_who_copies_a_containers_id_does_not_join_it)
     assert_near(job_mib(real), 130, 0); /* Still from its own cgroup */
 }
 
+#define POD "/kubepods/pod0a1b2c3d-1111-2222-3333-444455556666"
+
+TEST(no_delegated_cgroup_joins_a_pod_or_a_container_by_its_name)
+{
+    struct scripted_process *pod = START(.cgroup = POD, .anon.now = 100);
+    struct scripted_process *container = START(.cgroup = "/docker/" CONTAINER_ID, .anon.now = 100);
+
+    START(.cgroup = "/system.slice/hub.service" POD, .anon.now = 100);
+    START(.cgroup = "/lxc.payload.a/docker/" CONTAINER_ID, .anon.now = 100);
+    play_ticks(1);
+    assert_int_equal(job_of(pod)->key.kind, JOB_POD);
+    assert_int_equal(job_of(pod)->process_count, 1);
+    assert_int_equal(job_of(container)->key.kind, JOB_CONTAINER);
+    assert_int_equal(job_of(container)->process_count, 1);
+}
+
 TEST(a_users_own_container_is_no_imitation)
 {
     struct scripted_process *first =
@@ -268,6 +284,7 @@ int main(void)
         NODE_TEST(a_move_to_a_cgroup_is_seen_at_once_when_new_and_in_five_minutes_later),
         NODE_TEST(an_unreadable_cgroup_takes_no_process_from_its_job),
         NODE_TEST(a_user_who_copies_a_containers_id_does_not_join_it),
+        NODE_TEST(no_delegated_cgroup_joins_a_pod_or_a_container_by_its_name),
         NODE_TEST(a_users_own_container_is_no_imitation),
         NODE_TEST(a_service_is_not_charged_for_a_container_below_it),
         NODE_TEST(a_job_outlives_its_workers),

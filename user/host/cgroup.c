@@ -1,6 +1,7 @@
 #include "host/cgroup.h"
 
 #include <glob.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,6 +107,17 @@ void cgroup_find_mount(struct cgroup_mount *mount, const char *controller)
     find_origin(mount);
 }
 
+/* Returns the length of the job's own cgroup. */
+static size_t identify(struct cgroup_membership *membership, const char *path)
+{
+    struct identity identity = identity_from_cgroup(path);
+
+    membership->job = identity.job;
+    text_copy(membership->naming_path, identity.is_roots_to_name ? 1 : identity.parent_length + 1,
+              path);
+    return identity.length;
+}
+
 void cgroup_parse_membership(const char *text, const char *origin,
                              struct cgroup_membership *membership)
 {
@@ -133,12 +145,15 @@ void cgroup_parse_membership(const char *text, const char *origin,
     if (memory_path) {
         const char *path = cgroup_resolve(membership->process_path, origin, memory_path);
 
-        text_copy(membership->job_path, identity_from_cgroup(path, &membership->job) + 1, path);
+        text_copy(membership->job_path, identify(membership, path) + 1, path);
     }
     /* On v1 a job may be known to other controllers only, such as Slurm's to the freezer. */
-    for (size_t i = 0; i < count && membership->job.kind == JOB_TREE; i++)
+    for (size_t i = 0; i < count && membership->job.kind == JOB_TREE; i++) {
+        char path[CGROUP_PATH_SIZE];
+
         if (paths[i] != memory_path)
-            identity_from_cgroup(paths[i], &membership->job);
+            identify(membership, cgroup_resolve(path, origin, paths[i]));
+    }
 }
 
 char *cgroup_locate(const struct cgroup_mount *mount, const char *path, char out[PATH_MAX])
@@ -183,6 +198,16 @@ static void resolve_sluid(const struct cgroup_mount *mount, struct cgroup_member
     globfree(&steps);
 }
 
+/* Any cgroup can be delegated by giving a user its folder, which no path shows. */
+static bool is_in_users_folder(const struct cgroup_mount *mount, const char *path)
+{
+    char folder[PATH_MAX];
+    struct stat top, parent;
+
+    return cgroup_locate(mount, path, folder) && !stat(mount->folder, &top) &&
+           !stat(dirname(folder), &parent) && parent.st_uid != 0 && parent.st_uid != top.st_uid;
+}
+
 int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,
                            struct cgroup_membership *membership)
 {
@@ -190,6 +215,11 @@ int cgroup_read_membership(const struct cgroup_mount *mount, pid_t pid,
     ssize_t length = file_read(text, sizeof(text), "/proc/%d/cgroup", pid);
 
     cgroup_parse_membership(text, mount->origin, membership);
+    if (membership->job_path[0] && !membership->naming_path[0] &&
+        is_in_users_folder(mount, membership->job_path)) {
+        membership->job = (struct job_key){JOB_TREE, ""};
+        membership->job_path[0] = '\0';
+    }
     if (membership->job.kind == JOB_SLURM && identity_is_sluid(membership->job.id))
         resolve_sluid(mount, membership);
     return length < 0 ? (int)length : 0;

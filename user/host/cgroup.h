@@ -19,8 +19,10 @@ struct cgroup_mount {
 };
 
 struct cgroup_membership {
-    struct job_key job;                  /* JOB_TREE if the cgroups name none */
-    char job_path[CGROUP_PATH_SIZE];     /* Empty unless the job has a memory cgroup to itself */
+    struct job_key job;              /* JOB_TREE if the cgroups name none */
+    char job_path[CGROUP_PATH_SIZE]; /* Empty unless the job has a memory cgroup to itself */
+    /* The cgroup in which its name was chosen. Empty where only root can have chosen it. */
+    char naming_path[CGROUP_PATH_SIZE];
     char process_path[CGROUP_PATH_SIZE]; /* The process's own memory cgroup */
     char pids_path[CGROUP_PATH_SIZE]; /* And its pids cgroup, still relative to that mount's origin
                                        */

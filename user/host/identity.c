@@ -15,13 +15,26 @@ struct cgroup_path {
     size_t count;
 };
 
-/* The length of the path up to the end of one part. */
-static size_t length_through(const struct cgroup_path *path, size_t index)
+static bool is_unit(const char *part)
 {
-    return (size_t)(path->parts[index] - path->text) + strlen(path->parts[index]);
+    return text_ends_with(part, ".service") || text_ends_with(part, ".scope");
 }
 
-/* Where a user's own service manager begins, or `count`. Below it the user chooses the names. */
+/*
+ * The first part that is no slice, or `count`. Root names the cgroups down to it. Below it they may
+ * have been delegated, to a user's service manager, a service or a container.
+ */
+static size_t first_below_slices(const struct cgroup_path *path)
+{
+    size_t i = 0;
+
+    while (i < path->count &&
+           (text_ends_with(path->parts[i], ".slice") || strcmp(path->parts[i], "..") == 0))
+        i++;
+    return i;
+}
+
+/* Where a user's own service manager begins, or `count`. */
 static size_t user_manager_index(const struct cgroup_path *path)
 {
     size_t i = 0;
@@ -43,27 +56,26 @@ bool identity_is_sluid(const char *id)
     return id[0] == 's' && strspn(id + 1, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ") == 13 && !id[14];
 }
 
-static bool find_slurm(const struct cgroup_path *path, struct job_key *key, size_t *length)
-{
-    for (size_t i = 1; i < user_manager_index(path); i++) {
-        const char *part = path->parts[i];
-        bool v2 = text_ends_with(path->parts[i - 1], "slurmstepd.scope");
-        bool v1 = i >= 2 && text_starts_with(path->parts[i - 2], "slurm") &&
-                  is_numbered(path->parts[i - 1], "uid_");
+/* Each of these returns the index of the part that names the job, or else `count`. */
 
-        if ((v1 || v2) && is_numbered(part, "job_"))
-            text_copy(key->id, sizeof(key->id), part + strlen("job_"));
-        else if (v2 && identity_is_sluid(part))
-            text_copy(key->id, sizeof(key->id), part);
-        else
-            continue;
-        *length = length_through(path, i);
-        return true;
-    }
-    return false;
+static size_t find_slurm(const struct cgroup_path *path, struct job_key *key)
+{
+    size_t top = first_below_slices(path);
+    bool v2 = top + 1 < path->count && text_ends_with(path->parts[top], "slurmstepd.scope");
+    bool v1 = top + 2 < path->count && text_starts_with(path->parts[top], "slurm") &&
+              !is_unit(path->parts[top]) && is_numbered(path->parts[top + 1], "uid_");
+    size_t index = top + (v2 ? 1 : 2);
+
+    if ((v1 || v2) && is_numbered(path->parts[index], "job_"))
+        text_copy(key->id, sizeof(key->id), path->parts[index] + strlen("job_"));
+    else if (v2 && identity_is_sluid(path->parts[index]))
+        text_copy(key->id, sizeof(key->id), path->parts[index]);
+    else
+        return path->count;
+    return index;
 }
 
-static bool find_pod(const struct cgroup_path *path, struct job_key *key, size_t *length)
+static size_t find_pod(const struct cgroup_path *path, struct job_key *key)
 {
     bool in_kubepods = false;
 
@@ -79,14 +91,12 @@ static bool find_pod(const struct cgroup_path *path, struct job_key *key, size_t
         text_copy(key->id, uid_length + 1, uid);
         for (char *at = key->id; (at = strchr(at, '_'));)
             *at = '-';
-        /* In "slice:runtime:ID" each container has a cgroup, and the pod has none. */
-        *length = strchr(part, ':') ? 0 : length_through(path, i);
-        return true;
+        return i;
     }
-    return false;
+    return path->count;
 }
 
-static bool find_container(const struct cgroup_path *path, struct job_key *key, size_t *length)
+static size_t find_container(const struct cgroup_path *path, struct job_key *key)
 {
     for (size_t i = path->count; i-- > 0;) {
         const char *part = path->parts[i];
@@ -95,64 +105,68 @@ static bool find_container(const struct cgroup_path *path, struct job_key *key, 
 
         if (id && strspn(id, HEX) == 64 && (id == part || id[-1] == '-' || id[-1] == ':')) {
             text_copy(key->id, 64 + 1, id);
-            *length = length_through(path, i);
-            return true;
+            return i;
         }
     }
-    return false;
+    return path->count;
 }
 
-static bool find_unit(const struct cgroup_path *path, struct job_key *key, size_t *length)
+static size_t find_unit(const struct cgroup_path *path, struct job_key *key)
 {
     /* These hold other people's work, not work of their own. */
     static const char *const hosts[] = {
         "user@*",  "ssh.*",  "sshd.*",  "ssh@*",    "sshd@*",
         "*getty*", "cron.*", "crond.*", "slurmd.*", "*terminal-server*",
         NULL};
-    size_t manager = user_manager_index(path);
+    size_t top = first_below_slices(path);
 
     for (size_t i = path->count; i-- > 0;) {
         if (!text_ends_with(path->parts[i], ".service"))
             continue;
         if (text_matches_any(path->parts[i], hosts))
-            return false;
-        /* Two users can each have a unit of one name. */
-        if (manager < i)
-            text_format(key->id, sizeof(key->id), "%s/", path->parts[manager]);
+            break;
+        /* Two users, or two containers, can each have a unit of one name. */
+        if (top < i)
+            text_format(key->id, sizeof(key->id), "%s/", path->parts[top]);
         text_append(key->id, sizeof(key->id), "%s", path->parts[i]);
-        *length = length_through(path, i);
-        return true;
+        return i;
     }
-    return false;
+    return path->count;
 }
 
-size_t identity_from_cgroup(const char *text, struct job_key *key)
+struct identity identity_from_cgroup(const char *text)
 {
     static const struct {
         enum job_kind kind;
-        bool (*find)(const struct cgroup_path *, struct job_key *, size_t *);
+        size_t (*find)(const struct cgroup_path *, struct job_key *);
     } finders[] = {{JOB_SLURM, find_slurm},
                    {JOB_POD, find_pod},
                    {JOB_CONTAINER, find_container},
                    {JOB_UNIT, find_unit}};
     struct cgroup_path path = {0};
     char *rest = text_copy(path.text, sizeof(path.text), text);
-    size_t length = 0;
+    struct identity identity = {.job = {JOB_TREE, ""}};
 
-    *key = (struct job_key){JOB_TREE, ""};
     /* A container's supervisor carries the container's ID, and is no part of it. */
     if (strstr(text, "/crio-conmon-") || strstr(text, "/libpod-conmon-"))
-        return 0;
+        return identity;
     for (const char *part; path.count < MAX_DEPTH && (part = strsep(&rest, "/"));)
         if (*part)
             path.parts[path.count++] = part;
-    for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
-        if (finders[i].find(&path, key, &length)) {
-            key->kind = finders[i].kind;
-            break;
-        }
+    for (size_t i = 0; i < ARRAY_SIZE(finders) && identity.job.kind == JOB_TREE; i++) {
+        size_t index = finders[i].find(&path, &identity.job);
+
+        if (index == path.count)
+            continue;
+        identity.job.kind = finders[i].kind;
+        identity.parent_length = (size_t)(path.parts[index] - path.text);
+        /* In "slice:runtime:ID" each container has a cgroup, and the pod has none. */
+        if (identity.job.kind != JOB_POD || !strchr(path.parts[index], ':'))
+            identity.length = identity.parent_length + strlen(path.parts[index]);
+        identity.is_roots_to_name =
+            identity.job.kind == JOB_SLURM || index <= first_below_slices(&path);
     }
-    return length;
+    return identity;
 }
 
 bool identity_starts_jobs(const char *comm)

@@ -5,12 +5,19 @@
 
 #include "model/job.h"
 
+struct identity {
+    struct job_key job;
+    /* These two are lengths of the path's start. */
+    size_t length;         /* The whole job's cgroup; 0 if it has none to itself */
+    size_t parent_length;  /* The cgroup in which the job's name was chosen */
+    bool is_roots_to_name; /* By its path, that one is delegated to nobody */
+};
+
 /*
- * Fills in `key` for a Slurm job, a pod, a container or a service, in that order of preference.
- * Anything else gives JOB_TREE with an empty ID. Returns the length of the start of `text` that is
- * the whole job's cgroup, or 0 if it has none to itself.
+ * A Slurm job, a pod, a container or a service, in that order of preference. Anything else gives
+ * JOB_TREE with an empty ID.
  */
-size_t identity_from_cgroup(const char *text, struct job_key *key);
+struct identity identity_from_cgroup(const char *path);
 
 /* Slurm 26.05 names a job's cgroup by this, which does not hold the job's number. */
 bool identity_is_sluid(const char *id);

@@ -82,15 +82,13 @@ static void note_enclosing_unit(struct jobs *jobs, const struct cgroup_membershi
 {
     const char *end = strstr(membership->process_path, ".service/");
     char path[CGROUP_PATH_SIZE];
-    struct job_key key;
 
     if (!end || membership->job.kind == JOB_UNIT)
         return;
-    identity_from_cgroup(text_copy(path,
-                                   (size_t)(end - membership->process_path) + sizeof(".service"),
-                                   membership->process_path),
-                         &key);
+    text_copy(path, (size_t)(end - membership->process_path) + sizeof(".service"),
+              membership->process_path);
 
+    struct job_key key = identity_from_cgroup(path).job;
     struct job *unit = key.kind == JOB_UNIT ? jobs_get(jobs, &key) : NULL;
 
     if (unit) {
@@ -99,13 +97,12 @@ static void note_enclosing_unit(struct jobs *jobs, const struct cgroup_membershi
     }
 }
 
-/* Users name the cgroups below their own service manager, and could copy another job's ID. */
+/* Whoever has a cgroup delegated names those below it, and could copy another job's ID. */
 static bool is_imitation(const struct jobs *jobs, const struct cgroup_membership *membership)
 {
     const struct job *job = jobs_find(jobs, &membership->job);
 
-    return job && job->cgroup && strstr(membership->job_path, "/user@") &&
-           strcmp(job->cgroup, membership->job_path) != 0;
+    return job && job->naming_path && strcmp(job->naming_path, membership->naming_path) != 0;
 }
 
 static bool joins_parent(const struct jobs *jobs, const struct process *parent, pid_t pid)
@@ -153,6 +150,8 @@ static void place(struct jobs *jobs, struct process *process)
         return;
     process->job = jobs_get(jobs, &key) ?: process->job;
     if (process->job && key.kind != JOB_TREE) {
+        if (!process->job->naming_path && same_job(&key, &membership.job))
+            process->job->naming_path = strdup(membership.naming_path);
         note_cgroup(jobs, process->job, membership.job_path);
         note_enclosing_unit(jobs, &membership);
     }
@@ -231,6 +230,7 @@ void jobs_free_ended(struct jobs *jobs)
 
         jobs->ended = job->next_ended;
         free(job->cgroup);
+        free(job->naming_path);
         free(job);
     }
 }

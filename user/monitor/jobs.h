@@ -8,6 +8,7 @@ struct job {
     struct job_key key;
     char *cgroup; /* Its memory cgroup, if it has one to itself */
     bool cgroup_shared;
+    char *naming_path; /* As in its first member's cgroup_membership */
     uint64_t serial;
     uint64_t first_tick;
     struct process *members; /* As of this tick */
