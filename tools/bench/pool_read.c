@@ -9,6 +9,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "explain/native/server.h"
+#include "explain/target/parser.h"
 #include "explain/target/pool.h"
 #include "host/proc.h"
 
@@ -25,14 +27,19 @@ static double micros_of_reading(struct pool *pool, struct memory *memory)
 
 int main(int argc, char **argv)
 {
+    /* Symbols are looked up in a child, which is this program again. */
+    if (argc == 2 && strcmp(argv[1], "parser-helper") == 0)
+        parser_serve();
+
     pid_t pid = argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
     struct process_reading reading;
     struct target target = {0};
+    struct parsers parsers = {0};
     struct pool pool = {0};
     char path[32];
     int fd = open(text_format(path, sizeof(path), "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0 || proc_read_process(pid, &reading) || target_open(&target, &reading, fd))
+    if (fd < 0 || proc_read_process(pid, &reading) || target_open(&target, &reading, fd, &parsers))
         return 1;
 
     struct memory *memory = memory_new(fd, &target.regions, 64 * KIB);

@@ -93,7 +93,7 @@ bool child_has_gone(struct child *child)
     return !child->pid;
 }
 
-bool child_send(int socket, const void *data, size_t size, int fd)
+static bool send_whole(int socket, const void *data, size_t size, int fd, int flags)
 {
     union descriptor_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(fd)),
                                                    .cmsg_level = SOL_SOCKET,
@@ -104,7 +104,17 @@ bool child_send(int socket, const void *data, size_t size, int fd)
                              .msg_controllen = fd < 0 ? 0 : sizeof(control)};
 
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)size;
+    return sendmsg(socket, &message, flags | MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+bool child_send(int socket, const void *data, size_t size, int fd)
+{
+    return send_whole(socket, data, size, fd, MSG_DONTWAIT);
+}
+
+bool child_send_waiting(int socket, const void *data, size_t size, int fd)
+{
+    return send_whole(socket, data, size, fd, 0);
 }
 
 bool child_receive(int socket, void *data, size_t size, int *fd)

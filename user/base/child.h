@@ -29,6 +29,9 @@ bool child_has_gone(struct child *child);
 /* Sends a small message whole or not at all, without waiting, and with `fd` unless that is -1. */
 bool child_send(int socket, const void *data, size_t size, int fd);
 
+/* The same for one of any size, which may have to wait for room. */
+bool child_send_waiting(int socket, const void *data, size_t size, int fd);
+
 /* Waits for such a message. `*fd` is -1 if none came with it. False at the end of the input. */
 bool child_receive(int socket, void *data, size_t size, int *fd);
 

@@ -1,6 +1,8 @@
 /* Finds the subcommand and runs it. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/child.h"
 #include "base/log.h"
@@ -8,13 +10,13 @@
 
 extern const struct command watch_command, explain_command, analyze_command, daemon_command,
     top_command, report_command, doctor_command, nvml_helper_command, explain_helper_command,
-    on_risk_helper_command, pool_helper_command;
+    on_risk_helper_command, pool_helper_command, parser_helper_command;
 
 static const struct command *const commands[] = {
     &watch_command,          &explain_command,     &analyze_command,
     &daemon_command,         &top_command,         &report_command,
     &doctor_command,         &nvml_helper_command, &explain_helper_command,
-    &on_risk_helper_command, &pool_helper_command,
+    &on_risk_helper_command, &pool_helper_command, &parser_helper_command,
 };
 
 static void print_usage(FILE *out)
@@ -29,8 +31,17 @@ static void print_usage(FILE *out)
     fputs("\nRun memcreep COMMAND --help for its options and examples.\n", out);
 }
 
+/* Otherwise the next file to be opened would take the number, and get what is printed. */
+static void occupy_closed_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_PATH | O_CLOEXEC) != fd)
+            return;
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_standard_descriptors();
     child_adopt(argv[0]);
     if (argc < 2) {
         print_usage(stderr);

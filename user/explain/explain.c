@@ -55,6 +55,9 @@ static void note_gaps(struct capture *capture)
     if (dropped)
         sentences_add(&capture->notes,
                       "%lu events, blocks or stacks were dropped, so rates may be off.", dropped);
+    if (capture->parsers.any_failed)
+        sentences_add(&capture->notes, "The parser of the job's libraries crashed or hung, so some "
+                                       "frames may be missing.");
     if (file_read(balancing, sizeof(balancing), "/proc/sys/kernel/numa_balancing") > 0 &&
         *balancing != '0')
         sentences_add(&capture->notes,

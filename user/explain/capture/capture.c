@@ -72,7 +72,7 @@ static bool is_followed(const struct capture *capture, pid_t pid)
 static int adopt(struct capture *capture, const struct process_reading *reading)
 {
     struct traced_process *process;
-    int err = traced_open(&process, reading, &capture->libraries);
+    int err = traced_open(&process, reading, -1, &capture->parsers);
 
     if (err)
         return err;
@@ -478,7 +478,7 @@ void capture_release(struct capture *capture)
     ARRAY_EACH(process, &capture->processes)
         traced_close(*process);
     free(capture->processes.items);
-    libraries_release(&capture->libraries);
+    parsers_stop(&capture->parsers);
     tracer_close(capture->tracer);
     sentences_release(&capture->notes);
 }

@@ -3,6 +3,7 @@
 
 #include "explain/capture/traced_process.h"
 #include "explain/holders/watcher.h"
+#include "explain/target/parser.h"
 #include "model/explanation.h"
 
 struct explain_options {
@@ -16,7 +17,7 @@ struct capture {
     struct explain_options options;
     struct tracer *tracer;
     struct watcher *watcher;
-    struct libraries libraries;
+    struct parsers parsers;
     ARRAY_OF(struct traced_process *) processes; /* The root is first */
     struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
     bool returns_pass_seccomp;

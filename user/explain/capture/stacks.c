@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "explain/native/symbols.h"
-#include "explain/native/unwind.h"
 #include "explain/python/cells.h"
 #include "explain/python/code.h"
+#include "explain/target/parser.h"
 #include "model/code_path.h"
 
 #define MAX_FRAMES  200000
@@ -43,28 +42,18 @@ struct entry {
 };
 
 struct stacks {
-    const struct target *target;
-    struct libraries *libraries;
-    Dwfl *dwfl;
-    bool regions_reported;
-    struct unwinder unwinder;
+    struct address_space space;
     struct known_frame *frames;
     struct entry *entries;
 };
 
-struct stacks *stacks_new(const struct target *target, struct libraries *libraries)
+struct stacks *stacks_new(const struct target *target)
 {
     struct stacks *stacks = calloc(1, sizeof(*stacks));
 
-    if (stacks) {
-        stacks->target = target;
-        stacks->libraries = libraries;
-        stacks->dwfl = modules_new();
-    }
-    if (!stacks || stacks->dwfl)
-        return stacks;
-    free(stacks);
-    return NULL;
+    if (stacks)
+        stacks->space = parser_new_space(target);
+    return stacks;
 }
 
 void stacks_free(struct stacks *stacks)
@@ -75,21 +64,12 @@ void stacks_free(struct stacks *stacks)
         frame_release(&known->frame);
     HASH_FREE_ALL(stacks->frames, free);
     HASH_FREE_ALL(stacks->entries, free);
-    modules_free(stacks->dwfl);
     free(stacks);
 }
 
 void stacks_regions_changed(struct stacks *stacks)
 {
-    stacks->regions_reported = false;
-}
-
-static Dwfl *current_modules(struct stacks *stacks)
-{
-    if (!stacks->regions_reported)
-        modules_report(stacks->dwfl, stacks->target, stacks->libraries);
-    stacks->regions_reported = true;
-    return stacks->dwfl;
+    stacks->space.is_current = false;
 }
 
 /*
@@ -240,12 +220,12 @@ void stacks_add_python(struct stacks *stacks, struct python *python,
 void stacks_add_native(struct stacks *stacks, const struct explain_native_stack *record)
 {
     struct entry_key key = {NATIVE_STACK, record->header.trace.native, 0};
+    uint64_t pcs[UNWIND_MAX_DEPTH];
 
     if (find_entry(stacks, key))
         return;
-    unwind(&stacks->unwinder, current_modules(stacks), record);
 
-    struct entry *entry = add_entry(stacks, key, stacks->unwinder.pcs, stacks->unwinder.depth);
+    struct entry *entry = add_entry(stacks, key, pcs, parser_unwind(&stacks->space, record, pcs));
 
     if (entry)
         entry->on_worker_thread = record->on_worker_thread;
@@ -277,7 +257,7 @@ static const struct entry *frames_at(struct stacks *stacks, uint64_t pc)
 
     if (entry)
         return entry;
-    symbols_describe(current_modules(stacks), pc, add_inlined, &inlined);
+    parser_describe(&stacks->space, pc, add_inlined, &inlined);
     return add_entry(stacks, key, inlined.items, inlined.count);
 }
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "bpf/explain/records.h"
-#include "explain/native/modules.h"
 #include "explain/python/objects.h"
 #include "explain/target/target.h"
 #include "model/explanation.h"
@@ -14,8 +13,8 @@
 
 struct stacks;
 
-/* Borrows both. */
-struct stacks *stacks_new(const struct target *target, struct libraries *libraries);
+/* Borrows the target. */
+struct stacks *stacks_new(const struct target *target);
 void stacks_free(struct stacks *stacks);
 
 /* Call it when the target's regions have been read again. */

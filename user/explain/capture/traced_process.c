@@ -14,11 +14,11 @@
 #define MAX_WRITES      4096
 #define MAX_FAULTS      (1 << 22)
 
-int traced_open(struct traced_process **out, const struct process_reading *reading,
-                struct libraries *libraries)
+int traced_open(struct traced_process **out, const struct process_reading *reading, int memory_fd,
+                struct parsers *parsers)
 {
     struct traced_process *process = calloc(1, sizeof(*process));
-    int err = process ? target_open(&process->target, reading, -1) : -ENOMEM;
+    int err = process ? target_open(&process->target, reading, memory_fd, parsers) : -ENOMEM;
 
     if (err) {
         free(process);
@@ -29,7 +29,7 @@ int traced_open(struct traced_process **out, const struct process_reading *readi
         return -EPERM;
     }
     process->slot = -1;
-    process->stacks = stacks_new(&process->target, libraries);
+    process->stacks = stacks_new(&process->target);
     process->python.memory =
         memory_new(process->target.memory_fd, &process->target.regions, CACHE_BYTES);
     if (!process->stacks || !process->python.memory) {
@@ -108,7 +108,7 @@ void traced_sample(struct traced_process *process, struct tracer *tracer)
     if (process->ended)
         return;
     if (proc_read_status(process->target.reading.tid, &status) ||
-        !target_is_running(&process->target)) {
+        (target_read_rights(&process->target) && !target_is_running(&process->target))) {
         process->ended = true;
         tracer_remove_process(tracer, traced_pid(process));
         traced_cancel_bursts(process);

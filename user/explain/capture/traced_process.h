@@ -67,9 +67,9 @@ static inline pid_t traced_pid(const struct traced_process *process)
     return process->target.reading.id.pid;
 }
 
-/* Returns 0 or a negative errno. */
-int traced_open(struct traced_process **out, const struct process_reading *reading,
-                struct libraries *libraries);
+/* As target_open(). */
+int traced_open(struct traced_process **out, const struct process_reading *reading, int memory_fd,
+                struct parsers *parsers);
 void traced_close(struct traced_process *process);
 
 /* Finds its interpreter and allocators, and gives it a slot, unless it is still starting. */

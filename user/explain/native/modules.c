@@ -7,11 +7,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/text.h"
+#include "explain/native/messages.h"
 
-#define DEBUG_FOLDER    "/usr/lib/debug"
-#define MAX_BUILD_ID    64
-#define MAX_NEW_MODULES 4096
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_BUILD_ID 64
+
+/* A descriptor from the process that may open files, or -1. */
+static int ask_for_file(enum parser_word word, uint64_t address, const char *path)
+{
+    struct parser_header answer;
+    int fd = -1;
+
+    if (parser_send_text(STDIN_FILENO, (struct parser_header){word, .value = address}, path, -1))
+        child_receive(STDIN_FILENO, &answer, sizeof(answer), &fd);
+    return fd;
+}
+
+static int open_file(const char *path)
+{
+    return ask_for_file(PARSER_OPEN_PATH, 0, path);
+}
 
 static struct library *library_of(const struct module *module, int fd)
 {
@@ -22,7 +39,7 @@ static struct library *library_of(const struct module *module, int fd)
     if (fstat(fd, &status))
         return NULL;
 
-    const uint64_t key[] = {status.st_dev, status.st_ino, module->target->owner.uid};
+    const uint64_t key[] = {status.st_dev, status.st_ino};
 
     for (library = libraries->first; library; library = library->next)
         if (memcmp(library->key, key, sizeof(key)) == 0)
@@ -45,8 +62,7 @@ static int find_elf(Dwfl_Module *dwfl_module, void **data, const char *name, Dwa
                     char **file_name, Elf **elf)
 {
     struct module *module = *data;
-    const struct region *region = module ? regions_find(&module->target->regions, base) : NULL;
-    int fd = region ? target_open_mapped(module->target, region) : -1;
+    int fd = module ? ask_for_file(PARSER_OPEN_MAPPED, base, "") : -1;
 
     (void)dwfl_module, (void)name;
     /* Given a name and no descriptor, libdw would open the file itself. */
@@ -60,7 +76,7 @@ static int find_elf(Dwfl_Module *dwfl_module, void **data, const char *name, Dwa
     return -1;
 }
 
-static int open_by_build_id(const struct target *target, const unsigned char *id, ssize_t length)
+static int open_by_build_id(const unsigned char *id, ssize_t length)
 {
     char path[PATH_MAX] = DEBUG_FOLDER "/.build-id/";
 
@@ -68,32 +84,33 @@ static int open_by_build_id(const struct target *target, const unsigned char *id
         return -1;
     for (ssize_t i = 0; i < length; i++)
         text_append(path, sizeof(path), i == 1 ? "/%02x" : "%02x", id[i]);
-    return target_open_file(target, text_append(path, sizeof(path), ".debug"));
+    return open_file(text_append(path, sizeof(path), ".debug"));
 }
 
-static int open_by_link(const struct target *target, const char *module_path, const char *link)
+static int open_by_link(const char *module_path, const char *link)
 {
     static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
     int folder_length = (int)(text_base_name(module_path) - module_path), fd = -1;
     char path[PATH_MAX];
 
     if (*link == '/')
-        return target_open_file(target, link);
+        return open_file(link);
     for (size_t i = 0; i < ARRAY_SIZE(places) && fd < 0; i++) {
         text_format(path, sizeof(path), "%s%.*s%s%s", places[i][0], folder_length, module_path,
                     places[i][1], link);
         if (strcmp(path, module_path) != 0)
-            fd = target_open_file(target, path);
+            fd = open_file(path);
     }
     return fd;
 }
 
 static void open_shared_dwarf(struct module *module, const char *module_path, const char *link)
 {
-    module->shared_fd = open_by_link(module->target, module_path, link);
-    module->shared = module->shared_fd < 0 ? NULL : dwarf_begin(module->shared_fd, DWARF_C_READ);
-    if (!module->shared && module->shared_fd >= 0)
-        close(module->shared_fd);
+    int fd = open_by_link(module_path, link);
+
+    module->shared = fd < 0 ? NULL : dwarf_begin(fd, DWARF_C_READ);
+    if (!module->shared && fd >= 0)
+        close(fd);
 }
 
 /* libdw asks for the module's debug file, and then with no checksum for the file that it shares. */
@@ -114,10 +131,10 @@ static int find_debuginfo(Dwfl_Module *dwfl_module, void **data, const char *nam
         return -1;
 
     int length = dwfl_module_build_id(dwfl_module, &id, &id_address);
-    int fd = open_by_build_id(module->target, id, length);
+    int fd = open_by_build_id(id, length);
 
     if (fd < 0 && link)
-        fd = open_by_link(module->target, name, link);
+        fd = open_by_link(name, link);
 
     return MAX(fd, -1);
 }
@@ -130,57 +147,18 @@ Dwfl *modules_new(void)
     return dwfl_begin(&callbacks);
 }
 
-static int release_module(Dwfl_Module *dwfl_module, void **data, const char *name, Dwarf_Addr base,
-                          void *context)
+void modules_add(Dwfl *dwfl, struct libraries *libraries, const char *path, uint64_t start,
+                 uint64_t end)
 {
-    struct module *module = *data;
-
-    (void)dwfl_module, (void)name, (void)base, (void)context;
-    if (module && module->shared) {
-        dwarf_end(module->shared);
-        close(module->shared_fd);
-    }
-    free(module);
-    return DWARF_CB_OK;
-}
-
-void modules_free(Dwfl *dwfl)
-{
-    if (dwfl)
-        dwfl_getmodules(dwfl, release_module, NULL, 0);
-    dwfl_end(dwfl);
-}
-
-void libraries_release(struct libraries *libraries)
-{
-    for (struct library *library; (library = libraries->first);) {
-        libraries->first = library->next;
-        elf_end(library->elf);
-        free(library->symbols.items);
-        free(library);
-    }
-}
-
-void modules_report(Dwfl *dwfl, const struct target *target, struct libraries *libraries)
-{
-    uint64_t covered = 0;
-    size_t count = 0;
+    void **data;
 
     dwfl_report_begin_add(dwfl);
-    ARRAY_EACH(region, &target->regions.list) {
-        uint64_t end = region->start < covered ? 0 : regions_module_end(&target->regions, region);
-        Dwfl_Module *added = end && count++ < MAX_NEW_MODULES
-                                 ? dwfl_report_module(dwfl, region->path, region->start, end)
-                                 : NULL;
-        void **data;
 
-        covered = MAX(covered, end);
-        if (!added || !dwfl_module_info(added, &data, NULL, NULL, NULL, NULL, NULL, NULL) || *data)
-            continue;
-        *data = calloc(1, sizeof(struct module));
-        if (*data)
-            *(struct module *)*data = (struct module){.target = target, .libraries = libraries};
-    }
+    Dwfl_Module *added = dwfl_report_module(dwfl, path, start, end);
+
+    if (added && dwfl_module_info(added, &data, NULL, NULL, NULL, NULL, NULL, NULL) && !*data &&
+        (*data = calloc(1, sizeof(struct module))))
+        ((struct module *)*data)->libraries = libraries;
     dwfl_report_end(dwfl, NULL, NULL);
 }
 
@@ -211,7 +189,7 @@ Dwarf *module_dwarf(Dwfl_Module *module, Dwarf_Addr *bias)
     if (!dwarf || dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_name, &shared_id) == 0)
         return dwarf;
 
-    /* Left to itself, libdw would open a shared file that it lacks in our root, with our rights. */
+    /* Left to itself, libdw would try to open a shared file that it lacks. */
     Dwarf *shared = module_of(module) ? module_of(module)->shared : NULL;
 
     if (!shared || dwelf_dwarf_gnu_debugaltlink(shared, &shared_name, &shared_id) != 0)

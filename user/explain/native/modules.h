@@ -1,13 +1,12 @@
 /*
- * Tells libdw of a target's executable and libraries. Every file, debug information too, is opened
- * through the target, and nothing is fetched from a network.
+ * Tells libdw of a target's executable and libraries. Every file, debug information too, is handed
+ * over by the privileged process, and nothing is fetched from a network.
  */
 #pragma once
 
 #include <elfutils/libdwfl.h>
 
 #include "base/array.h"
-#include "explain/target/target.h"
 
 struct symbol {
     uint64_t start, end;
@@ -16,7 +15,7 @@ struct symbol {
 
 /* One file, however many processes have it loaded. */
 struct library {
-    uint64_t key[3]; /* Its device and inode, and the user whose rights it was opened with */
+    uint64_t key[2]; /* Its device and inode */
     Elf *elf;
     Dwfl_Module *describer; /* In the first process to ask for names; it answers for them all */
     bool symbols_read;
@@ -24,25 +23,22 @@ struct library {
     struct library *next;
 };
 
-/* Starts zeroed. Once one Dwfl that uses it is freed, none of the others may be asked for names. */
+/* Starts zeroed. Like each Dwfl, it lasts until the process ends. */
 struct libraries {
     struct library *first;
 };
 
 struct module {
-    const struct target *target;
     struct libraries *libraries;
     struct library *library; /* Once its file has been opened */
     Dwarf *shared;           /* The file that dwz moved common entries to, if it has been found */
-    int shared_fd;
 };
 
 Dwfl *modules_new(void);
-void modules_free(Dwfl *dwfl);
-void libraries_release(struct libraries *libraries);
 
-/* Adds those in the target's regions that are new. */
-void modules_report(Dwfl *dwfl, const struct target *target, struct libraries *libraries);
+/* Does nothing if it is there already. */
+void modules_add(Dwfl *dwfl, struct libraries *libraries, const char *path, uint64_t start,
+                 uint64_t end);
 
 /* With its describer set. NULL if the file cannot be read. */
 struct library *module_library(Dwfl_Module *module);

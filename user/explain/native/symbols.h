@@ -6,9 +6,6 @@
 
 #include "model/explanation.h"
 
-/*
- * Calls `emit` for the function at `pc`, and then for each that it was inlined into; not at all for
- * an address outside every module. The frame's strings are borrowed.
- */
+/* Does the work of parser_describe(). */
 void symbols_describe(Dwfl *dwfl, uint64_t pc, void (*emit)(void *context, const struct frame *),
                       void *context);

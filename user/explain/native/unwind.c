@@ -72,6 +72,4 @@ void unwind(struct unwinder *unwinder, Dwfl *dwfl, const struct explain_native_s
         unwinder->attached = dwfl_attach_state(dwfl, NULL, ANY_THREAD, &callbacks, unwinder);
     if (unwinder->attached)
         dwfl_getthread_frames(dwfl, ANY_THREAD, add_frame, unwinder);
-    unwinder->pcs[0] = stack->header.trace.pc;
-    unwinder->depth = MAX(unwinder->depth, 1);
 }

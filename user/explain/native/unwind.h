@@ -5,9 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/explain/records.h"
-
-#define UNWIND_MAX_DEPTH 128
+#include "explain/native/messages.h"
 
 /* Starts zeroed, and must not move while `dwfl` lives. */
 struct unwinder {
@@ -17,5 +15,5 @@ struct unwinder {
     size_t depth;
 };
 
-/* Fills in `pcs` and `depth`. There is always the first frame. */
+/* Fills in `pcs` and `depth`. */
 void unwind(struct unwinder *unwinder, Dwfl *dwfl, const struct explain_native_stack *stack);

@@ -97,9 +97,9 @@ static void find_line(struct oom_watch *watch)
 {
     struct gpu_oom *oom = &watch->oom;
     const struct explain_trace trace = {.python = watch->stack->header.trace.python};
-    struct libraries libraries = {0};
-    struct stacks *stacks = stacks_new(watch->target, &libraries);
+    struct stacks *stacks = stacks_new(watch->target);
 
+    target_read_rights(watch->target);
     python_forget(&watch->python);
     if (stacks)
         stacks_add_python(stacks, &watch->python, watch->stack);
@@ -115,7 +115,6 @@ static void find_line(struct oom_watch *watch)
         free(source);
     }
     stacks_free(stacks);
-    libraries_release(&libraries);
     free(watch->stack);
     watch->stack = NULL;
 }

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "device/pool_messages.h"
 #include "explain/pools/oom_watch.h"
+#include "explain/target/parser.h"
 #include "explain/target/pool.h"
 #include "host/proc.h"
 
@@ -30,6 +31,7 @@ struct server {
     int socket;
     bool probes;
     struct tracer *tracer;
+    struct parsers parsers; /* None outlives the request that needed it */
     struct followed *slots[SLOTS];
     int slot_count; /* The rest are empty */
     double quiet_until_seconds;
@@ -88,7 +90,7 @@ static int follow(struct server *server, const struct process_id *id, int memory
     followed->id = *id;
     followed->watch.target = &followed->target;
 
-    int err = target_open(&followed->target, &reading, memory_fd);
+    int err = target_open(&followed->target, &reading, memory_fd, &server->parsers);
 
     followed->watch.python.memory = memory_new(memory_fd, &followed->target.regions, CACHE_BYTES);
     if (!err && followed->watch.python.memory)
@@ -168,6 +170,7 @@ static bool answer_request(struct server *server)
     }
     if (request.question == POOL_SEARCH) {
         answer.reading = search(server, &request, fd);
+        parsers_stop(&server->parsers);
     } else if (followed && followed->pool.reading.state == POOL_READ) {
         pool_read(&followed->pool, followed->watch.python.memory);
         answer.reading = followed->pool.reading;

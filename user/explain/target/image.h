@@ -1,13 +1,11 @@
 /* An executable or library that a target has mapped, for looking up its symbols. */
 #pragma once
 
-#include <gelf.h>
-
-#include "explain/target/target.h"
+#include "explain/target/parser.h"
 
 struct image {
+    const struct target *target;
     int fd;
-    Elf *elf;
     uint64_t bias; /* Added to a symbol's value, it gives the address in the target */
 };
 

@@ -46,7 +46,7 @@ static void read_in_time(struct sources *sources)
         return;
     }
     request->target =
-        (struct target){.owner = sources->target->owner,
+        (struct target){.rights = sources->target->rights,
                         .proc_fd = fcntl(sources->target->proc_fd, F_DUPFD_CLOEXEC, 0),
                         .root_fd = fcntl(sources->target->root_fd, F_DUPFD_CLOEXEC, 0),
                         .memory_fd = -1,

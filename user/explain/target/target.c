@@ -3,14 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -28,29 +24,30 @@
 #define PAGE_SWAPPED        (1ULL << 62)
 #define PAGE_FILE_OR_SHARED (1ULL << 61)
 
-static int read_owner(struct target *target)
+static bool shares_our_user_namespace(const struct target *target)
 {
-    struct owner *owner = &target->owner;
-    char text[65536], *end;
+    struct stat ours, theirs;
+
+    return stat("/proc/self/ns/user", &ours) ||
+           (!fstatat(target->proc_fd, "ns/user", &theirs, 0) && ours.st_ino == theirs.st_ino);
+}
+
+int target_read_rights(struct target *target)
+{
+    struct rights rights;
+    char text[65536];
     ssize_t length = file_read(text, sizeof(text), "/proc/self/fd/%d/status", target->proc_fd);
+    int err = length < 0 ? (int)length : rights_parse(&rights, text);
 
-    if (length < 0)
-        return (int)length;
-
-    double uid = field_number(text, "Uid:"), gid = field_number(text, "Gid:");
-    const char *groups = field_text(text, "Groups:");
-
-    if (!(uid <= UINT_MAX && gid <= UINT_MAX))
-        return -EINVAL;
-    owner->uid = (uid_t)uid;
-    owner->gid = (gid_t)gid;
-    for (; groups && owner->group_count < TARGET_MAX_GROUPS; groups = end) {
-        gid_t group = (gid_t)strtoul(groups, &end, 10);
-
-        if (end == groups)
-            break;
-        owner->groups[owner->group_count++] = group;
-    }
+    if (err)
+        return err;
+    /* Capabilities in a namespace of its own give it nothing out here. */
+    if (rights.capabilities && !shares_our_user_namespace(target))
+        rights.capabilities = 0;
+    /* After an exec they would be another program's. */
+    if (!target_is_running(target))
+        return -ESRCH;
+    target->rights = rights;
     target->has_seccomp_filter = field_number_or_zero(text, "Seccomp:") != 0;
     return 0;
 }
@@ -61,11 +58,13 @@ static int open_entry(int *fd, int folder, const char *name, int flags)
     return *fd < 0 ? -errno : 0;
 }
 
-int target_open(struct target *target, const struct process_reading *reading, int memory_fd)
+int target_open(struct target *target, const struct process_reading *reading, int memory_fd,
+                struct parsers *parsers)
 {
     char path[32];
 
-    *target = (struct target){*reading, .root_fd = -1, .memory_fd = memory_fd, .pagemap_fd = -1};
+    *target =
+        (struct target){*reading, parsers, .root_fd = -1, .memory_fd = memory_fd, .pagemap_fd = -1};
     text_format(path, sizeof(path), "/proc/%d", reading->tid);
 
     int err = open_entry(&target->proc_fd, AT_FDCWD, path, O_PATH | O_DIRECTORY);
@@ -74,7 +73,7 @@ int target_open(struct target *target, const struct process_reading *reading, in
         err = open_entry(&target->memory_fd, target->proc_fd, "mem", O_RDONLY);
     err = err ? err : open_entry(&target->root_fd, target->proc_fd, "root", O_PATH | O_DIRECTORY);
     err = err ? err : open_entry(&target->pagemap_fd, target->proc_fd, "pagemap", O_RDONLY);
-    err = err ? err : read_owner(target);
+    err = err ? err : target_read_rights(target);
     err = err ? err : target_read_regions(target, &target->regions);
     if (err)
         target_close(target);
@@ -119,38 +118,6 @@ int target_read_regions(const struct target *target, struct regions *regions)
     return err;
 }
 
-/* For the calling thread only, which is why this is the bare system call. */
-static bool assume_rights(const struct owner *owner)
-{
-    pid_t parent = getppid();
-    int death_signal = 0;
-
-    prctl(PR_GET_PDEATHSIG, &death_signal);
-
-    bool has_groups = syscall(SYS_setgroups, owner->group_count, owner->groups) == 0;
-
-    setfsgid(owner->gid);
-    setfsuid(owner->uid);
-    /* The kernel drops the signal at every change of rights. */
-    prctl(PR_SET_PDEATHSIG, death_signal);
-    if (death_signal && getppid() != parent)
-        raise(death_signal);
-    return (has_groups || owner->uid == geteuid()) && (uid_t)setfsuid((uid_t)-1) == owner->uid;
-}
-
-/* Changing the file user leaves most capabilities, such as the one that opens others' /proc. */
-static bool use_capabilities(bool wanted)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[2];
-
-    if (syscall(SYS_capget, &header, sets))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-        sets[i].effective = wanted ? sets[i].permitted : 0;
-    return syscall(SYS_capset, &header, sets) == 0;
-}
-
 /* The kernel's own files look regular, but can hold an environment, or act when read. */
 static bool is_stored(int handle)
 {
@@ -177,25 +144,43 @@ static int reopen_regular(int handle)
     return fd;
 }
 
-/* Opens `path`, or else `handle`, which it closes. */
-static int open_as_owner(const struct target *target, const char *path, int handle)
+struct opening {
+    int root_fd;
+    const char *path; /* NULL for `handle` */
+    int handle;
+};
+
+static int open_regular(const void *context)
 {
+    const struct opening *opening = context;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    struct owner ours = {.uid = geteuid(), .gid = getegid()};
-    int count = getgroups(TARGET_MAX_GROUPS, ours.groups), fd = -EPERM;
+    int handle = opening->path
+                     ? (int)syscall(SYS_openat2, opening->root_fd, opening->path, &how, sizeof(how))
+                     : fcntl(opening->handle, F_DUPFD_CLOEXEC, 0);
 
-    ours.group_count = (size_t)MAX(count, 0);
-    if (assume_rights(&target->owner) && (target->owner.uid == 0 || use_capabilities(false))) {
-        if (path)
-            handle = (int)syscall(SYS_openat2, target->root_fd, path, &how, sizeof(how));
-        fd = handle < 0 ? -errno : reopen_regular(handle);
-    } else if (handle >= 0) {
-        close(handle);
-    }
-    use_capabilities(true);
-    assume_rights(&ours);
-    return fd;
+    return handle < 0 ? -errno : reopen_regular(handle);
+}
+
+static int open_path(const struct target *target, const char *path)
+{
+    return rights_act_with(&target->rights, open_regular,
+                           &(struct opening){target->root_fd, path, -1});
+}
+
+static int open_regions(const void *context)
+{
+    int fd = openat(((const struct target *)context)->proc_fd, "maps", O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : close(fd);
+}
+
+bool target_is_open_to(const struct target *target, const struct viewer *viewer)
+{
+    /* The answer is about our program only if that is still there afterwards. */
+    return !rights_act_with(&(struct rights){.uid = viewer->uid, .gid = viewer->gid}, open_regions,
+                            target) &&
+           target_is_running(target);
 }
 
 int target_open_file(const struct target *target, const char *path)
@@ -204,13 +189,13 @@ int target_open_file(const struct target *target, const char *path)
 
     if (*path != '/' && readlinkat(target->proc_fd, "cwd", whole, PATH_MAX) < 0)
         return -errno;
-    return open_as_owner(target, text_append(whole, sizeof(whole), "/%s", path), -1);
+    return open_path(target, text_append(whole, sizeof(whole), "/%s", path));
 }
 
 bool target_files_can_be_opened(const struct target *target)
 {
     /* A folder is never opened, but is refused in another way. */
-    return open_as_owner(target, "/", -1) != -EPERM;
+    return open_path(target, "/") != -EPERM;
 }
 
 int target_open_mapped(const struct target *target, const struct region *region)
@@ -225,8 +210,14 @@ int target_open_mapped(const struct target *target, const struct region *region)
         close(fd);
     /* The file has been deleted or replaced, as by an upgrade. */
     text_format(name, sizeof(name), "map_files/%lx-%lx", region->start, region->end);
-    fd = openat(target->proc_fd, name, O_PATH | O_CLOEXEC);
-    return fd < 0 ? -errno : open_as_owner(target, NULL, fd);
+
+    int handle = openat(target->proc_fd, name, O_PATH | O_CLOEXEC);
+
+    if (handle < 0)
+        return -errno;
+    fd = rights_act_with(&target->rights, open_regular, &(struct opening){-1, NULL, handle});
+    close(handle);
+    return fd;
 }
 
 const struct region *target_executable(const struct target *target)

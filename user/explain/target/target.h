@@ -1,27 +1,28 @@
 /*
  * A handle on one program in one process. Its memory and its files belong to someone who may be
- * hostile, so files are opened inside its root, with its owner's rights, and only if regular.
+ * hostile, so files are opened inside its root, with its own rights, and only if regular.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "explain/target/rights.h"
 #include "model/reading.h"
 #include "remote/regions.h"
 
-#define TARGET_MAX_GROUPS 256
+struct parsers;
 
-struct owner {
+/* A user who is to see what is found. */
+struct viewer {
     uid_t uid;
     gid_t gid;
-    gid_t groups[TARGET_MAX_GROUPS];
-    size_t group_count;
 };
 
 struct target {
     struct process_reading reading; /* As when it was opened */
-    struct owner owner;
+    struct parsers *parsers;        /* Borrowed; they read its ELF files */
+    struct rights rights;
     bool has_seccomp_filter;
     /* These stay with the program: after exec or exit, memory and pagemap read as empty. */
     int proc_fd, root_fd, memory_fd, pagemap_fd;
@@ -30,8 +31,18 @@ struct target {
 
 /* Takes over `memory_fd`, or with -1 opens the memory itself. Failures are negative errno values.
  */
-int target_open(struct target *target, const struct process_reading *reading, int memory_fd);
+int target_open(struct target *target, const struct process_reading *reading, int memory_fd,
+                struct parsers *parsers);
 void target_close(struct target *target);
+
+/* Brings `rights` up to date, since a program can give some up. */
+int target_read_rights(struct target *target);
+
+/*
+ * Whether the kernel lets that user read the process, leaving Yama aside. It does not for another
+ * user's, a setuid program, one with capabilities, or one that has made itself undumpable.
+ */
+bool target_is_open_to(const struct target *target, const struct viewer *viewer);
 
 /* False once it has exited or called exec. */
 bool target_is_running(const struct target *target);
@@ -43,7 +54,7 @@ int target_read_regions(const struct target *target, struct regions *regions);
 int target_open_file(const struct target *target, const char *path);
 int target_open_mapped(const struct target *target, const struct region *region);
 
-/* False if we lack the capabilities to take on its owner's rights, and so can open none of them. */
+/* False if we lack the capabilities to take on its rights, and so can open none of them. */
 bool target_files_can_be_opened(const struct target *target);
 
 /* The region that the program's own executable begins with, or NULL. */
