@@ -141,15 +141,16 @@ class Daemon:
     """A daemon on a free loopback port, with its state and its log in `folder`."""
 
     def __init__(self, spawn, folder, *args, program=(MEMCREEP,), state="state", log_pipe=None,
-                 **options):
+                 socket=None, **options):
         """With `log_pipe`, a pair of descriptors, only the log's first line is kept."""
         folder.mkdir(exist_ok=True)
         self.state = folder / state
+        self.socket = socket or folder / f"socket-{len(list(folder.glob('log-*')))}"
         self.log_path = folder / f"log-{len(list(folder.glob('log-*')))}"
         with self.log_path.open("w") as log:
             self.process = spawn(*program, "daemon", "--listen", "127.0.0.1:0", "--state-dir",
-                                 self.state, *args, stderr=log_pipe[1] if log_pipe else log,
-                                 **options)
+                                 self.state, "--socket", self.socket, *args,
+                                 stderr=log_pipe[1] if log_pipe else log, **options)
             if log_pipe:
                 log.write(os.read(log_pipe[0], 4096).decode())
         self.opener = opener

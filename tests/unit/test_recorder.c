@@ -45,7 +45,7 @@ TEST(the_peak_outlasts_an_exit_of_any_length)
         for (int second = 0; second < exit_seconds[i]; second++)
             record(&recorder, 0, 0);
 
-        struct summary summary = recorder_summary(&recorder, 1, true);
+        struct summary summary = recorder_summary(&recorder, 1, &UNKNOWN_ENDING);
 
         assert_true(summary.job->memory.lead->bytes == 50.0 * GIB);
         assert_true(summary.last->seconds == 52 + exit_seconds[i]);
@@ -61,7 +61,8 @@ TEST(an_earlier_drop_is_not_the_exit)
     for (int second = 0; second < 20; second++)
         record(&recorder, 1, 30.0 * GIB);
     record(&recorder, 0, 0);
-    assert_true(recorder_summary(&recorder, 1, true).job->memory.lead->bytes == 30.0 * GIB);
+    assert_true(recorder_summary(&recorder, 1, &UNKNOWN_ENDING).job->memory.lead->bytes ==
+                30.0 * GIB);
     recorder_clear(&recorder);
 }
 
@@ -72,7 +73,7 @@ TEST(a_short_lived_child_is_not_the_exit)
 
     for (size_t i = 0; i < ARRAY_SIZE(processes); i++)
         record(&recorder, processes[i], GIB);
-    assert_true(recorder_summary(&recorder, 1, true).settled->seconds == 3);
+    assert_true(recorder_summary(&recorder, 1, &UNKNOWN_ENDING).settled->seconds == 3);
     recorder_clear(&recorder);
 }
 
@@ -84,7 +85,7 @@ TEST(a_child_that_ends_during_slow_growth_is_not_the_exit)
     for (int second = 1; second <= 6; second++)
         record(&recorder, 2, (1 + 0.6 * second) * MIB);
     record(&recorder, 0, 0);
-    assert_true(recorder_summary(&recorder, 1, true).settled->seconds == 6);
+    assert_true(recorder_summary(&recorder, 1, &UNKNOWN_ENDING).settled->seconds == 6);
     recorder_clear(&recorder);
 }
 

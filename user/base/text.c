@@ -131,3 +131,9 @@ const char *text_base_name(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+const char *text_next_line(const char *at)
+{
+    at += strcspn(at, "\r\n");
+    return *at ? at + 1 + text_starts_with(at, "\r\n") : NULL;
+}

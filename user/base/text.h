@@ -50,3 +50,6 @@ unsigned int text_index(const char *text, const char *const names[], unsigned in
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
+
+/* A line ends at \n, \r\n or a lone \r, as in Python. NULL after the last. */
+const char *text_next_line(const char *at);

@@ -45,6 +45,12 @@ struct operands {
     bool after_dashes; /* They all followed "--" */
 };
 
+/* For the commands that ask the daemon. `path` stays NULL unless it is given. */
+#define SOCKET_OPTION(path)                                                                        \
+    {                                                                                              \
+        "socket", OPTION_TEXT, &(path), "PATH", "Ask the daemon there (/run/memcreep/socket)"      \
+    }
+
 #define OPTIONS_PARSED (-1)
 
 /*

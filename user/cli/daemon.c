@@ -13,6 +13,7 @@
 #include "output/journal.h"
 #include "output/on_risk.h"
 #include "output/textfile.h"
+#include "socket/server.h"
 #include "store/reader.h"
 #include "store/writer.h"
 
@@ -20,12 +21,15 @@
 #define SAMPLE_TICKS 12
 #define SAVE_TICKS   60
 
+#define LONGEST_ASKED_SECONDS 120 /* Unless --explain-duration is longer: others wait meanwhile */
+
 struct daemon_settings {
     struct monitor_options monitor;
     struct http_options http;
     struct history_options history;
     struct on_risk_options on_risk;
     const char *textfile;
+    const char *socket; /* NULL for the default */
     const char *explain;
     double explain_seconds;
 };
@@ -35,7 +39,9 @@ struct daemon {
     struct http *http;
     struct textfile *textfile;
     struct history *history;
+    struct queue *queue;
     struct explainer *explainer;
+    struct socket_server *socket;
     struct on_risk *on_risk;
     struct journal journal;
     double queue_drops;
@@ -52,6 +58,8 @@ static int parse(const struct command *command, int argc, char **argv, struct da
         {"token-file", OPTION_TEXT, &s->http.token_file, "FILE",
          "Ask scrapers for the bearer token in this file"},
         {"textfile", OPTION_TEXT, &s->textfile, "PATH", "Also write the metrics there, atomically"},
+        {"socket", OPTION_TEXT, &s->socket, "PATH",
+         "Tell users of their own jobs there (" DEFAULT_SOCKET ")"},
         JUDGING_OPTIONS(s->monitor, "5s", "5m", "32MiB"),
         ONLY_PID_OPTION(s->monitor),
         {"state-dir", OPTION_TEXT, &s->history.folder, "DIR",
@@ -100,6 +108,61 @@ static void store_explanation(void *history, const struct episode *episode, cons
     history_add_explanation(history, episode, json);
 }
 
+static bool start_explaining(struct daemon *daemon, const struct daemon_settings *settings)
+{
+    if (strcmp(settings->explain, "off") == 0)
+        return true;
+    daemon->queue = queue_new();
+    daemon->explainer = explainer_new(&(struct explainer_options){
+        .queue = daemon->queue,
+        .passive = strcmp(settings->explain, "passive") == 0,
+        .duration_seconds = settings->explain_seconds,
+        .on_answer = store_explanation,
+        .context = daemon->history,
+    });
+    return daemon->queue && daemon->explainer;
+}
+
+static void stop_explaining(struct daemon *daemon)
+{
+    socket_server_free(daemon->socket);
+    explainer_free(daemon->explainer);
+    queue_free(daemon->queue);
+    daemon->socket = NULL;
+    daemon->explainer = NULL;
+    daemon->queue = NULL;
+}
+
+/* The default socket may be another daemon's, or not this user's to make. */
+static bool open_socket(struct daemon *daemon, const struct daemon_settings *settings)
+{
+    const char *path = settings->socket ?: DEFAULT_SOCKET;
+    struct proc_stat root = {0};
+    struct listening listening;
+    int err = address_listen(&listening, path);
+
+    if (err && !settings->socket) {
+        log_info("users cannot ask this daemon on %s (%s); give it a --socket", path,
+                 place_strerror(err));
+        return true;
+    }
+    proc_read_stat(settings->monitor.root_pid, &root);
+
+    const struct services services = {
+        .state_dir = settings->history.folder,
+        .queue = daemon->queue,
+        .passive = strcmp(settings->explain, "passive") == 0,
+        .longest_seconds = fmax(settings->explain_seconds, LONGEST_ASKED_SECONDS),
+        .root = {settings->monitor.root_pid, root.start_ticks, 0},
+    };
+
+    if (!err && !(daemon->socket = socket_server_new(&listening, &services)))
+        err = -ENOMEM;
+    if (err)
+        log_error("cannot listen on --socket %s: %s", path, place_strerror(err));
+    return !err;
+}
+
 static bool start(struct daemon *daemon, const struct daemon_settings *settings)
 {
     struct inheritance inheritance = {0};
@@ -112,19 +175,9 @@ static bool start(struct daemon *daemon, const struct daemon_settings *settings)
     if (!(daemon->monitor = monitor_new(&settings->monitor, system_sources_new(&settings->monitor),
                                         &inheritance)))
         return false;
-
-    bool explains = strcmp(settings->explain, "off") != 0;
-
-    if (explains)
-        daemon->explainer = explainer_new(&(struct explainer_options){
-            .passive = strcmp(settings->explain, "passive") == 0,
-            .duration_seconds = settings->explain_seconds,
-            .on_answer = store_explanation,
-            .context = daemon->history,
-        });
     daemon->on_risk = on_risk_new(&settings->on_risk);
-    if (daemon->history && daemon->on_risk && (daemon->explainer || !explains))
-        return true;
+    if (daemon->history && daemon->on_risk && start_explaining(daemon, settings))
+        return open_socket(daemon, settings);
     log_error("out of memory or threads");
     return false;
 }
@@ -141,6 +194,8 @@ static void tick(struct daemon *daemon)
     snapshot->dropped[DROP_QUEUE_FULL] += daemon->queue_drops + history_lost(daemon->history);
 
     http_publish(daemon->http, snapshot);
+    if (daemon->socket)
+        socket_server_publish(daemon->socket, snapshot);
     journal_note_health(&daemon->journal, snapshot);
     journal_note_verdicts(snapshot);
     daemon->queue_drops += on_risk_consider(daemon->on_risk, snapshot);
@@ -166,8 +221,7 @@ static void serve(struct daemon *daemon, double interval_seconds, int signal_fd)
     while (monitor_wait(daemon->monitor, &stop, 1) == 0)
         tick(daemon);
     notify_service_manager("STOPPING=1");
-    explainer_free(daemon->explainer);
-    daemon->explainer = NULL;
+    stop_explaining(daemon);
     monitor_save_at_next_tick(daemon->monitor);
     tick(daemon);
 }
@@ -198,7 +252,7 @@ static int run(const struct command *command, int argc, char **argv)
         log_error("cannot wait for signals: %s", strerror(-signal_fd));
     if (started)
         serve(&daemon, settings.monitor.interval_seconds, signal_fd);
-    explainer_free(daemon.explainer);
+    stop_explaining(&daemon);
     on_risk_free(daemon.on_risk);
     monitor_free(daemon.monitor);
     history_free(daemon.history);

@@ -13,13 +13,14 @@
 #include "output/json.h"
 #include "output/pprof.h"
 #include "output/terminal.h"
+#include "socket/client.h"
 
 #define PROGRESS_CELLS 24
 
 struct explain_settings {
     struct launcher launcher;
     bool json;
-    const char *html, *folded, *pprof;
+    const char *html, *folded, *pprof, *socket;
 };
 
 static volatile sig_atomic_t interrupted;
@@ -33,23 +34,23 @@ static void on_interrupt(int signal_number)
 static void show_progress(const struct launcher *launcher)
 {
     double elapsed = clock_boot_seconds() - launcher->start_boot_seconds;
-    int done = (int)(PROGRESS_CELLS * MIN(elapsed / launcher->seconds, 1));
+    int done = (int)(PROGRESS_CELLS * MIN(elapsed / launcher->options.seconds, 1));
 
-    if (interrupted || elapsed >= launcher->seconds)
+    if (elapsed < 0)
+        fprintf(stderr, "\rWaiting about %.0f s for the daemon's other work\033[K", -elapsed);
+    else if (interrupted || elapsed >= launcher->options.seconds)
         fputs("\rNaming the stacks and the holders\033[K", stderr);
     else
         fprintf(stderr, "\rWatching pid %d [%.*s%*s] %.0f of %.0f s; Ctrl-C ends early\033[K",
-                launcher->pid, done, "########################", PROGRESS_CELLS - done, "", elapsed,
-                launcher->seconds);
+                launcher->options.pid, done, "########################", PROGRESS_CELLS - done, "",
+                elapsed, launcher->options.seconds);
 }
 
-/* The helper's answer, or NULL after saying what went wrong. */
-static json_t *ask_helper(struct launcher *launcher)
+/* The answer, or NULL after saying what went wrong. */
+static json_t *await_answer(struct launcher *launcher)
 {
     bool shows_progress = terminal_of(stderr).interactive;
 
-    if (!launcher_start(launcher))
-        return NULL;
     do {
         if (shows_progress)
             show_progress(launcher);
@@ -58,7 +59,12 @@ static json_t *ask_helper(struct launcher *launcher)
     } while (launcher_wait(launcher, 100));
     if (shows_progress)
         fputs("\r\033[K", stderr);
-    return launcher_answer(launcher);
+
+    json_t *json = launcher_answer(launcher);
+
+    if (!json)
+        log_error("%s", launcher->problem);
+    return json;
 }
 
 static bool save(const char *path, int (*write)(FILE *, const struct explanation *),
@@ -82,7 +88,9 @@ static bool save(const char *path, int (*write)(FILE *, const struct explanation
 
 static bool explain_and_write(struct explain_settings *settings)
 {
-    json_t *json = ask_helper(&settings->launcher);
+    json_t *json = client_start_explaining(settings->socket, &settings->launcher)
+                       ? await_answer(&settings->launcher)
+                       : NULL;
     struct explanation *explanation = explanation_from_json(json);
 
     launcher_end(&settings->launcher);
@@ -108,26 +116,27 @@ static bool explain_and_write(struct explain_settings *settings)
 static int run(const struct command *command, int argc, char **argv)
 {
     struct explain_settings settings = {
-        .launcher = {.seconds = 30, .max_answer_bytes = LONGEST_ANSWER_BYTES}};
+        .launcher = {.options.seconds = 30, .max_answer_bytes = LONGEST_ANSWER_BYTES}};
     const struct command_option options[] = {
-        {"duration", OPTION_CAPTURE, &settings.launcher.seconds, "D",
+        {"duration", OPTION_CAPTURE, &settings.launcher.options.seconds, "D",
          "Watch for this long: 15 steps or more (default 30s)"},
-        {"passive", OPTION_FLAG, &settings.launcher.passive, NULL,
+        {"passive", OPTION_FLAG, &settings.launcher.options.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
         {"folded", OPTION_TEXT, &settings.folded, "FILE", "Also write stacks for a flame graph"},
         {"pprof", OPTION_TEXT, &settings.pprof, "FILE", "Also write a pprof profile"},
         {"html", OPTION_OUTPUT, &settings.html, "FILE", "Also write a page with a flame graph"},
+        SOCKET_OPTION(settings.socket),
     };
     struct operands operands;
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, &operands);
 
     if (status != OPTIONS_PARSED)
         return status;
-    if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.pid))
+    if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.options.pid))
         return command_misused(command, "give the ID of one process");
-    if (!proc_check_target(settings.launcher.pid) || !command_prepare_output(settings.folded) ||
-        !command_prepare_output(settings.pprof))
+    if (!proc_check_target(settings.launcher.options.pid) ||
+        !command_prepare_output(settings.folded) || !command_prepare_output(settings.pprof))
         return STATUS_FAILED;
     /* A second Ctrl-C ends us, and the helper with us. */
     sigaction(
@@ -141,7 +150,7 @@ const struct command explain_command = {
     .name = "explain",
     .summary = "Name the variable whose memory grows, and the line that keeps it",
     .operands = "PID",
-    .examples = "  sudo memcreep explain 4182\n"
+    .examples = "  memcreep explain 4182\n"
                 "  sudo memcreep explain --duration 2m --pprof leak.pb.gz 4182\n"
                 "  sudo memcreep explain --passive --json 4182 | jq '.sites[0]'\n",
     .run = run,

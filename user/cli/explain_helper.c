@@ -9,24 +9,45 @@
 #include "output/explanation.h"
 #include "output/json.h"
 
+/* Three numbers with colons between: the audience, and the viewer's user and group. */
+static void take_audience(struct explain_options *settings, const char *text)
+{
+    unsigned long numbers[3] = {0};
+    char *end = (char *)text;
+
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        numbers[i] = strtoul(end + (*end == ':'), &end, 10);
+    settings->audience = (enum audience)numbers[0];
+    settings->viewer = (struct viewer){(uid_t)numbers[1], (gid_t)numbers[2]};
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct explain_options settings = {.stop_fd = STDIN_FILENO};
+    struct explain_options settings = {0};
+    struct explain_sockets sockets = {STDIN_FILENO, -1};
+    const char *start_ticks = "0", *audience = "0";
     const struct command_option options[] = {
         {"pid", OPTION_PID, &settings.pid, "PID", "The process"},
+        {"start-ticks", OPTION_TEXT, &start_ticks, "N", "When it started"},
         {"duration", OPTION_DURATION, &settings.seconds, "D", "For how long"},
+        {"audience", OPTION_TEXT, &audience, "N:UID:GID", "For whom"},
         {"passive", OPTION_FLAG, &settings.passive, NULL, "No allocator probes"},
+        {"borrow-memory", OPTION_FLAG, &settings.borrows_memory, NULL, "The launcher opens it"},
     };
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);
-    char problem[256];
+    char problem[512];
 
     if (status != OPTIONS_PARSED)
         return status;
     if (!settings.pid || settings.seconds <= 0)
         return command_misused(command, "this is run by memcreep explain");
     child_restrain_self();
+    settings.start_ticks = strtoull(start_ticks, NULL, 10);
+    take_audience(&settings, audience);
+    if (settings.borrows_memory)
+        child_receive(STDIN_FILENO, &(char){0}, 1, &sockets.lender_fd);
 
-    struct explanation *explanation = explain(&settings, problem, sizeof(problem));
+    struct explanation *explanation = explain(&settings, sockets, problem, sizeof(problem));
     json_t *answer = explanation ? explanation_to_json(explanation)
                                  : json_pack("{so}", "problem", json_text(problem));
 

@@ -1,11 +1,14 @@
 /* memcreep report: what the daemon recorded. */
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "cli/command.h"
 #include "output/html.h"
 #include "output/json.h"
 #include "output/report.h"
+#include "socket/client.h"
 #include "store/reader.h"
 
 struct listing {
@@ -14,6 +17,7 @@ struct listing {
     json_t *json;     /* NULL for text */
     struct page page; /* Unopened without --html */
     size_t count;
+    struct client client;
 };
 
 static void show(void *context, const struct record *record)
@@ -26,7 +30,7 @@ static void show(void *context, const struct record *record)
         json_array_append_new(listing->json, report_json(record));
     } else if (listing->in_full) {
         fputs(listing->count ? "\n" : "", listing->out);
-        report_print(listing->out, record);
+        report_print(listing->out, record, listing->client.explains);
     } else {
         if (!listing->count)
             report_print_list_heading(listing->out);
@@ -35,13 +39,48 @@ static void show(void *context, const struct record *record)
     listing->count++;
 }
 
+/* The history itself for those who may read it, and otherwise what the daemon tells this user. */
+static bool visit(struct listing *listing, const char *state_dir,
+                  const struct record_filter *filter)
+{
+    struct client *client = &listing->client;
+    struct request request = {ASK_REPORT,
+                              filter->pid,
+                              filter->id,
+                              .since_wall_seconds = filter->since_wall_seconds,
+                              .until_wall_seconds = filter->until_wall_seconds,
+                              .with_series = listing->in_full || listing->page.out};
+    bool must_ask = client->path;
+    char problem[HISTORY_PROBLEM_SIZE];
+
+    text_copy(request.job, sizeof(request.job), filter->job ?: "");
+    request.with_explanations = request.with_series || listing->json;
+    client->path = client->path ?: DEFAULT_SOCKET;
+    if (must_ask || (!state_dir && !history_is_readable(DEFAULT_STATE_DIR))) {
+        if (client_report(client, &request, show, listing))
+            return true;
+        if (must_ask || client->has_answered || geteuid() != 0) {
+            log_error("%s%s", client->problem,
+                      client->has_answered
+                          ? ""
+                          : ". Without one, launch the job through memcreep watch --explain");
+            return false;
+        }
+    }
+    if (history_visit(state_dir ?: DEFAULT_STATE_DIR, filter, request.with_series, show, listing,
+                      problem))
+        return true;
+    log_error("%s", problem);
+    return false;
+}
+
 static int list(struct listing *listing, const char *state_dir, const struct record_filter *filter,
                 const char *html)
 {
     if (html && page_open(&listing->page, "Memory report"))
         return STATUS_FAILED;
 
-    bool read = history_visit(state_dir, filter, listing->in_full || html, show, listing);
+    bool read = visit(listing, state_dir, filter);
 
     if (html && read && !listing->count)
         page_element(&listing->page, "p", "No episodes.");
@@ -61,8 +100,7 @@ static int list(struct listing *listing, const char *state_dir, const struct rec
 static int run(const struct command *command, int argc, char **argv)
 {
     struct record_filter filter = {.since_wall_seconds = NAN, .until_wall_seconds = NAN};
-    const char *state_dir = DEFAULT_STATE_DIR;
-    const char *html = NULL;
+    const char *state_dir = NULL, *html = NULL, *socket = NULL;
     bool json = false;
     const struct command_option options[] = {
         {"job", OPTION_TEXT, &filter.job, "JOB", "Print those of this job, by ID, KIND:ID or name"},
@@ -72,6 +110,7 @@ static int run(const struct command *command, int argc, char **argv)
         {"until", OPTION_TIME, &filter.until_wall_seconds, "TIME",
          "Only those that had begun by then"},
         {"state-dir", OPTION_TEXT, &state_dir, "DIR", "The daemon's (" DEFAULT_STATE_DIR ")"},
+        SOCKET_OPTION(socket),
         {"json", OPTION_FLAG, &json, NULL, "Print JSON"},
         {"html", OPTION_OUTPUT, &html, "FILE", "Also write a page to attach to a bug report"},
     };
@@ -89,7 +128,8 @@ static int run(const struct command *command, int argc, char **argv)
     size_t size = 0;
     struct listing listing = {.out = open_memstream(&text, &size),
                               .in_full = id || filter.job || filter.pid,
-                              .json = json ? json_array() : NULL};
+                              .json = json ? json_array() : NULL,
+                              .client.path = socket};
 
     status = listing.out ? list(&listing, state_dir, &filter, html) : STATUS_FAILED;
     if (listing.out && fclose(listing.out) == 0)
@@ -103,8 +143,8 @@ const struct command report_command = {
     .name = "report",
     .summary = "Show what the daemon recorded, also of jobs that have ended",
     .operands = "[ID]",
-    .examples = "  sudo memcreep report --since 2d\n"
-                "  sudo memcreep report --job 77314 --html 77314.html\n"
-                "  sudo memcreep report --json --since 2025-03-01 --until 2025-03-02T12:00:00Z\n",
+    .examples = "  memcreep report --since 2d\n"
+                "  memcreep report --job 77314 --html 77314.html\n"
+                "  memcreep report --json --since 2025-03-01 --until 2025-03-02T12:00:00Z\n",
     .run = run,
 };

@@ -10,14 +10,19 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "cli/monitor_options.h"
+#include "explain/attended.h"
+#include "host/access.h"
+#include "host/ending.h"
 #include "host/launch.h"
 #include "monitor/system_sources.h"
+#include "output/explanation.h"
 #include "output/html.h"
 #include "output/journal.h"
 #include "output/json.h"
 #include "output/on_risk.h"
 #include "output/watch_json.h"
 #include "output/watch_text.h"
+#include "socket/client.h"
 #include "watch/recorder.h"
 
 struct watch_settings {
@@ -25,6 +30,8 @@ struct watch_settings {
     struct launch_options launch; /* argv is NULL for `watch PID` */
     struct on_risk_options on_risk;
     double duration_seconds;
+    bool explains;
+    double explain_seconds;
     bool json;
     bool fail_on_growth;
     const char *html;
@@ -41,6 +48,7 @@ struct watch {
     struct pollfd fds[FD_COUNT];
     struct monitor *monitor;
     struct on_risk *on_risk;
+    struct attended *attended; /* NULL without --explain */
     struct recorder recorder;
     struct journal journal;
     struct watch_text text;
@@ -56,6 +64,9 @@ static int parse(const struct command *command, int argc, char **argv, struct wa
          "Judge host memory against this limit"},
         {"fail-on-growth", OPTION_FLAG, &s->fail_on_growth, NULL,
          "Exit with 3 if it ends growing or full"},
+        {"explain", OPTION_FLAG, &s->explains, NULL, "Name what holds the memory, once it grows"},
+        {"explain-duration", OPTION_CAPTURE, &s->explain_seconds, "D",
+         "Look for at most this long at a time (30s)"},
         ON_RISK_OPTIONS(s->on_risk),
         {"user", OPTION_TEXT, &s->launch.user, "NAME", "Who runs COMMAND (under sudo, its caller)"},
         {"json", OPTION_FLAG, &s->json, NULL, "Print one JSON object a line"},
@@ -94,6 +105,13 @@ static void flush(struct watch *watch)
         watch->write_error = -err;
 }
 
+static void record(struct watch *watch, struct snapshot *snapshot)
+{
+    recorder_add(&watch->recorder, snapshot);
+    if (snapshot->sources[SOURCE_BPF].state != SOURCE_UP)
+        recorder_count_kills(&watch->recorder, node_read_oom_kills());
+}
+
 /* Returns the time of the sample, or NAN if there is no point in taking another. */
 static double sample(struct watch *watch)
 {
@@ -105,7 +123,9 @@ static double sample(struct watch *watch)
     double seconds = snapshot->seconds;
 
     on_risk_consider(watch->on_risk, snapshot);
-    recorder_add(&watch->recorder, snapshot);
+    record(watch, snapshot);
+    if (watch->attended)
+        attended_consider(watch->attended, snapshot);
     journal_note_health(&watch->journal, snapshot);
     if (snapshot->jobs.count && watch->settings->json)
         json_print_line(stdout, watch_json_sample(snapshot, watch->pid));
@@ -134,7 +154,7 @@ static void take_last_events(struct watch *watch)
         bool is_pending = watched_gpu_oom(snapshot)->is_pending;
 
         if (snapshot)
-            recorder_add(&watch->recorder, snapshot);
+            record(watch, snapshot);
         snapshot_unref(snapshot);
         if (!is_pending)
             return;
@@ -142,10 +162,46 @@ static void take_last_events(struct watch *watch)
     }
 }
 
+/* Returns false if the page could not be saved. */
+static bool write_summary(struct watch *watch, struct summary *summary)
+{
+    const struct job_view *job = summary->job;
+    json_t *json = watch->attended ? attended_finish(watch->attended, summary) : NULL;
+    struct explanation *explanation = explanation_from_json(json);
+    struct next_step next_step;
+
+    /* Its advice is on the options of `explain`, and we have looked again by ourselves. */
+    if (explanation) {
+        free(explanation->next);
+        explanation->next = NULL;
+    }
+    summary->explanation = explanation;
+    if (verdict_is_alarm(&job->memory.lead->verdict) && !summary->exited &&
+        !(explanation && (explanation->holders.count || explanation->sites.count))) {
+        next_step =
+            access_next_step(job->finding.pid, access_to(job->finding.pid) != ACCESS_GRANTED &&
+                                                   client_daemon_explains(DEFAULT_SOCKET));
+        summary->next_step = next_step.text;
+    }
+    if (watch->settings->json)
+        json_print_line(stdout, watch_json_summary(summary, json));
+    else
+        watch_text_summary(&watch->text, summary);
+    flush(watch);
+
+    bool saved = !watch->settings->html || !html_save_watch(watch->settings->html, summary);
+
+    explanation_free(explanation);
+    json_decref(json);
+    return saved;
+}
+
 /* Returns the exit status that the watch itself has earned. */
 static int summarize(struct watch *watch)
 {
     bool exited = has_exited(watch);
+    struct ending ending =
+        exited ? ending_read(watch->pid, watch->fds[EXIT_FD].fd) : UNKNOWN_ENDING;
 
     if (exited)
         take_last_events(watch);
@@ -154,15 +210,11 @@ static int summarize(struct watch *watch)
         return STATUS_FAILED;
     }
 
-    struct summary summary = recorder_summary(&watch->recorder, watch->pid, exited);
+    struct summary summary =
+        recorder_summary(&watch->recorder, watch->pid, exited ? &ending : NULL);
     bool growing = verdict_is_growing_or_full(&summary.job->memory.lead->verdict);
 
-    if (watch->settings->json)
-        json_print_line(stdout, watch_json_summary(&summary));
-    else
-        watch_text_summary(&watch->text, &summary);
-    flush(watch);
-    if (watch->settings->html && html_save_watch(watch->settings->html, &summary))
+    if (!write_summary(watch, &summary))
         return STATUS_FAILED;
     /* A reader that has had enough, such as head, is no failure. */
     if (watch->write_error && watch->write_error != EPIPE) {
@@ -200,9 +252,13 @@ static bool start(struct watch *watch)
     options.root_pid = watch->pid;
     watch->monitor = monitor_new(&options, system_sources_new(&options), NULL);
     watch->on_risk = on_risk_new(&watch->settings->on_risk);
-    if (!watch->on_risk)
-        log_error("out of memory");
-    return watch->monitor && watch->on_risk;
+    if (watch->settings->explains)
+        watch->attended = attended_new(&(struct attended_options){
+            watch->pid, watch->settings->explain_seconds, options.detector.min_growth_bytes});
+    if (watch->on_risk && (watch->attended || !watch->settings->explains))
+        return watch->monitor;
+    log_error("out of memory");
+    return false;
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -211,7 +267,8 @@ static int run(const struct command *command, int argc, char **argv)
     struct watch_settings settings = {.monitor =
                                           monitor_options_default(1, detector_interactive_defaults),
                                       .on_risk = ON_RISK_DEFAULTS,
-                                      .duration_seconds = INFINITY};
+                                      .duration_seconds = INFINITY,
+                                      .explain_seconds = 30};
     struct launch launch = {0};
     int status = parse(command, argc, argv, &settings);
 
@@ -230,6 +287,7 @@ static int run(const struct command *command, int argc, char **argv)
         follow(&watch);
         status = summarize(&watch);
     }
+    attended_free(watch.attended);
     monitor_free(watch.monitor);
     recorder_clear(&watch.recorder);
     if (launch.pid)
@@ -242,8 +300,8 @@ const struct command watch_command = {
     .name = "watch",
     .summary = "Follow one process and its descendants",
     .operands = "PID | -- COMMAND...",
-    .examples = "  sudo memcreep watch 4182\n"
-                "  sudo memcreep watch -- .venv/bin/python train.py\n"
+    .examples = "  memcreep watch --explain --html leak.html -- python train.py\n"
+                "  memcreep watch 4182\n"
                 "  memcreep watch --on-risk 'kill -USR1 $MEMCREEP_PID' -- python train.py\n"
                 "  memcreep watch --json --duration 10m --fail-on-growth 4182 >run.jsonl\n",
     .run = run,

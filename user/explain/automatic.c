@@ -4,136 +4,199 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/macros.h"
-#include "base/worker.h"
-#include "explain/launcher.h"
+#include "explain/turn.h"
+#include "host/proc.h"
 
-#define REMEMBERED_JOBS  1024
-#define DURATIONS_APART  10 /* So growth is captured for at most a tenth of the node's time */
-#define MAX_ANSWER_BYTES (8 * MIB)
+#define MAX_JOBS        1024
+#define DURATIONS_APART 10   /* So growth is explained for at most a tenth of the node's time */
+#define KEPT_SECONDS    3600 /* After a job's last episode, so that flapping buys it no more runs */
 
-#define SHORTEST_SECONDS 5 /* Less than this shows no trend */
-
-struct explained {
-    struct job_key job;
-    double detected_boot_seconds;
-    bool was_at_risk;
+struct scheduled_job {
+    struct episode episode; /* Its latest */
+    struct schedule schedule;
+    double seen_seconds;
 };
 
 struct explainer {
     struct explainer_options options;
-    struct worker *worker;
-    atomic_bool busy;
-    atomic_bool stopping;
-    struct episode episode; /* The worker's while it is busy */
-    double next_boot_seconds;
-    struct explained explained[REMEMBERED_JOBS];
-    size_t explained_count;
+    ARRAY_OF(struct scheduled_job *) jobs;
+    struct run *run;
+    struct scheduled_job *running; /* The job of that run */
+    struct episode episode;        /* And the episode that it was begun for */
+    double next_growth_seconds;
 };
-
-/* The heap can be read only while the job lives. */
-static double capture_seconds(const struct explainer *explainer, const struct episode *episode)
-{
-    double seconds = explainer->options.duration_seconds;
-
-    return episode->verdict.risk.level == RISK_NEAR
-               ? fmin(seconds, fmax(episode->verdict.seconds_to_limit / 2, SHORTEST_SECONDS))
-               : seconds;
-}
-
-static void explain(void *context, void *item)
-{
-    struct explainer *explainer = context;
-    const struct episode *episode = item;
-    struct launcher launcher = {.pid = episode->pid,
-                                .seconds = capture_seconds(explainer, episode),
-                                .passive = explainer->options.passive,
-                                .max_answer_bytes = MAX_ANSWER_BYTES};
-    bool started = launcher_start(&launcher);
-
-    while (started && !atomic_load(&explainer->stopping) && launcher_wait(&launcher, 100))
-        continue;
-
-    json_t *json =
-        started && !atomic_load(&explainer->stopping) ? launcher_answer(&launcher) : NULL;
-
-    if (json)
-        explainer->options.on_answer(explainer->options.context, episode, launcher.text);
-    else if (!atomic_load(&explainer->stopping))
-        log_warning("pid %d could not be explained", episode->pid);
-    json_decref(json);
-    launcher_end(&launcher);
-    atomic_store(&explainer->busy, false);
-}
 
 struct explainer *explainer_new(const struct explainer_options *options)
 {
     struct explainer *explainer = calloc(1, sizeof(*explainer));
 
-    if (!explainer)
-        return NULL;
-    explainer->options = *options;
-    explainer->worker = worker_new("explainer", 1, explain, explainer);
-    if (explainer->worker)
-        return explainer;
-    free(explainer);
-    return NULL;
+    if (explainer)
+        explainer->options = *options;
+    return explainer;
+}
+
+static void release_run(struct explainer *explainer)
+{
+    run_release(explainer->run);
+    explainer->run = NULL;
+    explainer->running = NULL;
+}
+
+static void take_answer(struct explainer *explainer)
+{
+    const struct run *run = explainer->run;
+
+    if (!run || !run_is_over(explainer->run))
+        return;
+    if (!run_answer(run))
+        log_warning("pid %d could not be explained: %s", explainer->episode.pid, run_problem(run));
+    /* A later episode of the job has a schedule of its own by now. */
+    if (explainer->episode.detected_boot_seconds ==
+                explainer->running->episode.detected_boot_seconds
+            ? turn_end(&explainer->running->schedule, run)
+            : run_answer(run) != NULL)
+        explainer->options.on_answer(explainer->options.context, &explainer->episode,
+                                     run_answer(run));
+    release_run(explainer);
 }
 
 void explainer_free(struct explainer *explainer)
 {
     if (!explainer)
         return;
-    atomic_store(&explainer->stopping, true);
-    if (worker_finish(explainer->worker, 10))
-        free(explainer);
+    take_answer(explainer);
+    release_run(explainer);
+    ARRAY_EACH(job, &explainer->jobs)
+        free(*job);
+    free(explainer->jobs.items);
+    free(explainer);
 }
 
-static bool needs_explaining(const struct explainer *explainer, const struct episode *episode,
-                             const struct snapshot *snapshot)
+static struct scheduled_job *job_of(struct explainer *explainer, const struct job_key *key)
 {
-    bool is_at_risk = verdict_is_at_risk(&episode->verdict);
+    ARRAY_EACH(job, &explainer->jobs)
+        if (same_job(&(*job)->episode.job, key))
+            return *job;
 
-    /* Its PID is trusted only if it was seen at this very tick. */
-    if (episode->outcome != OUTCOME_ONGOING || episode->explained || !episode->pid ||
-        episode->seen_wall_seconds != snapshot->wall_seconds)
-        return false;
-    /* A job at risk may not live until the pause between two captures is over. */
-    if (!is_at_risk && snapshot->boot_seconds < explainer->next_boot_seconds)
-        return false;
-    for (size_t i = 0; i < MIN(explainer->explained_count, REMEMBERED_JOBS); i++) {
-        const struct explained *done = &explainer->explained[i];
+    struct scheduled_job *job = calloc(1, sizeof(*job));
 
-        if (same_job(&done->job, &episode->job) &&
-            (done->was_at_risk == is_at_risk ||
-             done->detected_boot_seconds == episode->detected_boot_seconds))
-            return false;
+    if (job && ARRAY_ADD(&explainer->jobs, MAX_JOBS, job))
+        return job;
+    free(job);
+    return NULL;
+}
+
+static void note_episode(struct explainer *explainer, const struct episode *episode,
+                         const struct snapshot *snapshot)
+{
+    struct scheduled_job *job = job_of(explainer, &episode->job);
+    struct outlook outlook = turn_outlook(&episode->verdict, snapshot->seconds);
+
+    if (!job)
+        return;
+
+    bool is_new = job->episode.detected_boot_seconds != episode->detected_boot_seconds;
+
+    if (is_new)
+        job->schedule = (struct schedule){explainer->options.duration_seconds,
+                                          .outlook.seconds = job->schedule.outlook.seconds,
+                                          .spent_seconds = job->schedule.spent_seconds};
+    job->episode = *episode;
+    job->seen_seconds = snapshot->seconds;
+    schedule_update(&job->schedule, &outlook);
+    /* By the daemon before this one. */
+    if (is_new && episode->explained) {
+        schedule_begin(&job->schedule, 0);
+        schedule_end(&job->schedule, YIELD_FINDING);
     }
-    return true;
+}
+
+static void forget_old_jobs(struct explainer *explainer, double seconds)
+{
+    for (size_t i = explainer->jobs.count; i-- > 0;) {
+        struct scheduled_job *job = explainer->jobs.items[i];
+
+        if (job == explainer->running || seconds - job->seen_seconds < KEPT_SECONDS)
+            continue;
+        explainer->jobs.items[i] = explainer->jobs.items[--explainer->jobs.count];
+        free(job);
+    }
+}
+
+static bool is_at_risk(const struct scheduled_job *job)
+{
+    return job->schedule.outlook.need == NEED_AT_RISK;
+}
+
+/* A job at risk comes first, then one that has had no turn, then the nearest to its limit. */
+static bool comes_before(const struct scheduled_job *a, const struct scheduled_job *b)
+{
+    return (ORDER(is_at_risk(b), is_at_risk(a)) ?: ORDER(!b->schedule.tried_need, !a->schedule.tried_need)
+                ?: ORDER(fmin(a->episode.verdict.seconds_to_limit, INFINITY),
+                         fmin(b->episode.verdict.seconds_to_limit, INFINITY))) < 0;
+}
+
+static struct scheduled_job *choose(const struct explainer *explainer, double seconds)
+{
+    struct scheduled_job *chosen = NULL;
+
+    ARRAY_EACH(place, &explainer->jobs) {
+        struct scheduled_job *job = *place;
+
+        /* Its PID is trusted only if it was seen at this very tick. */
+        if (job != explainer->running && job->seen_seconds == seconds &&
+            (is_at_risk(job) || seconds >= explainer->next_growth_seconds) &&
+            schedule_due(&job->schedule) > 0 && (!chosen || comes_before(job, chosen)))
+            chosen = job;
+    }
+    return chosen;
+}
+
+static bool must_give_way(const struct explainer *explainer, double seconds)
+{
+    const struct scheduled_job *job = explainer->running, *other = choose(explainer, seconds);
+
+    return (job->seen_seconds == seconds && schedule_is_overtaken(&job->schedule)) ||
+           (other && is_at_risk(other) && !is_at_risk(job));
+}
+
+static void begin(struct explainer *explainer, struct scheduled_job *job, double seconds)
+{
+    const struct episode *episode = &job->episode;
+    struct explain_options options = {.pid = episode->pid, .passive = explainer->options.passive};
+    struct proc_status status;
+
+    /* So that the job's owner can be shown the answer. */
+    if (episode->description.has_owner && episode->description.owner_uid != 0 &&
+        !proc_read_status(episode->pid, &status)) {
+        options.audience = AUDIENCE_VIEWER_IF_OPEN;
+        options.viewer = (struct viewer){episode->description.owner_uid, status.gid};
+    }
+    explainer->run = turn_begin(explainer->options.queue, &job->schedule, options);
+    if (!explainer->run)
+        return;
+    log_info("explaining pid %d (%s)", episode->pid, episode->comm);
+    explainer->running = job;
+    explainer->episode = *episode;
+    explainer->next_growth_seconds =
+        seconds + DURATIONS_APART * explainer->options.duration_seconds;
 }
 
 void explainer_consider(struct explainer *explainer, const struct snapshot *snapshot)
 {
-    const struct episode *chosen = NULL;
-
-    if (atomic_load(&explainer->busy))
-        return;
-    ARRAY_EACH(view, &snapshot->episodes) {
-        const struct episode *episode = &view->episode;
-
-        if (needs_explaining(explainer, episode, snapshot) &&
-            (!chosen ||
-             episode->verdict.seconds_to_limit < fmin(chosen->verdict.seconds_to_limit, INFINITY)))
-            chosen = episode;
+    ARRAY_EACH(view, &snapshot->episodes)
+        if (view->episode.outcome == OUTCOME_ONGOING && view->episode.pid &&
+            view->episode.seen_wall_seconds == snapshot->wall_seconds)
+            note_episode(explainer, &view->episode, snapshot);
+    take_answer(explainer);
+    forget_old_jobs(explainer, snapshot->seconds);
+    if (explainer->run && must_give_way(explainer, snapshot->seconds)) {
+        schedule_abandon(&explainer->running->schedule);
+        release_run(explainer);
     }
-    if (!chosen)
-        return;
-    log_info("explaining pid %d (%s)", chosen->pid, chosen->comm);
-    explainer->episode = *chosen;
-    explainer->explained[explainer->explained_count++ % REMEMBERED_JOBS] = (struct explained){
-        chosen->job, chosen->detected_boot_seconds, verdict_is_at_risk(&chosen->verdict)};
-    explainer->next_boot_seconds =
-        snapshot->boot_seconds + DURATIONS_APART * explainer->options.duration_seconds;
-    atomic_store(&explainer->busy, true);
-    worker_submit(explainer->worker, &explainer->episode);
+
+    struct scheduled_job *chosen = explainer->run ? NULL : choose(explainer, snapshot->seconds);
+
+    if (chosen)
+        begin(explainer, chosen, snapshot->seconds);
 }

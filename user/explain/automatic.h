@@ -1,15 +1,14 @@
-/*
- * For the daemon: explains jobs, one at a time. A job gets one turn for growth and one for risk,
- * but only one in an episode.
- */
+/* For the daemon: explains the jobs that grow or are at risk, one at a time. */
 #pragma once
 
+#include "explain/queue.h"
 #include "model/snapshot.h"
 
 struct explainer_options {
+    struct queue *queue; /* Borrowed */
     bool passive;
     double duration_seconds;
-    /* Called on the explainer's own thread. */
+    /* The answer takes the place of any earlier one for that episode. */
     void (*on_answer)(void *context, const struct episode *episode, const char *json);
     void *context;
 };
@@ -18,8 +17,8 @@ struct explainer;
 
 struct explainer *explainer_new(const struct explainer_options *options);
 
-/* Ends any capture that is going on. */
+/* Ends any run that is going on. */
 void explainer_free(struct explainer *explainer);
 
-/* Starts on the job that is nearest to its limit, unless it is too soon after the last. */
+/* Passes on an answer that has come, and starts on the job that is nearest to its limit. */
 void explainer_consider(struct explainer *explainer, const struct snapshot *snapshot);

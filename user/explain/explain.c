@@ -7,7 +7,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "explain/assembly.h"
+#include "explain/python/versions.h"
 #include "explain/rank/sites.h"
+#include "host/inspect.h"
 
 /* Holders and sites are two views of the same memory, so the larger counts and not their sum. */
 static void account_for_growth(struct assembly *assembly)
@@ -58,6 +60,11 @@ static void note_gaps(struct capture *capture)
     if (capture->parsers.any_failed)
         sentences_add(&capture->notes, "The parser of the job's libraries crashed or hung, so some "
                                        "frames may be missing.");
+    if (capture->was_starting)
+        sentences_add(&capture->notes,
+                      "The job was still importing modules. Try again once it is at work.");
+    if (!status.has_probes)
+        return;
     if (file_read(balancing, sizeof(balancing), "/proc/sys/kernel/numa_balancing") > 0 &&
         *balancing != '0')
         sentences_add(&capture->notes,
@@ -77,6 +84,33 @@ static void note_first_touches(struct explanation *explanation)
                       "not the one whose memory stays there.");
 }
 
+/* The process that the answer is about. The first may be only a shell or a launcher. */
+static struct traced_process *main_process(const struct explanation *explanation,
+                                           const struct capture *capture)
+{
+    pid_t pid = explanation->holders.count   ? explanation->holders.items->pid
+                : explanation->sites.count   ? explanation->sites.items->pid
+                : explanation->largest.count ? explanation->largest.items->pid
+                                             : 0;
+
+    ARRAY_EACH(process, &capture->processes)
+        if (traced_pid(*process) == pid && !(*process)->ended)
+            return *process;
+    return capture->processes.items[0];
+}
+
+static void name_program(struct explanation *explanation, struct traced_process *process)
+{
+    char name[NAME_SIZE];
+
+    inspect_name(traced_pid(process), name);
+    if (!target_is_running(&process->target))
+        return;
+    explanation->script = strdup(name);
+    if (process->python.runtime.layout)
+        python_read_versions(&process->python, &explanation->versions);
+}
+
 static void fill_in(struct explanation *explanation, struct capture *capture)
 {
     struct assembly assembly = {explanation, capture,
@@ -86,6 +120,10 @@ static void fill_in(struct explanation *explanation, struct capture *capture)
     explanation->comm = strdup(capture->processes.items[0]->target.reading.comm);
     explanation->seconds = capture->ended_seconds - capture->began_seconds;
     explanation->cut_short = capture->cut_short;
+    explanation->was_starting = capture->was_starting;
+    explanation->lacks_probes = !tracer_status(capture->tracer).has_probes;
+    explanation->viewer_uid =
+        capture->options.audience == AUDIENCE_CALLER ? NAN : (double)capture->options.viewer.uid;
     assembly_add_sites(&assembly);
     assembly_add_pools(&assembly);
     assembly_add_holders(&assembly);
@@ -96,18 +134,20 @@ static void fill_in(struct explanation *explanation, struct capture *capture)
     assembly_label_sites(&assembly);
     sources_release(&assembly.sources);
     explanation->role = traced_role(capture->processes.items[0]);
+    name_program(explanation, main_process(explanation, capture));
     note_gaps(capture);
     explanation->notes = capture->notes;
     capture->notes = (struct sentences){0};
     note_first_touches(explanation);
 }
 
-struct explanation *explain(const struct explain_options *options, char *problem, size_t size)
+struct explanation *explain(const struct explain_options *options, struct explain_sockets sockets,
+                            char *problem, size_t size)
 {
     struct explanation *explanation = NULL;
-    struct capture capture = {0};
+    struct capture capture = {.options = *options, .sockets = sockets};
 
-    if (capture_run(&capture, options, problem, size) == 0) {
+    if (capture_run(&capture, problem, size) == 0) {
         explanation = calloc(1, sizeof(*explanation));
         if (explanation)
             fill_in(explanation, &capture);

@@ -8,4 +8,5 @@
 #include "explain/capture/capture.h"
 
 /* The caller frees the result. NULL on failure, which `problem` then describes. */
-struct explanation *explain(const struct explain_options *options, char *problem, size_t size);
+struct explanation *explain(const struct explain_options *options, struct explain_sockets sockets,
+                            char *problem, size_t size);

@@ -82,17 +82,25 @@ void inspect_find_pod(const char *folder, const char *uid, struct job_descriptio
     closedir(pods);
 }
 
+void inspect_name(pid_t pid, char name[NAME_SIZE])
+{
+    char text[4096];
+    ssize_t length = file_read(text, sizeof(text), "/proc/%d/cmdline", pid);
+
+    *name = '\0';
+    if (length > 0)
+        inspect_name_from_cmdline(name, text, (size_t)length);
+}
+
 void inspect_describe(const struct job_key *job, pid_t pid, struct job_description *description)
 {
     struct proc_status status;
     struct passwd entry;
     struct passwd *found = NULL;
     char text[4096];
-    ssize_t length = file_read(text, sizeof(text), "/proc/%d/cmdline", pid);
 
     *description = (struct job_description){0};
-    if (length > 0)
-        inspect_name_from_cmdline(description->name, text, (size_t)length);
+    inspect_name(pid, description->name);
     if (proc_read_status(pid, &status) == 0) {
         if (getpwuid_r(status.uid, &entry, text, sizeof(text), &found) == 0 && found)
             text_copy(description->user, NAME_SIZE, found->pw_name);

@@ -27,3 +27,6 @@ int inspect_parse_sharing(const char *smaps_rollup, struct sharing *sharing);
 
 /* Holds the process's mmap lock for about 7 ms a GiB. Returns 0 or a negative errno. */
 int inspect_sharing(pid_t pid, struct sharing *sharing);
+
+/* The name of the process's script or program; empty if it has gone. */
+void inspect_name(pid_t pid, char name[NAME_SIZE]);

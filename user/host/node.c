@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "host/fields.h"
@@ -33,4 +34,18 @@ void node_read_boot_id(char id[BOOT_ID_SIZE])
 {
     file_read(id, BOOT_ID_SIZE, "/proc/sys/kernel/random/boot_id");
     id[strcspn(id, "\n")] = '\0';
+}
+
+void node_read_name(char name[HOST_SIZE])
+{
+    if (gethostname(name, HOST_SIZE))
+        *name = '\0';
+}
+
+double node_read_oom_kills(void)
+{
+    char text[16384];
+
+    file_read(text, sizeof(text), "/proc/vmstat");
+    return field_number(text, "oom_kill");
 }

@@ -1,6 +1,8 @@
 /* The node as a whole. */
 #pragma once
 
+#include "model/job.h"
+
 #define BOOT_ID_SIZE 40
 
 struct node_memory {
@@ -19,3 +21,8 @@ double node_read_max_mappings(void);
 
 /* Differs after each reboot. Empty if unknown. */
 void node_read_boot_id(char id[BOOT_ID_SIZE]);
+
+void node_read_name(char name[HOST_SIZE]);
+
+/* How many processes the kernel has killed for lack of memory since boot; NAN if unknown. */
+double node_read_oom_kills(void);

@@ -20,25 +20,25 @@
 #define HOST_NAMESPACE_INODE 0xEFFFFFFC
 
 /* As proc(5) numbers them. */
-enum { PPID = 4, FLAGS = 9, THREADS = 20, START = 22, RSS = 24, START_STACK = 28 };
+enum { PPID = 4, FLAGS = 9, THREADS = 20, START = 22, RSS = 24, START_STACK = 28, EXIT = 52 };
 
 int proc_parse_stat(const char *text, struct proc_stat *stat)
 {
     /* The name may hold anything, brackets too, but nothing after it does. */
     const char *open = strchr(text, '(');
     const char *close = strrchr(text, ')');
-    unsigned long long field[START_STACK + 1];
+    unsigned long long field[EXIT + 1];
 
     if (!open || !close || close < open || close[1] != ' ' || !close[2])
         return -EINVAL;
 
     const char *next = close + 3;
 
-    for (int i = PPID; i <= START_STACK; i++) {
+    for (int i = PPID; i <= EXIT; i++) {
         char *end;
 
         field[i] = strtoull(next, &end, 10);
-        if (end == next)
+        if (end == next && i <= START_STACK)
             return -EINVAL;
         next = end;
     }
@@ -51,6 +51,7 @@ int proc_parse_stat(const char *text, struct proc_stat *stat)
         .start_ticks = field[START],
         .stack_address = field[START_STACK],
         .rss_bytes = (double)field[RSS] * getpagesize(),
+        .exit_status = (int)(field[EXIT] & 0xffff),
     };
     text_copy(stat->comm, MIN(sizeof(stat->comm), (size_t)(close - open)), open + 1);
     return 0;

@@ -18,6 +18,7 @@ struct proc_stat {
     uint64_t start_ticks;
     uint64_t stack_address; /* Changes at exec; 0 for other users' processes */
     double rss_bytes;
+    int exit_status; /* Of a zombie, as wait() gives it */
 };
 
 struct proc_status {

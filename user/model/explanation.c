@@ -166,6 +166,8 @@ void explanation_free(struct explanation *explanation)
     sentences_release(&explanation->hints);
     sentences_release(&explanation->notes);
     free(explanation->comm);
+    free(explanation->script);
+    free(explanation->versions.items);
     free(explanation->role);
     free(explanation);
 }

@@ -61,6 +61,7 @@ struct site {
 struct quoted_line {
     struct frame where; /* With no file where it is unknown */
     char *source;
+    bool is_from_source; /* Found by reading the code, and not seen to run */
 };
 
 struct device_bytes {
@@ -130,9 +131,22 @@ struct sentences {
     ARRAY_OF(char *);
 };
 
+struct version {
+    char name[32], number[48]; /* "PyTorch", "2.5.1+cu124" */
+};
+
+struct versions {
+    ARRAY_OF(struct version);
+};
+
 struct explanation {
     pid_t pid;
     char *comm;
+    char *script;
+    struct versions versions;
+    double viewer_uid; /* The user who may read every process that was looked into */
+    bool lacks_probes; /* So no site can have been seen */
+    bool was_starting;
     char *role;
     size_t process_count;
     double seconds;

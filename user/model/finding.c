@@ -6,7 +6,9 @@
 
 static void write_evidence(char *out, const struct finding *finding)
 {
-    static const char *const channels[] = {"", ", mostly through brk", ", mostly through mmap"};
+    static const char *const channels[CHANNEL_COUNT] = {
+        "", ", mostly through brk", ", mostly through mmap", ", mostly through mremap",
+        ", mostly by filling older mappings"};
     static const char *const parts[] = {"", ", in tensors that PyTorch has allocated",
                                         ", outside PyTorch's pool"};
     struct quantity bytes = format_bytes(finding->bytes);

@@ -5,10 +5,17 @@
 #include "model/reading.h"
 #include "model/verdict.h"
 
-enum channel { CHANNEL_UNKNOWN, CHANNEL_BRK, CHANNEL_MMAP };
+enum channel {
+    CHANNEL_UNKNOWN,
+    CHANNEL_BRK,
+    CHANNEL_MMAP,
+    CHANNEL_MREMAP,
+    CHANNEL_FILLING, /* Too little was mapped anew to hold it */
+    CHANNEL_COUNT,
+};
 
 /* Where device memory rises, as far as PyTorch's pool tells. */
-enum device_part { PART_UNKNOWN, PART_TENSORS, PART_OUTSIDE_POOL };
+enum device_part { PART_UNKNOWN, PART_TENSORS, PART_OUTSIDE_POOL, PART_COUNT };
 
 struct finding {
     enum cause cause;
@@ -25,7 +32,9 @@ struct finding {
     enum limit_kind gauge_limit; /* LIMIT_NONE unless a gauge runs out before memory does */
     struct gauge gauge;
     bool gauge_is_estimate;
-    pid_t gauge_pid;             /* 0 if it is no one process's */
+    pid_t gauge_pid;               /* 0 if it is no one process's */
+    enum limit_kind fullest_limit; /* Of the gauges, whether it rises or not */
+    struct gauge fullest;
     unsigned int unknown_limits; /* The set of those that could not be read */
 };
 

@@ -109,3 +109,14 @@ char *growth_in_parts(char *out, size_t size, const struct explanation *explanat
         "%.0f%% is held by these, %.0f%% is free inside malloc, and %.0f%% is unexplained", held,
         in_malloc, 100 - held - in_malloc);
 }
+
+const char *no_sites_in_words(const struct explanation *explanation)
+{
+    if (explanation->cut_short)
+        return "There was too little time to tell what stays.";
+    if (!explanation->lacks_probes)
+        return "No line was seen to allocate memory that stays.";
+    return explanation->holder_search == HOLDERS_NOT_SOUGHT
+               ? "Without probes only Python's variables can be read, and there were none."
+               : "No Python variable was seen to grow.";
+}

@@ -19,3 +19,8 @@ char *holder_processes(char *out, size_t size, const struct holder *holder);
 
 /* "98% is held by these, 0% is free inside malloc, and 2% is unexplained" */
 char *growth_in_parts(char *out, size_t size, const struct explanation *explanation);
+
+/* A sentence on why there is no site. */
+const char *no_sites_in_words(const struct explanation *explanation);
+
+#define FROM_SOURCE_WORDS "the only line there that adds to it; it was not seen to run"

@@ -4,9 +4,11 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #define JOB_ID_SIZE 128
 #define NAME_SIZE   64
+#define HOST_SIZE   65
 
 /* JOB_NODE is what no job accounts for. */
 enum job_kind { JOB_TREE, JOB_SLURM, JOB_POD, JOB_CONTAINER, JOB_UNIT, JOB_NODE, JOB_KIND_COUNT };
@@ -22,6 +24,8 @@ struct job_description {
     char user[NAME_SIZE];
     char pod[NAME_SIZE * 2];
     char pod_namespace[NAME_SIZE];
+    bool has_owner; /* Otherwise only root may be told of the job */
+    uid_t owner_uid;
 };
 
 enum limit_kind {

@@ -4,7 +4,8 @@
 #include "model/episode.h"
 #include "model/sample_buffer.h"
 
-#define RECORD_MAX_SERIES 9 /* The host and eight GPUs */
+#define RECORD_MAX_SERIES    9 /* The host and eight GPUs */
+#define RECORD_MAX_PROCESSES 8
 
 struct record_series {
     enum signal signal;
@@ -12,13 +13,24 @@ struct record_series {
     struct sample_buffer samples; /* On the wall clock */
 };
 
+struct record_process {
+    char label[DEVICE_SIZE];      /* Its ID and its name */
+    struct sample_buffer samples; /* Of its host memory */
+};
+
 struct record {
     long long id;
+    char host[HOST_SIZE]; /* Empty where unknown */
     struct episode episode;
     const char *explanation; /* As JSON, or NULL */
     size_t series_count;     /* These are read only on request */
     struct record_series series[RECORD_MAX_SERIES];
+    size_t process_count; /* The largest, of a job that has several */
+    struct record_process processes[RECORD_MAX_PROCESSES];
 };
+
+/* The record lasts until the visitor returns. */
+typedef void record_visitor(void *context, const struct record *record);
 
 /* Zero, NULL or NAN matches all. */
 struct record_filter {
@@ -27,4 +39,5 @@ struct record_filter {
     pid_t pid;
     double since_wall_seconds;
     double until_wall_seconds;
+    uid_t owner_uid;
 };

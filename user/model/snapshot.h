@@ -39,7 +39,8 @@ struct series_view {
     double device_used_bytes; /* By everyone; for SIGNAL_DEVICE only */
     double reserved_bytes;    /* For SIGNAL_DEVICE_POOL only */
     bool is_from_pool; /* A SIGNAL_DEVICE of the pool's reserved bytes, for want of NVML's figure */
-    const struct sample_buffer *samples; /* NULL unless the monitor was asked for samples */
+    const struct sample_buffer
+        *samples; /* NULL unless asked for, or of a process in a job with an alarm */
 };
 
 /* The memory of a process, a job or the node. Its first series is that of the host. */
@@ -63,6 +64,7 @@ struct process_view {
     struct process_id id;
     char comm[COMM_SIZE];
     struct job_key job;
+    bool is_owners; /* It is of the user who owns its job */
     struct counters counters;
 };
 
@@ -149,6 +151,14 @@ struct snapshot {
 struct snapshot *snapshot_new(void);
 struct snapshot *snapshot_ref(struct snapshot *snapshot);
 void snapshot_unref(struct snapshot *snapshot);
+
+/* The series in `memory` with the same signal and device, or NULL. */
+const struct series_view *memory_twin_of(const struct memory_view *memory,
+                                         const struct series_view *series);
+
+/* The job's processes that carry samples, largest first. Returns how many fit. */
+size_t snapshot_largest_processes(const struct snapshot *snapshot, const struct job_key *job,
+                                  bool only_owners, const struct process_view **out, size_t size);
 
 /* The names in JSON and metrics. */
 extern const char *const source_names[SOURCE_COUNT];

@@ -39,6 +39,20 @@ static void name_process(struct finding *finding, const struct job *job,
     }
 }
 
+/* What is not in brk's heap is in a mapping, but that need not be a new one. */
+static enum channel mapping_channel(const struct job *job, double bytes)
+{
+    double mapped_bytes = 0, remapped_bytes = 0;
+
+    FOR_EACH_MEMBER(process, job) {
+        mapped_bytes += fmax(process->reading.counters.of[COUNTER_MMAP_BYTES], 0);
+        remapped_bytes += fmax(process->reading.counters.of[COUNTER_MREMAP_BYTES], 0);
+    }
+    if (mapped_bytes + remapped_bytes < bytes / 2)
+        return CHANNEL_FILLING;
+    return mapped_bytes < bytes / 2 ? CHANNEL_MREMAP : CHANNEL_MMAP;
+}
+
 void job_cause_update(struct job_cause *cause, const struct job *job, const struct job_name *name,
                       struct verdict *host, const struct host_memory *memory)
 {
@@ -54,6 +68,8 @@ void job_cause_update(struct job_cause *cause, const struct job *job, const stru
     struct finding finding = cause_find(&cause->history, &rise);
     bool dissents = finding.cause != cause->host.cause && cause->host.span_seconds > 0;
 
+    if (finding.channel == CHANNEL_MMAP)
+        finding.channel = mapping_channel(job, finding.bytes);
     cause->dissenting_ticks = dissents ? cause->dissenting_ticks + 1 : 0;
     if (finding.cause != CAUSE_NONE && (!dissents || cause->dissenting_ticks >= OVERTURN_TICKS))
         cause->host = finding;

@@ -92,6 +92,10 @@ void job_limit_add_evidence(const struct job_limit *limit, const struct jobs *jo
 {
     finding->unknown_limits = limit->unknown;
     for (enum gauge_kind kind = 0; kind < GAUGE_COUNT; kind++) {
+        if (gauge_share(limit->gauges.of[kind]) > fmax(gauge_share(finding->fullest), 0)) {
+            finding->fullest_limit = gauge_limit_kinds[kind];
+            finding->fullest = limit->gauges.of[kind];
+        }
         if (gauge_limit_kinds[kind] != lead->limit_kind)
             continue;
         finding->gauge_limit = lead->limit_kind;

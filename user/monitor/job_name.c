@@ -21,6 +21,26 @@ pid_t job_name_leader(const struct job_name *name, const struct jobs *jobs)
     return process ? process->reading.id.pid : 0;
 }
 
+/*
+ * Root's processes, such as a scheduler's, stand beside most jobs. But one that uses a GPU could
+ * have its lines quoted, and like a second user's it makes the job no one user's for good.
+ */
+static void find_owner(struct job_name *name, const struct job *job, const struct process *main)
+{
+    bool root_uses_gpu = false;
+
+    FOR_EACH_MEMBER(process, job) {
+        root_uses_gpu |= process->has_uid && !process->uid && (process->uses_gpu || process->pool);
+        if (!process->has_uid || !process->uid)
+            continue;
+        name->is_shared |= name->first_user && name->first_user != process->uid;
+        name->first_user = name->first_user ?: process->uid;
+    }
+    name->is_shared |= root_uses_gpu && name->first_user;
+    name->description.has_owner = main->has_uid && !name->is_shared;
+    name->description.owner_uid = main->uid;
+}
+
 void job_name_update(struct job_name *name, const struct job *job)
 {
     const struct process *main = NULL;
@@ -39,6 +59,7 @@ void job_name_update(struct job_name *name, const struct job *job)
         return;
     name->asked &= same_process(&main->reading.id, &name->main);
     name->main = main->reading.id;
+    find_owner(name, job, main);
     memcpy(name->main_comm, main->reading.comm, COMM_SIZE);
     if (!name->description.name[0])
         text_copy(name->description.name, NAME_SIZE, main->reading.comm);

@@ -7,6 +7,8 @@
 struct job_name {
     struct process_id main;
     char main_comm[COMM_SIZE];
+    uid_t first_user; /* The first but root to have a process in it */
+    bool is_shared;
     bool asked; /* An inspection has been asked to describe this main process */
     struct job_description description;
 };

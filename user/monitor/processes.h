@@ -16,6 +16,8 @@ struct process {
     struct host_memory memory; /* From /proc; as of the last time that anything changed */
     double hidden_bytes;       /* What that showed beyond the rough reading */
     bool memory_stale;
+    bool has_uid; /* It is read along with the memory */
+    uid_t uid;
     bool uses_gpu;
     struct pool_reading *pool; /* Once anything is known of one */
     double shared_bytes;       /* Inherited pages that it has not yet copied; NAN until estimated */

@@ -32,27 +32,39 @@ static size_t count_series(const struct series_set *set)
     return count;
 }
 
+/* The history keeps these, for a line of each process in an episode's chart. */
+static bool carries_samples(const struct jobs *jobs, const struct process *process)
+{
+    const struct job *job = process->job;
+
+    return jobs->options->with_samples || (job && job->member_count > 1 && job->judged &&
+                                           series_set_is_alarm(job->judged->series));
+}
+
 /* All at once, since the views point to the series. */
 static bool allocate(struct snapshot *snapshot, const struct jobs *jobs)
 {
-    size_t job_count = 0, process_count = 0, series_count = 0;
+    size_t job_count = 0, process_count = 0, series_count = 0, sampled_count = 0;
 
     FOR_EACH_JOB(job, jobs) {
         job_count += exported_job(job) != NULL;
         series_count += count_series(exported_job(job));
     }
+    sampled_count = jobs->options->with_samples ? series_count : 0;
     FOR_EACH_PROCESS(process, jobs->processes) {
         process_count += exported_process(process) != NULL;
         series_count += count_series(exported_process(process));
+        if (carries_samples(jobs, process))
+            sampled_count += count_series(exported_process(process));
     }
     return ARRAY_RESERVE(&snapshot->jobs, job_count, SIZE_MAX) &&
            ARRAY_RESERVE(&snapshot->processes, process_count, SIZE_MAX) &&
            ARRAY_RESERVE(&snapshot->series, series_count, SIZE_MAX) &&
-           (!jobs->options->with_samples ||
-            ARRAY_RESERVE(&snapshot->samples, series_count, SIZE_MAX));
+           ARRAY_RESERVE(&snapshot->samples, sampled_count, SIZE_MAX);
 }
 
-static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot)
+static struct memory_view view_of(const struct series_set *set, struct snapshot *snapshot,
+                                  bool with_samples)
 {
     struct memory_view view = {.usage = set->usage};
 
@@ -60,8 +72,9 @@ static struct memory_view view_of(const struct series_set *set, struct snapshot 
         struct series_view *copy = &snapshot->series.items[snapshot->series.count++];
 
         *copy = series->view;
-        /* NULL unless room was made for them. */
-        copy->samples = ARRAY_ADD(&snapshot->samples, snapshot->samples.capacity, series->samples);
+        copy->samples = with_samples ? ARRAY_ADD(&snapshot->samples, snapshot->samples.capacity,
+                                                 series->samples)
+                                     : NULL;
         if (view.series.count++ == 0)
             view.series.items = copy;
         if (series == set->lead)
@@ -78,7 +91,7 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
         if (!exported_job(job))
             continue;
         snapshot->jobs.items[snapshot->jobs.count++] = (struct job_view){
-            .memory = view_of(job->judged->series, snapshot),
+            .memory = view_of(job->judged->series, snapshot, jobs->options->with_samples),
             .key = job->key,
             .description = job->judged->name.description,
             .main_pid = job->judged->name.main.pid,
@@ -93,9 +106,11 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 
         struct process_view *view = &snapshot->processes.items[snapshot->processes.count++];
 
-        view->memory = view_of(process->series, snapshot);
+        view->memory = view_of(process->series, snapshot, carries_samples(jobs, process));
         view->id = process->reading.id;
         view->job = process->job->key;
+        view->is_owners = process->has_uid && process->job->judged &&
+                          process->uid == process->job->judged->name.description.owner_uid;
         view->counters = process->reading.counters;
         memcpy(view->comm, process->reading.comm, COMM_SIZE);
     }

@@ -16,3 +16,6 @@ json_t *explanation_to_json(const struct explanation *explanation);
 struct explanation *explanation_from_json(const json_t *json);
 
 void explanation_print(FILE *out, const struct explanation *explanation);
+
+/* The same without the line that names the process. */
+void explanation_print_findings(FILE *out, const struct explanation *explanation);

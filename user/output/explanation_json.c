@@ -92,6 +92,7 @@ static json_t *set_line(json_t *holder, const char *key, const struct quoted_lin
         return NULL;
     write_frame(object, &line->where);
     json_set_text(object, "source", line->source);
+    json_object_set_new(object, "from_source", json_boolean(line->is_from_source));
     return object;
 }
 
@@ -173,7 +174,11 @@ json_t *explanation_to_json(const struct explanation *explanation)
 
     set_number(json, "pid", explanation->pid);
     json_set_text(json, "comm", explanation->comm);
+    json_set_text(json, "script", explanation->script);
     json_set_text(json, "role", explanation->role);
+    set_number(json, "viewer_uid", explanation->viewer_uid);
+    json_object_set_new(json, "probes", json_boolean(!explanation->lacks_probes));
+    json_object_set_new(json, "starting", json_boolean(explanation->was_starting));
     set_number(json, "processes", (double)explanation->process_count);
     set_number(json, "seconds", explanation->seconds);
     set_number(json, "burst_seconds", explanation->burst_seconds);
@@ -190,7 +195,11 @@ json_t *explanation_to_json(const struct explanation *explanation)
     json_t *largest = set_array(json, "largest");
     json_t *types = set_array(json, "types");
     json_t *pools = set_array(json, "pools");
+    json_t *versions = set_array(json, "versions");
 
+    ARRAY_EACH(version, &explanation->versions)
+        json_array_append_new(versions, json_pack("{so so}", "name", json_text(version->name),
+                                                  "version", json_text(version->number)));
     ARRAY_EACH(site, &explanation->sites)
         write_site(append_object(sites), site);
     ARRAY_EACH(holder, &explanation->holders)
@@ -293,7 +302,9 @@ static void read_site(void *item, const json_t *json)
 
 static struct quoted_line read_line(const json_t *json)
 {
-    struct quoted_line line = {.source = get_text(json, "source")};
+    struct quoted_line line = {.source = get_text(json, "source"),
+                               .is_from_source =
+                                   json_is_true(json_object_get(json, "from_source"))};
 
     read_frame(&line.where, json);
     return line;
@@ -381,6 +392,14 @@ static void read_sentences(struct sentences *sentences, const json_t *array)
             sentences_add(sentences, "%s", json_string_value(json_array_get(array, i)));
 }
 
+static void read_version(void *item, const json_t *object)
+{
+    struct version *version = item;
+
+    COPY_TEXT(version->name, object, "name");
+    COPY_TEXT(version->number, object, "version");
+}
+
 struct explanation *explanation_from_json(const json_t *json)
 {
     struct explanation *result =
@@ -390,6 +409,12 @@ struct explanation *explanation_from_json(const json_t *json)
         return NULL;
     result->pid = get_whole(json, "pid");
     result->comm = get_text(json, "comm");
+    result->script = get_text(json, "script");
+    result->viewer_uid = get_number(json, "viewer_uid");
+    result->lacks_probes = json_is_false(json_object_get(json, "probes"));
+    result->was_starting = json_is_true(json_object_get(json, "starting"));
+    result->versions.items =
+        get_list(json, "versions", &result->versions.count, sizeof(struct version), read_version);
     result->process_count = (size_t)get_whole(json, "processes");
     result->seconds = get_number(json, "seconds");
     result->burst_seconds = get_number(json, "burst_seconds");

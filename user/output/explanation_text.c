@@ -196,6 +196,8 @@ static void print_holder(FILE *out, const char *label, const struct explanation 
     print_detail(out, holder_bound(text, sizeof(text), holder));
     if (holder->kept_at.where.file)
         print_line(out, "kept at", "", &holder->kept_at.where, holder->kept_at.source);
+    if (holder->kept_at.is_from_source)
+        print_detail(out, FROM_SOURCE_WORDS);
     if (holder->kept_in_library.where.file)
         print_line(out, "", "through ", &holder->kept_in_library.where,
                    holder->kept_in_library.source);
@@ -283,9 +285,9 @@ static void print_pools(FILE *out, const struct explanation *explanation)
         fprintf(out, "%zu pools grew in all, listed by --json.\n", growing);
 }
 
-static void print_summary(FILE *out, const struct explanation *explanation)
+static void print_heading(FILE *out, const struct explanation *explanation)
 {
-    char name[256], parts[256], text[LINE_BYTES] = "Host memory did not grow";
+    char name[256];
 
     fprintf(out, "%s (pid %d", text_escape(name, sizeof(name), or_unknown(explanation->comm)),
             explanation->pid);
@@ -294,16 +296,21 @@ static void print_summary(FILE *out, const struct explanation *explanation)
     if (explanation->process_count > 1)
         fprintf(out, ", %zu processes", explanation->process_count);
     fprintf(out, "), watched for %s\n", format_duration(explanation->seconds).text);
+}
+
+static void print_summary(FILE *out, const struct explanation *explanation)
+{
+    char parts[256], text[LINE_BYTES] = "Host memory did not grow";
+
     if (isnan(explanation->growth_bytes_per_second))
         text_copy(text, sizeof(text), "Host memory showed no clear trend");
     else if (explanation->growth_bytes_per_second > 0)
         text_format(text, sizeof(text), "Host memory grew by %s",
                     format_rate(explanation->growth_bytes_per_second).text);
-    if (!explanation->sites.count && explanation->cut_short)
-        text_append(text, sizeof(text), ". There was too little time to tell what stays.");
-    else if (!explanation->sites.count && !explanation->holders.count &&
-             !(explanation->free_bytes_per_second > 0))
-        text_append(text, sizeof(text), ". No line was seen to allocate memory that stays.");
+    if (!explanation->sites.count &&
+        (explanation->cut_short ||
+         (!explanation->holders.count && !(explanation->free_bytes_per_second > 0))))
+        text_append(text, sizeof(text), ". %s", no_sites_in_words(explanation));
     else if (*growth_in_parts(parts, sizeof(parts), explanation))
         text_append(text, sizeof(text), ": %s.", parts);
     else if (isnan(explanation->explained_share))
@@ -314,7 +321,7 @@ static void print_summary(FILE *out, const struct explanation *explanation)
     text_print_wrapped(out, "", text, 0, COLUMNS);
 }
 
-void explanation_print(FILE *out, const struct explanation *explanation)
+void explanation_print_findings(FILE *out, const struct explanation *explanation)
 {
     bool has_body =
         explanation->sites.count || explanation->holders.count || explanation->largest.count;
@@ -341,4 +348,10 @@ void explanation_print(FILE *out, const struct explanation *explanation)
         print_entry(out, "next", "%s", explanation->next);
     ARRAY_EACH(note, &explanation->notes)
         print_entry(out, "note", "%s", *note);
+}
+
+void explanation_print(FILE *out, const struct explanation *explanation)
+{
+    print_heading(out, explanation);
+    explanation_print_findings(out, explanation);
 }

@@ -61,6 +61,16 @@ void json_set_unknown_limits(json_t *object, unsigned int limits)
     json_object_set_new(object, "unknown_limits", list);
 }
 
+json_t *json_points(const struct sample_buffer *samples)
+{
+    json_t *points = json_array();
+
+    for (size_t i = 0; i < samples->count; i++)
+        json_array_append_new(points, json_pack("[oo]", json_quantity(samples->seconds[i]),
+                                                json_quantity(samples->bytes[i])));
+    return points;
+}
+
 json_t *json_gpu_oom(const struct gpu_oom *oom)
 {
     json_t *object = oom->count ? json_object() : NULL;

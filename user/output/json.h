@@ -6,6 +6,7 @@
 
 #include "model/gpu_oom.h"
 #include "model/job.h"
+#include "model/sample_buffer.h"
 #include "model/verdict.h"
 
 /* null for NAN, an integer for a whole number, and otherwise a real. */
@@ -21,6 +22,9 @@ json_t *json_text(const char *text);
 void json_set_verdict(json_t *object, const struct verdict *verdict);
 void json_set_limit(json_t *object, enum limit_kind kind, const struct verdict *verdict);
 void json_set_unknown_limits(json_t *object, unsigned int limits);
+
+/* A list of [seconds, bytes]. */
+json_t *json_points(const struct sample_buffer *samples);
 
 /* null if its count is 0. */
 json_t *json_gpu_oom(const struct gpu_oom *oom);

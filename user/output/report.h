@@ -10,7 +10,7 @@
 
 void report_print_list_heading(FILE *out);
 void report_print_list_row(FILE *out, const struct record *record);
-void report_print(FILE *out, const struct record *record);
+void report_print(FILE *out, const struct record *record, bool daemon_explains);
 
 /* A new reference. */
 json_t *report_json(const struct record *record);

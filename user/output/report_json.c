@@ -5,22 +5,27 @@
 #include "base/clock.h"
 #include "output/json.h"
 
+static json_t *processes_of(const struct record *record)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < record->process_count; i++)
+        json_array_append_new(list,
+                              json_pack("{so so}", "process", json_text(record->processes[i].label),
+                                        "points", json_points(&record->processes[i].samples)));
+    return list;
+}
+
 static json_t *series_of(const struct record *record)
 {
     json_t *list = json_array();
 
     for (const struct record_series *series = record->series;
          series < record->series + record->series_count; series++) {
-        json_t *points = json_array();
-
-        for (size_t i = 0; i < series->samples.count; i++)
-            json_array_append_new(points,
-                                  json_pack("[oo]", json_quantity(series->samples.seconds[i]),
-                                            json_quantity(series->samples.bytes[i])));
         json_array_append_new(list, json_pack("{ss so so}", "signal", signal_names[series->signal],
                                               "device",
                                               json_text(series->device[0] ? series->device : NULL),
-                                              "points", points));
+                                              "points", json_points(&series->samples)));
     }
     return list;
 }
@@ -40,6 +45,7 @@ json_t *report_json(const struct record *record)
         {"job_id", episode->job.id},
         {"name", episode->description.name},
         {"user", episode->description.user},
+        {"host", record->host},
         {"pod_name", episode->description.pod},
         {"pod_namespace", episode->description.pod_namespace},
         {"comm", episode->comm},
@@ -57,6 +63,9 @@ json_t *report_json(const struct record *record)
 
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         json_set_text(object, texts[i].key, *texts[i].text ? texts[i].text : NULL);
+    json_set_quantity(object, "uid",
+                      episode->description.has_owner ? (double)episode->description.owner_uid
+                                                     : NAN);
     json_set_verdict(object, &episode->verdict);
     json_set_quantity(object, "bytes", episode->bytes);
     json_set_limit(object, episode->limit_kind, &episode->verdict);
@@ -65,5 +74,7 @@ json_t *report_json(const struct record *record)
                         json_loads(record->explanation ?: "", 0, NULL) ?: json_null());
     if (record->series_count)
         json_object_set_new(object, "series", series_of(record));
+    if (record->process_count)
+        json_object_set_new(object, "process_series", processes_of(record));
     return object;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "host/access.h"
 #include "output/explanation.h"
 #include "output/terminal.h"
 
@@ -71,7 +72,7 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
 {
     const struct episode *episode = &record->episode;
     const struct verdict *verdict = &episode->verdict;
-    bool was_heading = episode->outcome == OUTCOME_ONGOING || episode->outcome == OUTCOME_EXITED;
+    bool was_heading = episode->outcome == OUTCOME_ONGOING;
     size_t count = 0;
     char limit[128];
 
@@ -97,7 +98,7 @@ size_t report_sentences(const struct record *record, struct phrase out[REPORT_SE
             phrase_format("It was heading for %s: %s.", limit,
                           phrase_time_left("", verdict->seconds_to_limit, TIME_LEFT).text);
     else if (episode->limit_kind != LIMIT_NONE &&
-             (episode->outcome == OUTCOME_OOM_KILLED || !isnan(episode->warned_wall_seconds)))
+             (episode->outcome != OUTCOME_STOPPED || !isnan(episode->warned_wall_seconds)))
         out[count++] = phrase_format("The nearest limit was %s.", limit);
     if (verdict_is_alarm(verdict))
         out[count++] = phrase_format("%s %s", episode->words.evidence, episode->words.advice);
@@ -140,7 +141,7 @@ static void print_series(FILE *out, const struct record_series *series)
             format_duration(span_seconds).text, format_bytes(peak_bytes).text);
 }
 
-void report_print(FILE *out, const struct record *record)
+void report_print(FILE *out, const struct record *record, bool daemon_explains)
 {
     const struct episode *episode = &record->episode;
     struct explanation *explanation = report_explanation(record);
@@ -162,7 +163,8 @@ void report_print(FILE *out, const struct record *record)
         fputc('\n', out);
         explanation_print(out, explanation);
     } else if (episode->outcome == OUTCOME_ONGOING && episode->pid) {
-        fprintf(out, "Next: memcreep explain %d\n", episode->pid);
+        text_print_wrapped(out, "", access_next_step(episode->pid, daemon_explains).text, 0,
+                           COLUMNS);
     }
     explanation_free(explanation);
 }

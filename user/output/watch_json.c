@@ -144,14 +144,27 @@ static json_t *episodes_of(const struct summary *summary)
     return list;
 }
 
-json_t *watch_json_summary(const struct summary *summary)
+json_t *watch_json_summary(const struct summary *summary, json_t *explanation)
 {
     json_t *object = line_of("summary", summary->pid, summary->last, summary->job);
     bool sees_kills = summary->last->sources[SOURCE_BPF].state == SOURCE_UP;
+    const struct ending *ending = &summary->ending;
+    struct rise rise = series_latest_rise(summary->job->memory.lead);
 
     json_object_set_new(object, "exited", json_boolean(summary->exited));
     json_object_set_new(object, "oom_killed",
-                        sees_kills ? json_boolean(summary->oom_killed) : json_null());
+                        sees_kills || summary->oom_killed ? json_boolean(summary->oom_killed)
+                                                          : json_null());
+    json_set_quantity(object, "exit_status", ending->status < 0 ? NAN : (double)ending->status);
+    json_set_quantity(object, "exit_signal", ending->signal ? (double)ending->signal : NAN);
+    json_set_quantity(object, "peak_bytes", summary->peak_bytes);
+    json_set_quantity(object, "peak_resident_bytes", ending->peak_resident_bytes);
+    json_set_quantity(object, "latest_bytes_per_second", rise.bytes / rise.seconds);
+    json_set_text(object, "nearest_limit", limit_kind_names[summary_nearest_limit(summary).kind]);
+    json_object_set(object, "explanation", explanation ?: json_null());
+    json_set_quantity(object, "explained_seconds",
+                      explanation ? summary->explained.to_seconds : NAN);
+    json_set_text(object, "explain_problem", summary->explained.problem);
     json_set_quantity(object, "other_shmem_bytes", summary->other_shmem_bytes);
     json_object_set_new(object, "jump", jump_of(&summary->jump));
     json_object_set_new(object, "episodes", episodes_of(summary));

@@ -6,4 +6,6 @@
 #include "model/summary.h"
 
 json_t *watch_json_sample(const struct snapshot *snapshot, pid_t pid);
-json_t *watch_json_summary(const struct summary *summary);
+
+/* `explanation` is borrowed, and may be NULL. */
+json_t *watch_json_summary(const struct summary *summary, json_t *explanation);

@@ -16,8 +16,3 @@ struct watch_text {
 
 void watch_text_sample(struct watch_text *view, const struct snapshot *snapshot);
 void watch_text_summary(struct watch_text *view, const struct summary *summary);
-
-#define SUMMARY_SENTENCES 12
-
-/* What the summary says below its figures. Returns how many sentences there are. */
-size_t watch_text_sentences(const struct summary *summary, struct phrase out[SUMMARY_SENTENCES]);

@@ -13,7 +13,6 @@
 
 #include "base/text.h"
 
-#define FILE_NAME      "history.db"
 #define APPLICATION_ID 0x4d435250 /* "MCRP" */
 #define BUSY_MS        1000
 
@@ -50,20 +49,25 @@ static const char *const migrations[] = {
     "ALTER TABLE episodes ADD COLUMN warned REAL;",
 
     "CREATE TABLE gpu_ooms (" GPU_OOM_COLUMNS ");",
+
+    "ALTER TABLE episodes ADD COLUMN uid INTEGER;"
+    "ALTER TABLE episodes ADD COLUMN host TEXT;",
 };
 
-/* A reader changes no file. Entry n shows it a database of version n as one of n + 1. */
-static const char *const views[ARRAY_SIZE(migrations)] = {
-    [1] = "CREATE TEMP VIEW episodes AS "
-          "SELECT *, NULL AS risk, NULL AS risk_rate, NULL AS warned FROM main.episodes",
-    [2] = "CREATE TEMP TABLE gpu_ooms (" GPU_OOM_COLUMNS ")",
+/* A reader changes no file. Entry n stands in for what migration n would add. */
+static const struct {
+    const char *tables, *episode_columns;
+} stand_ins[ARRAY_SIZE(migrations)] = {
+    [1].episode_columns = ", NULL AS risk, NULL AS risk_rate, NULL AS warned",
+    [2].tables = "CREATE TEMP TABLE gpu_ooms (" GPU_OOM_COLUMNS ")",
+    [3].episode_columns = ", NULL AS uid, NULL AS host",
 };
 
 #define SCHEMA_VERSION ((int)ARRAY_SIZE(migrations))
 
 static bool fail(struct database *database, const char *what)
 {
-    text_format(database->problem, sizeof(database->problem), "%s/" FILE_NAME ": %s",
+    text_format(database->problem, sizeof(database->problem), "%s/" DATABASE_FILE ": %s",
                 database->folder, what);
     return false;
 }
@@ -167,7 +171,9 @@ static bool check_header(struct database *database, const char *path, bool write
     if (fd < 0 && errno == ENOENT)
         return fail(database, "no history here; is this the daemon's --state-dir?");
     if (fd < 0)
-        return fail(database, errno == EACCES ? "permission denied; use sudo" : strerror(errno));
+        return fail(database, errno == EACCES
+                                  ? "permission denied; only the daemon's user can read it"
+                                  : strerror(errno));
 
     struct stat file;
     bool foreign = write && (fstat(fd, &file) || file.st_uid != geteuid());
@@ -225,9 +231,16 @@ static void migrate(struct database *database, int version)
 
 static void show_as_newest(struct database *database, int version)
 {
+    char view[512] = "CREATE TEMP VIEW episodes AS SELECT *";
+
+    if (version == SCHEMA_VERSION)
+        return;
     execute(database, "PRAGMA temp_store = MEMORY");
-    for (; version < SCHEMA_VERSION; version++)
-        execute(database, views[version]);
+    for (; version < SCHEMA_VERSION; version++) {
+        execute(database, stand_ins[version].tables ?: "");
+        text_append(view, sizeof(view), "%s", stand_ins[version].episode_columns ?: "");
+    }
+    execute(database, text_append(view, sizeof(view), " FROM main.episodes"));
 }
 
 static bool open_file(struct database *database, const char *path, bool write)
@@ -263,7 +276,7 @@ bool database_open(struct database *database, const char *folder, bool write)
     char path[PATH_MAX];
 
     *database = (struct database){.lock_fd = -1, .folder = folder};
-    text_format(path, sizeof(path), "%s/" FILE_NAME, folder);
+    text_format(path, sizeof(path), "%s/" DATABASE_FILE, folder);
     if ((!write || lock_folder(database)) && check_header(database, path, write) &&
         open_file(database, path, write))
         return true;

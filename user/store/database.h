@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define DATABASE_FILE         "history.db"
 #define DATABASE_PROBLEM_SIZE 512
 
 struct database {

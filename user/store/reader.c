@@ -1,14 +1,24 @@
 #include "store/reader.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/text.h"
 #include "host/node.h"
 #include "store/tables.h"
 
 #define FRESH_SECONDS 900
 
+bool history_is_readable(const char *folder)
+{
+    char path[PATH_MAX];
+
+    return access(text_format(path, sizeof(path), "%s/" DATABASE_FILE, folder), R_OK) == 0;
+}
+
 bool history_visit(const char *folder, const struct record_filter *filter, bool with_series,
-                   record_visitor *visit, void *context)
+                   record_visitor *visit, void *context, char problem[HISTORY_PROBLEM_SIZE])
 {
     struct database database;
     struct record record;
@@ -24,8 +34,7 @@ bool history_visit(const char *folder, const struct record_filter *filter, bool 
         }
         database_close(&database);
     }
-    if (database.error)
-        log_error("%s", database.problem);
+    text_copy(problem, HISTORY_PROBLEM_SIZE, database.problem);
     return !database.error;
 }
 

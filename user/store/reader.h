@@ -5,14 +5,15 @@
 #include "model/record.h"
 #include "model/saved.h"
 
-#define DEFAULT_STATE_DIR "/var/lib/memcreep"
+#define DEFAULT_STATE_DIR    "/var/lib/memcreep"
+#define HISTORY_PROBLEM_SIZE 512
 
-/* The record lasts until the visitor returns. */
-typedef void record_visitor(void *context, const struct record *record);
+/* Whether there is a history that this user may open. */
+bool history_is_readable(const char *folder);
 
-/* Visits the episodes that match, oldest first. Returns false, having logged why, on failure. */
+/* Visits the episodes that match, oldest first. Returns false, with the reason, on failure. */
 bool history_visit(const char *folder, const struct record_filter *filter, bool with_series,
-                   record_visitor *visit, void *context);
+                   record_visitor *visit, void *context, char problem[HISTORY_PROBLEM_SIZE]);
 
 /*
  * The state that a daemon has saved lately, in this boot, and the options that it judged with.

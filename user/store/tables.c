@@ -4,18 +4,23 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "host/node.h"
 
 #define EPISODE_COLUMNS                                                                            \
     "job_kind, job_id, detected_boot, name, user, pod, namespace, pid, comm, state, signal, "      \
     "cause, device, rate, rate_low, rate_high, seconds_to_limit, limit_kind, limit_bytes, bytes, " \
-    "evidence, advice, since, detected, seen, ended, outcome, risk, risk_rate, warned"
+    "evidence, advice, since, detected, seen, ended, outcome, risk, risk_rate, warned, uid, host"
 #define EPISODE_VALUES                                                                             \
-    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-#define EPISODE_TYPES "ssdssssisssssddddsddssddddssdd"
+    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "   \
+    "?, ?"
+#define EPISODE_TYPES "ssdssssisssssddddsddssddddssddds"
 
 #define OOM_COLUMNS                                                                                \
     "oom_count, oom_pid, oom_time, oom_device, oom_device_index, oom_asked, oom_allocated, "       \
     "oom_reserved, oom_file, oom_line, oom_function, oom_source, oom_fate"
+
+/* A series of one process's host memory has this signal, and its label for a device. */
+#define PROCESS_SIGNAL "process"
 
 #define LEAD_IN_SECONDS 600 /* Shown before the growth began, at least */
 
@@ -70,10 +75,10 @@ static void sampler_close(struct sampler *sampler)
     sqlite3_finalize(sampler->add_sample);
 }
 
-static void sampler_choose(struct sampler *sampler, const struct job_key *job, enum signal signal,
+static void sampler_choose(struct sampler *sampler, const struct job_key *job, const char *signal,
                            const char *device)
 {
-    const char *key[] = {job_kind_names[job->kind], job->id, signal_names[signal], device};
+    const char *key[] = {job_kind_names[job->kind], job->id, signal, device};
 
     if (sampler->database->error)
         return;
@@ -108,14 +113,15 @@ void tables_put_samples(struct database *database, const char *boot_id,
 
     ARRAY_EACH(job, &snapshot->jobs) {
         ARRAY_EACH(series, &job->memory.series) {
-            sampler_choose(&sampler, &job->key, series->verdict.signal, series->device);
+            sampler_choose(&sampler, &job->key, signal_names[series->verdict.signal],
+                           series->device);
             sampler_add(&sampler, snapshot->wall_seconds, series->bytes);
         }
     }
     sampler_close(&sampler);
 }
 
-static void put_samples(struct sampler *sampler, const struct job_key *job, enum signal signal,
+static void put_samples(struct sampler *sampler, const struct job_key *job, const char *signal,
                         const char *device, const struct sample_buffer *samples,
                         double wall_offset_seconds)
 {
@@ -123,6 +129,30 @@ static void put_samples(struct sampler *sampler, const struct job_key *job, enum
         sampler_choose(sampler, job, signal, device);
     for (size_t i = 0; i < samples->count; i++)
         sampler_add(sampler, samples->seconds[i] + wall_offset_seconds, samples->bytes[i]);
+}
+
+void tables_put_processes(struct database *database, const char *boot_id,
+                          const struct snapshot *snapshot, const struct job_key *job,
+                          bool with_past)
+{
+    const struct process_view *largest[RECORD_MAX_PROCESSES];
+    size_t count = snapshot_largest_processes(snapshot, job, true, largest, ARRAY_SIZE(largest));
+    struct sampler sampler = sampler_open(database, boot_id);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct series_view *host = largest[i]->memory.series.items;
+        char label[DEVICE_SIZE];
+
+        text_format(label, sizeof(label), "%d %s", largest[i]->id.pid, largest[i]->comm);
+        if (with_past) {
+            put_samples(&sampler, job, PROCESS_SIGNAL, label, host->samples,
+                        snapshot->wall_seconds - snapshot->seconds);
+        } else {
+            sampler_choose(&sampler, job, PROCESS_SIGNAL, label);
+            sampler_add(&sampler, snapshot->wall_seconds, host->bytes);
+        }
+    }
+    sampler_close(&sampler);
 }
 
 static void put_gpu_oom(struct database *database, sqlite3_int64 episode, const struct gpu_oom *oom)
@@ -142,7 +172,9 @@ long long tables_put_episode(struct database *database, const char *boot_id,
     const struct episode *e = &view->episode;
     const struct verdict *verdict = &e->verdict;
     sqlite3_int64 id = find_episode(database, boot_id, e);
+    char host[HOST_SIZE];
 
+    node_read_name(host);
     database_run(
         database,
         id ? "UPDATE episodes SET (" EPISODE_COLUMNS ", boot_id) = (" EPISODE_VALUES
@@ -158,16 +190,18 @@ long long tables_put_episode(struct database *database, const char *boot_id,
         e->words.evidence, e->words.advice, e->since_wall_seconds, e->detected_wall_seconds,
         e->seen_wall_seconds, e->ended_wall_seconds, outcome_names[e->outcome],
         risk_level_names[verdict->risk.level], verdict->risk.rate_bytes_per_second,
-        e->warned_wall_seconds, boot_id, id);
+        e->warned_wall_seconds, e->description.has_owner ? (double)e->description.owner_uid : NAN,
+        host, boot_id, id);
     id = id ?: sqlite3_last_insert_rowid(database->db);
     if (e->gpu_oom.count)
         put_gpu_oom(database, id, &e->gpu_oom);
     if (view->news) {
         struct sampler sampler = sampler_open(database, boot_id);
 
-        put_samples(&sampler, &e->job, SIGNAL_HOST, "", &view->host_samples, wall_offset_seconds);
-        put_samples(&sampler, &e->job, view->device_signal, view->device, &view->device_samples,
+        put_samples(&sampler, &e->job, signal_names[SIGNAL_HOST], "", &view->host_samples,
                     wall_offset_seconds);
+        put_samples(&sampler, &e->job, signal_names[view->device_signal], view->device,
+                    &view->device_samples, wall_offset_seconds);
         sampler_close(&sampler);
     }
     return id;
@@ -262,9 +296,10 @@ sqlite3_stmt *tables_find_episodes(struct database *database, const struct recor
         "     OR (job_kind IN ('pod', 'container') AND length(?2) >= 8 AND instr(job_id, ?2) = 1)) "
         "AND (?3 IN (0, pid) OR (job_kind = 'tree' AND job_id LIKE ?3 || '-%')) "
         "AND (?4 IS NULL OR ended IS NULL OR ended >= ?4) AND (?5 IS NULL OR since <= ?5) "
-        "AND (NOT ?6 OR outcome = 'ongoing') ORDER BY id",
-        "isiddi", (sqlite3_int64)filter->id, filter->job, (sqlite3_int64)filter->pid,
-        filter->since_wall_seconds, filter->until_wall_seconds, (sqlite3_int64)ongoing_only);
+        "AND (NOT ?6 OR outcome = 'ongoing') AND ?7 IN (0, uid) ORDER BY id",
+        "isiddii", (sqlite3_int64)filter->id, filter->job, (sqlite3_int64)filter->pid,
+        filter->since_wall_seconds, filter->until_wall_seconds, (sqlite3_int64)ongoing_only,
+        (sqlite3_int64)filter->owner_uid);
 }
 
 /* Reads a row's columns in order. */
@@ -337,10 +372,16 @@ void tables_get_episode(sqlite3_stmt *row, struct record *record)
     verdict->risk.level = NEXT_ENUM(at, risk_level_names);
     verdict->risk.rate_bytes_per_second = NEXT_NUMBER(at);
     e->warned_wall_seconds = NEXT_NUMBER(at);
+
+    double uid = NEXT_NUMBER(at);
+
+    e->description.has_owner = !isnan(uid);
+    e->description.owner_uid = (uid_t)whole(uid);
+    NEXT_TEXT(at, record->host);
     get_gpu_oom(&at, &e->gpu_oom);
     record->id = whole(NEXT_NUMBER(at));
     record->explanation = (const char *)sqlite3_column_text(row, at.column);
-    record->series_count = 0;
+    record->series_count = record->process_count = 0;
     e->explained = record->explanation;
 }
 
@@ -361,6 +402,25 @@ static void get_samples(struct database *database, sqlite3_int64 series, double 
     *samples = (struct sample_buffer){0};
     while (database_next(database, row))
         sample_buffer_add_sliding(samples, column_number(row, 0) / 1000, column_number(row, 1));
+}
+
+static void get_processes(struct database *database, struct record *record, double from, double to)
+{
+    sqlite3_stmt *row = database_query(
+        database,
+        "SELECT series, device FROM samples JOIN series ON series = id "
+        "WHERE time_ms BETWEEN ? AND ? AND signal = '" PROCESS_SIGNAL "' AND (boot_id, job_kind, "
+        "job_id) = (SELECT boot_id, job_kind, job_id FROM episodes WHERE id = ?) "
+        "GROUP BY series ORDER BY max(bytes) DESC LIMIT ?",
+        "iiii", milliseconds(record->episode.detected_wall_seconds - 1), milliseconds(to),
+        (sqlite3_int64)record->id, (sqlite3_int64)RECORD_MAX_PROCESSES);
+
+    while (database_next(database, row)) {
+        struct record_process *process = &record->processes[record->process_count++];
+
+        text_copy(process->label, sizeof(process->label), column_text(row, 1));
+        get_samples(database, sqlite3_column_int64(row, 0), from, to, &process->samples);
+    }
 }
 
 void tables_get_series(struct database *database, struct record *record)
@@ -386,4 +446,5 @@ void tables_get_series(struct database *database, struct record *record)
         get_samples(database, sqlite3_column_int64(row, 0), from, to, &series->samples);
         record->series_count += series->samples.count > 0;
     }
+    get_processes(database, record, from, to);
 }

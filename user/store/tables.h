@@ -12,6 +12,10 @@ void tables_put_explanation(struct database *database, const char *boot_id,
                             const struct episode *episode, const char *json);
 void tables_put_samples(struct database *database, const char *boot_id,
                         const struct snapshot *snapshot);
+/* The job's largest processes: each one's latest sample or, `with_past`, all that it has. */
+void tables_put_processes(struct database *database, const char *boot_id,
+                          const struct snapshot *snapshot, const struct job_key *job,
+                          bool with_past);
 void tables_put_state(struct database *database, const struct snapshot *snapshot);
 
 /* Deletes what is older than `oldest_wall_seconds`, and then the oldest until the rest fits. */

@@ -159,9 +159,13 @@ static void write_all(struct history *history, const struct task *task)
             unsaved->id = tables_put_episode(database, history->boot_id, &unsaved->view,
                                              unsaved->wall_offset_seconds);
     }
-    for (size_t i = 0; snapshot && i < snapshot->episodes.count; i++)
-        if (!snapshot->episodes.items[i].news)
-            tables_put_episode(database, history->boot_id, &snapshot->episodes.items[i], 0);
+    for (size_t i = 0; snapshot && i < snapshot->episodes.count; i++) {
+        const struct episode_view *view = &snapshot->episodes.items[i];
+
+        if (!view->news)
+            tables_put_episode(database, history->boot_id, view, 0);
+        tables_put_processes(database, history->boot_id, snapshot, &view->episode.job, view->news);
+    }
     if (snapshot)
         tables_put_state(database, snapshot);
     if (snapshot && task->with_samples) {

@@ -1,22 +1,13 @@
 #include "watch/recorder.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/macros.h"
 
 #define LAST_SECONDS 10  /* How long an exit can take, and how recent a jump must be to matter */
 #define JUMP_SHARE   0.1 /* Of the limit */
-
-static const struct series_view *twin_of(const struct series_view *series,
-                                         const struct job_view *job)
-{
-    ARRAY_EACH(other, &job->memory.series)
-        if (other->verdict.signal == series->verdict.signal &&
-            strcmp(other->device, series->device) == 0)
-            return other;
-    return NULL;
-}
 
 /* Tensors come and go within each step. */
 static bool swings(const struct series_view *series)
@@ -29,7 +20,8 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
     const struct job_view *job = watched_job(snapshot);
 
     ARRAY_EACH(now, &job->memory.series) {
-        const struct series_view *before = twin_of(now, watched_job(recorder->recent[0]));
+        const struct series_view *before =
+            memory_twin_of(&watched_job(recorder->recent[0])->memory, now);
         double bytes = before ? now->bytes - before->bytes : NAN;
         bool outdone = recorder->jump.bytes > bytes &&
                        snapshot->seconds - recorder->jump.seconds < LAST_SECONDS;
@@ -90,6 +82,8 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     if (!recorder->last)
         recorder->first_other_shmem_bytes = other_shmem_bytes(snapshot);
     look_for_jump(recorder, snapshot);
+    recorder->peak_bytes =
+        fmax(recorder->peak_bytes, watched_job(snapshot)->memory.series.items->bytes);
     ARRAY_EACH(view, &snapshot->episodes)
         note_episode(recorder, snapshot, &view->episode);
     recorder->oom_killed |= snapshot->oom_counts.count > 0;
@@ -104,6 +98,13 @@ void recorder_add(struct recorder *recorder, struct snapshot *snapshot)
     recorder->recent[0] = snapshot_ref(snapshot);
 }
 
+void recorder_count_kills(struct recorder *recorder, double node_kills)
+{
+    if (recorder->last->seconds > 0 && node_kills > recorder->node_kills)
+        recorder->node_kill_seconds = recorder->last->seconds;
+    recorder->node_kills = node_kills;
+}
+
 /* Between two snapshots: -1 if memory went, else 1 if memory came, else 0. */
 static int memory_direction(const struct snapshot *before, const struct snapshot *after)
 {
@@ -111,7 +112,7 @@ static int memory_direction(const struct snapshot *before, const struct snapshot
     int result = 0;
 
     ARRAY_EACH(series, &job->memory.series) {
-        const struct series_view *twin = twin_of(series, watched_job(after));
+        const struct series_view *twin = memory_twin_of(&watched_job(after)->memory, series);
         double bytes = series->bytes;
 
         if (!twin || twin->bytes < (swings(series) ? 0.5 : 0.99) * bytes ||
@@ -153,8 +154,10 @@ static const struct snapshot *before_exit(const struct recorder *recorder)
     return settled;
 }
 
-struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool exited)
+struct summary recorder_summary(const struct recorder *recorder, pid_t pid,
+                                const struct ending *ending)
 {
+    bool exited = ending;
     struct summary summary = {
         .pid = pid,
         .last = recorder->last,
@@ -163,8 +166,15 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool
         .episodes_dropped = recorder->episodes_dropped,
         .exited = exited,
         .oom_killed = recorder->oom_killed,
+        .peak_bytes = recorder->peak_bytes,
+        .ending = ending ? *ending : UNKNOWN_ENDING,
     };
 
+    summary.node_had_kill = summary_is_failure(&summary) && recorder->node_kill_seconds > 0 &&
+                            recorder->node_kill_seconds >= summary.settled->seconds;
+    /* A shell passes the signal on as a status. */
+    summary.oom_killed |= summary.node_had_kill && (summary.ending.signal == SIGKILL ||
+                                                    summary.ending.status == 128 + SIGKILL);
     summary.job = watched_job(summary.settled);
     summary.other_shmem_bytes =
         other_shmem_bytes(summary.settled) - recorder->first_other_shmem_bytes;

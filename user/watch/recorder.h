@@ -13,13 +13,20 @@ struct recorder {
     size_t episodes_dropped;
     struct jump jump;
     double first_other_shmem_bytes;
+    double peak_bytes;
+    double node_kills, node_kill_seconds; /* Their count, and when it was last seen to rise */
     bool oom_killed;
 };
 
 /* Takes a reference. */
 void recorder_add(struct recorder *recorder, struct snapshot *snapshot);
 
-/* Needs at least one snapshot. The summary lasts until the recorder changes. */
-struct summary recorder_summary(const struct recorder *recorder, pid_t pid, bool exited);
+/* After each snapshot, where no probe tells of kills: the node's count of them. */
+void recorder_count_kills(struct recorder *recorder, double node_kills);
+
+/* Needs at least one snapshot. The summary lasts until the recorder changes. `ending` is NULL if
+ * the target lives. */
+struct summary recorder_summary(const struct recorder *recorder, pid_t pid,
+                                const struct ending *ending);
 
 void recorder_clear(struct recorder *recorder);

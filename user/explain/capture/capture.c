@@ -7,10 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "explain/capture/family.h"
 #include "explain/capture/uprobes.h"
+#include "host/access.h"
 #include "host/proc.h"
 #include "probe/support.h"
 
@@ -69,18 +71,45 @@ static bool is_followed(const struct capture *capture, pid_t pid)
     return false;
 }
 
+static int open_process(struct capture *capture, const struct process_reading *reading,
+                        struct traced_process **process)
+{
+    int lender_fd = capture->sockets.lender_fd, memory_fd = -1;
+    pid_t tid = reading->tid;
+
+    if (lender_fd >= 0 && child_send(lender_fd, &tid, sizeof(tid), -1))
+        child_receive(lender_fd, &tid, sizeof(tid), &memory_fd);
+    return traced_open(process, reading, memory_fd, &capture->parsers);
+}
+
+/* Before any of its memory or files is read. */
+static bool suits_audience(struct capture *capture, const struct target *target)
+{
+    struct explain_options *options = &capture->options;
+
+    if (options->audience == AUDIENCE_CALLER || target_is_open_to(target, &options->viewer))
+        return true;
+    if (options->audience == AUDIENCE_VIEWER || capture->processes.count)
+        return false;
+    options->audience = AUDIENCE_CALLER;
+    return true;
+}
+
 static int adopt(struct capture *capture, const struct process_reading *reading)
 {
     struct traced_process *process;
-    int err = traced_open(&process, reading, -1, &capture->parsers);
+    int err = open_process(capture, reading, &process);
 
     if (err)
         return err;
     process->born_seconds = tracer_seconds(capture->tracer) - age_seconds(reading);
-    if (ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
-        return 0;
-    traced_close(process);
-    return -ENOSPC;
+    if (!suits_audience(capture, &process->target))
+        err = target_is_running(&process->target) ? -EACCES : -ESRCH;
+    else if (!ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
+        err = -ENOSPC;
+    if (err)
+        traced_close(process);
+    return err;
 }
 
 static void note_left_out(struct capture *capture, int err)
@@ -103,7 +132,10 @@ static int scan(struct capture *capture)
         if (err || is_followed(capture, reading->id.pid) ||
             (!is_root && age_seconds(reading) < SETTLED_SECONDS))
             continue;
-        if (is_root)
+        if (is_root && capture->options.start_ticks &&
+            capture->options.start_ticks != reading->id.start_ticks)
+            err = -ESRCH;
+        else if (is_root)
             err = adopt(capture, reading);
         else
             note_left_out(capture, adopt(capture, reading));
@@ -194,9 +226,7 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
         elapsed < LOOK_AROUND * seconds || (elapsed < seconds / 4 && is_starting(capture, process)))
         return;
     process->burst_considered = true;
-    if (process->import_seconds > 0 && is_starting(capture, process))
-        sentences_add(&capture->notes,
-                      "The job was still importing modules. Try again once it is at work.");
+    capture->was_starting |= process->import_seconds > 0 && is_starting(capture, process);
     if (reason) {
         if (process->allocators.count || process->target.reading.memory.anon_bytes >= SMALL_BYTES)
             sentences_add(&capture->notes, "Pid %d has passive evidence only: %s.",
@@ -348,7 +378,7 @@ static void follow(struct capture *capture)
 {
     double seconds = capture->options.seconds;
     double interval = MAX(MIN(SAMPLE_SECONDS, seconds / 20), seconds / MAX_SAMPLES), next = 0;
-    struct pollfd waits[] = {{capture->options.stop_fd, POLLIN, 0},
+    struct pollfd waits[] = {{capture->sockets.stop_fd, POLLIN, 0},
                              {tracer_wakeup_fd(capture->tracer), POLLIN, 0}};
 
     for (unsigned int number = 0; elapsed_seconds(capture) < seconds;) {
@@ -437,34 +467,56 @@ static void finish(struct capture *capture)
                        &(struct block_visitor){keep_block, keep_old_frees, capture});
 }
 
-int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
-                size_t size)
+/* Without probes there are still the heaps and the pools. */
+static int open_tracer(struct capture *capture)
 {
-    capture->options = *options;
-    capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
-
     /* A multi link finds a process's memory through its main thread. */
     struct proc_stat stat;
-    bool plain_links = !proc_read_stat(options->pid, &stat) && stat.state == 'Z';
-    int err = tracer_open(&capture->tracer,
-                          &(struct tracer_options){options->passive ? TRACER_PASSIVE : TRACER_FULL,
-                                                   plain_links, take_record, capture});
+    struct tracer_options options = {
+        capture->options.passive ? TRACER_PASSIVE : TRACER_FULL,
+        !proc_read_stat(capture->options.pid, &stat) && stat.state == 'Z', take_record, capture};
+    int err = tracer_open(&capture->tracer, &options);
+    char reason[256];
 
-    if (err) {
-        bpf_support_explain_failure(problem, size, err);
-        return err;
+    if (!err)
+        return 0;
+    if (geteuid() != 0)
+        sentences_add(&capture->notes, "Root would add the lines that allocate, and native code.");
+    else
+        sentences_add(&capture->notes, "The lines that allocate are unknown: %s.",
+                      bpf_support_explain_failure(reason, sizeof(reason), err));
+    capture->options.passive = true;
+    options.mode = TRACER_NONE;
+    return tracer_open(&capture->tracer, &options);
+}
+
+static const char *reason_for_refusal(const struct capture *capture)
+{
+    enum access access = capture->options.audience == AUDIENCE_VIEWER
+                             ? ACCESS_NOT_OURS
+                             : access_to(capture->options.pid);
+
+    return access_refusal(access)
+               ?: "that takes root, or CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_SETUID and "
+                  "CAP_SETGID";
+}
+
+int capture_run(struct capture *capture, char *problem, size_t size)
+{
+    const struct explain_options *options = &capture->options;
+    int err = open_tracer(capture);
+
+    capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
+    if (!err) {
+        capture->began_seconds = tracer_seconds(capture->tracer);
+        err = scan(capture);
     }
-    capture->began_seconds = tracer_seconds(capture->tracer);
-    err = scan(capture);
     if (!err && !(capture->watcher = watcher_start(options->seconds,
                                                    tracer_watchpoint_program_fd(capture->tracer))))
         err = -ENOMEM;
     if (err) {
-        text_format(
-            problem, size, "cannot look into process %d: %s%s", options->pid, strerror(-err),
-            err == -EACCES || err == -EPERM ? "; that takes root, or CAP_SYS_PTRACE, "
-                                              "CAP_DAC_READ_SEARCH, CAP_SETUID and CAP_SETGID"
-                                            : "");
+        text_format(problem, size, "cannot look into process %d: %s", options->pid,
+                    err == -EACCES || err == -EPERM ? reason_for_refusal(capture) : strerror(-err));
         return err;
     }
     follow(capture);

@@ -1,20 +1,21 @@
 /* Gathers evidence on a process and its descendants, for as long as it is asked to. */
 #pragma once
 
+#include "explain/capture/options.h"
 #include "explain/capture/traced_process.h"
 #include "explain/holders/watcher.h"
 #include "explain/target/parser.h"
 #include "model/explanation.h"
 
-struct explain_options {
-    pid_t pid;
-    double seconds;
-    bool passive; /* No allocator probes */
-    int stop_fd;  /* When this can be read, the run ends early; -1 for none */
+/* The helper's ties to its launcher. */
+struct explain_sockets {
+    int stop_fd;   /* When this can be read, the run ends early */
+    int lender_fd; /* Answers a thread's ID with a descriptor of its memory; -1 for none */
 };
 
 struct capture {
     struct explain_options options;
+    struct explain_sockets sockets;
     struct tracer *tracer;
     struct watcher *watcher;
     struct parsers parsers;
@@ -24,13 +25,13 @@ struct capture {
     size_t burst_count, pool_burst_count, heap_count;
     double began_seconds, ended_seconds; /* On the tracer's clock */
     bool cut_short;
+    bool was_starting; /* A process was still importing modules */
     struct sentences notes;
 };
 
 /*
- * `capture` starts zeroed, and is released whatever this returns. On failure `problem` says why.
- * Afterwards no probe is attached.
+ * `capture` starts zeroed but for its first two, and is released whatever this returns. On failure
+ * `problem` says why. Afterwards no probe is attached.
  */
-int capture_run(struct capture *capture, const struct explain_options *options, char *problem,
-                size_t size);
+int capture_run(struct capture *capture, char *problem, size_t size);
 void capture_release(struct capture *capture);

@@ -21,6 +21,8 @@ int traced_open(struct traced_process **out, const struct process_reading *readi
     int err = process ? target_open(&process->target, reading, memory_fd, parsers) : -ENOMEM;
 
     if (err) {
+        if (!process && memory_fd >= 0)
+            close(memory_fd);
         free(process);
         return err;
     }

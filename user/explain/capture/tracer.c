@@ -114,6 +114,11 @@ int tracer_open(struct tracer **out, const struct tracer_options *options)
     struct tracer *tracer = calloc(1, sizeof(*tracer));
     int err = -ENOMEM;
 
+    if (tracer && options->mode == TRACER_NONE) {
+        tracer->start_seconds = clock_boot_seconds();
+        *out = tracer;
+        return 0;
+    }
     bpf_support_init();
 #ifndef __clang_analyzer__ /* It takes the generated code's own clean-up for a leak */
     if (tracer)
@@ -149,6 +154,8 @@ void tracer_close(struct tracer *tracer)
 
 void tracer_stop(struct tracer *tracer)
 {
+    if (!tracer->bpf)
+        return;
     explain_bpf__detach(tracer->bpf);
     tracer->drain_deadline_seconds = tracer_seconds(tracer) + 100 * DRAIN_SECONDS;
     ring_buffer__consume(tracer->ring);
@@ -178,6 +185,8 @@ int tracer_put_process(struct tracer *tracer, int slot, pid_t pid,
 {
     if (slot >= EXPLAIN_MAX_PROCESSES)
         return -ENOSPC;
+    if (!tracer->bpf)
+        return 0;
     tracer->bpf->bss->slots[slot].python = python_for_probes(runtime);
     return bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid, &slot, 0);
 }
@@ -189,14 +198,15 @@ int tracer_add_process(struct tracer *tracer, pid_t pid, const struct python_run
 
 void tracer_remove_process(struct tracer *tracer, pid_t pid)
 {
-    bpf_map_delete_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid);
+    if (tracer->bpf)
+        bpf_map_delete_elem(bpf_map__fd(tracer->bpf->maps.slot_numbers), &pid);
 }
 
 void tracer_mark_code(struct tracer *tracer, uint64_t start, uint64_t end)
 {
     uint64_t last = (MIN(end, start + MAX_CODE_BYTES) - 1) >> EXPLAIN_CODE_SHIFT;
 
-    for (uint64_t granule = start >> EXPLAIN_CODE_SHIFT; granule <= last; granule++)
+    for (uint64_t granule = start >> EXPLAIN_CODE_SHIFT; tracer->bpf && granule <= last; granule++)
         tracer->bpf->bss->code_granules[granule % EXPLAIN_CODE_GRANULES] = (__u32)granule;
 }
 
@@ -204,6 +214,8 @@ void tracer_drain(struct tracer *tracer)
 {
     double now = tracer_seconds(tracer);
 
+    if (!tracer->bpf)
+        return;
     tracer->drain_deadline_seconds = now + DRAIN_SECONDS;
     ring_buffer__consume(tracer->ring);
     while (tracer->faults > MIN(FAULTS_PER_SECOND * (now + FAULT_HEAD_START), MAX_FAULTS) &&
@@ -215,20 +227,28 @@ void tracer_drain(struct tracer *tracer)
 
 int tracer_wakeup_fd(const struct tracer *tracer)
 {
-    return ring_buffer__epoll_fd(tracer->ring);
+    return tracer->bpf ? ring_buffer__epoll_fd(tracer->ring) : -1;
 }
 
 int tracer_watchpoint_program_fd(const struct tracer *tracer)
 {
-    return bpf_program__fd(tracer->bpf->progs.explain_write);
+    return tracer->bpf ? bpf_program__fd(tracer->bpf->progs.explain_write) : -1;
 }
 
 struct tracer_status tracer_status(const struct tracer *tracer)
 {
+    if (!tracer->bpf)
+        return (struct tracer_status){0};
+
     const volatile struct explain_bpf__bss *bss = tracer->bpf->bss;
 
-    return (struct tracer_status){tracer->sees_faults, tracer->multi_links, bss->fault_shift,
-                                  bss->events_dropped, bss->stacks_dropped, bss->blocks_dropped};
+    return (struct tracer_status){true,
+                                  tracer->sees_faults,
+                                  tracer->multi_links,
+                                  bss->fault_shift,
+                                  bss->events_dropped,
+                                  bss->stacks_dropped,
+                                  bss->blocks_dropped};
 }
 
 volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot)
@@ -238,6 +258,9 @@ volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot)
 
 void tracer_read_blocks(struct tracer *tracer, const struct block_visitor *visitor)
 {
+    if (!tracer->bpf)
+        return;
+
     int blocks = bpf_map__fd(tracer->bpf->maps.blocks);
     int old_frees = bpf_map__fd(tracer->bpf->maps.old_frees);
     struct explain_block_key key;

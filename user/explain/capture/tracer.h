@@ -28,6 +28,7 @@ enum tracer_mode {
     TRACER_FULL,
     TRACER_PASSIVE,  /* No allocator programs */
     TRACER_GPU_OOMS, /* HOOK_POOL_OOM and exits, and nothing else */
+    TRACER_NONE,     /* Only the clock and the slots' numbers, for a user who may load nothing */
 };
 
 struct tracer;
@@ -66,9 +67,11 @@ void tracer_drain(struct tracer *tracer);
 /* It can be read when a record should not wait for the next drain. */
 int tracer_wakeup_fd(const struct tracer *tracer);
 
+/* -1 without probes. */
 int tracer_watchpoint_program_fd(const struct tracer *tracer);
 
 struct tracer_status {
+    bool has_probes;
     bool sees_faults;
     bool multi_links;         /* The allocator programs were loaded for uprobe_multi */
     unsigned int fault_shift; /* One page in 2 to this power is sampled */

@@ -76,7 +76,7 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
     watched->looks = memory ? watched->looks + 1 : HEAP_LOOKS;
     if (watched->looks == HEAP_LOOKS)
         watchpoints_release(&watched->watchpoints);
-    else if (watched->heap && target_is_running(target))
+    else if (watched->heap && watcher->program_fd >= 0 && target_is_running(target))
         watchpoints_move(&watched->watchpoints, target->reading.id.pid, watcher->program_fd,
                          &watched->findings.heap->grown);
 

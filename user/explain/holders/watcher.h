@@ -15,7 +15,8 @@ struct watcher_findings {
 
 struct watcher;
 
-/* The looks are spread over `seconds`. The BPF program is for watchpoints. NULL on failure. */
+/* The looks are spread over `seconds`. The BPF program is for watchpoints, or -1. NULL on failure.
+ */
 struct watcher *watcher_start(double seconds, int program_fd);
 void watcher_free(struct watcher *watcher);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "explain/python/quote.h"
+#include "explain/python/stores.h"
 #include "explain/rank/malloc_memory.h"
 #include "explain/rank/sites.h"
 #include "model/code_path.h"
@@ -188,16 +189,26 @@ static void add_site_of_data(struct explanation *explanation, struct traced_proc
 }
 
 static void quote_keeper(struct sources *sources, struct traced_process *process,
-                         struct holder *holder)
+                         struct holder *holder, bool has_watchpoints)
 {
-    /* Each cycle is a new object, so there is no one word to watch. */
-    int line = holder->holding == HOLDING_CYCLES && holder->name
-                   ? sources_only_assignment(sources, &process->target, holder->file, holder->name)
-                   : 0;
+    int line = 0;
 
+    /* Each cycle is a new object, so there is no one word to watch. */
+    if (holder->name && holder->holding == HOLDING_CYCLES) {
+        line = sources_only_assignment(sources, &process->target, holder->file, holder->name);
+    } else if (holder->name && !has_watchpoints) {
+        line = python_only_store(sources_text(sources, &process->target, holder->file),
+                                 holder->name, holder->function);
+        holder->kept_at.is_from_source = line;
+    }
+    /* The name may start in one function, and be stored into by another. */
     if (line)
         holder->kept_at.where = frame_copy(
-            &(struct frame){.function = holder->function, .file = holder->file, .line = line});
+            &(struct frame){.function = holder->kept_at.is_from_source && strchr(holder->name, '.')
+                                            ? NULL
+                                            : holder->function,
+                            .file = holder->file,
+                            .line = line});
     holder->kept_at.source =
         quote_line(sources, &process->target, &process->python, &holder->kept_at.where);
     holder->kept_in_library.source =
@@ -209,7 +220,7 @@ void holder_lines_finish(struct explanation *explanation, struct sources *source
 {
     ARRAY_EACH(grown, list)
         if (grown->score > 0)
-            quote_keeper(sources, process, &grown->holder);
+            quote_keeper(sources, process, &grown->holder, !explanation->lacks_probes);
     ARRAY_EACH(grown, list) {
         if (grown->score <= 0)
             continue;

@@ -62,8 +62,7 @@ static void read_in_time(struct sources *sources)
     free(request);
 }
 
-/* NULL if it cannot be read. */
-static const char *text_of(struct sources *sources, const struct target *target, const char *path)
+const char *sources_text(struct sources *sources, const struct target *target, const char *path)
 {
     if (!path || sources->stall_count == SOURCES_MAX_STALLS ||
         text_index(path, (const char *const *)sources->stalled, SOURCES_MAX_STALLS) <
@@ -81,19 +80,12 @@ static const char *text_of(struct sources *sources, const struct target *target,
     return sources->text;
 }
 
-/* Python ends a line at \n, \r\n or a lone \r. NULL after the last. */
-static const char *next_line(const char *at)
-{
-    at += strcspn(at, "\r\n");
-    return *at ? at + 1 + text_starts_with(at, "\r\n") : NULL;
-}
-
 char *sources_line(struct sources *sources, const struct target *target, const char *path, int line)
 {
-    const char *at = line > 0 ? text_of(sources, target, path) : NULL;
+    const char *at = line > 0 ? sources_text(sources, target, path) : NULL;
 
     while (at && --line)
-        at = next_line(at);
+        at = text_next_line(at);
     if (!at)
         return NULL;
     at += text_starts_with(at, "\xef\xbb\xbf") ? 3 : strspn(at, " \t\f");
@@ -111,7 +103,8 @@ int sources_only_assignment(struct sources *sources, const struct target *target
 {
     int line = 1, found = 0;
 
-    for (const char *at = text_of(sources, target, path); at; at = next_line(at), line++) {
+    for (const char *at = sources_text(sources, target, path); at;
+         at = text_next_line(at), line++) {
         const char *start = at + strspn(at, " \t");
         const char *after = text_starts_with(start, name) ? start + strlen(name) : "";
 

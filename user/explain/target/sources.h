@@ -13,6 +13,9 @@ struct sources {
     size_t stall_count;
 };
 
+/* The whole file, until another is asked for; NULL if it cannot be read or `path` is NULL. */
+const char *sources_text(struct sources *sources, const struct target *target, const char *path);
+
 /* A line without its indentation, which the caller frees; or NULL. `path` may be NULL. */
 char *sources_line(struct sources *sources, const struct target *target, const char *path,
                    int line);

@@ -37,22 +37,31 @@ static double forecast_bytes(const struct plot *plot, double ahead_seconds)
 static struct axes axes_for(const struct plot *plot)
 {
     const struct verdict *verdict = plot->verdict;
-    double recorded_seconds = fmax(plot->seconds[plot->count - 1] - plot->seconds[0], 1e-3);
+    double last_seconds =
+        fmax(plot->seconds[plot->count - 1], plot->ending ? plot->ended_seconds : 0);
+    double recorded_seconds = fmax(last_seconds - plot->seconds[0], 1e-3);
     struct axes axes = {plot->seconds[0], recorded_seconds, INFINITY, 0, 0};
 
     for (size_t i = 0; i < plot->count; i++) {
         axes.low_bytes = fmin(axes.low_bytes, plot->bytes[i]);
         axes.high_bytes = fmax(axes.high_bytes, plot->bytes[i]);
     }
+    for (const struct plot_part *part = plot->parts; part < plot->parts + plot->part_count;
+         part++) {
+        for (size_t i = 0; i < part->samples->count; i++) {
+            axes.low_bytes = fmin(axes.low_bytes, part->samples->bytes[i]);
+            axes.high_bytes = fmax(axes.high_bytes, part->samples->bytes[i]);
+        }
+    }
     /* A limit that is far off would squeeze the record into a corner. */
-    if (verdict && verdict_rate(verdict) > 0) {
+    if (verdict && !plot->is_over && verdict_rate(verdict) > 0) {
         bool near = verdict->seconds_to_limit <= 2 * recorded_seconds;
 
         axes.ahead_seconds = near ? verdict->seconds_to_limit : recorded_seconds / 3;
         axes.span_seconds += axes.ahead_seconds;
         axes.high_bytes = fmax(axes.high_bytes, forecast_bytes(plot, axes.ahead_seconds));
     }
-    if (verdict && verdict->limit_bytes <= 1.5 * axes.high_bytes)
+    if (verdict && verdict->limit_bytes <= (plot->warning_count ? 4 : 1.5) * axes.high_bytes)
         axes.high_bytes = fmax(axes.high_bytes, verdict->limit_bytes);
 
     double margin =
@@ -116,7 +125,43 @@ static void write_outlook(FILE *out, const struct plot *plot, const struct axes 
         write_line(out, "limit", LEFT, y_of(axes, limit_bytes), RIGHT, y_of(axes, limit_bytes));
         fprintf(out, "<text class=mark x=%d y=%.1f>limit, %s</text>\n", LEFT + 4,
                 y_of(axes, limit_bytes) - 4, format_bytes(limit_bytes).text);
+    } else if (limit_bytes > axes->high_bytes) {
+        fprintf(out, "<text x=%d y=%d>the limit, %s, is far above</text>\n", LEFT + 4, TOP - 4,
+                format_bytes(limit_bytes).text);
     }
+}
+
+/* A label beside a moment, on the side that has room. */
+static void write_moment(FILE *out, const struct axes *axes, const char *style, const char *label,
+                         double seconds, int y)
+{
+    double x = x_of(axes, seconds);
+    bool is_late = x > RIGHT - 60;
+
+    write_line(out, style, x, TOP, x, BOTTOM);
+    fprintf(out, "<text class=mark x=%.1f y=%d text-anchor=%s>%s</text>\n", x + (is_late ? -4 : 4),
+            y, is_late ? "end" : "start", label);
+}
+
+static void write_points(FILE *out, const struct axes *axes, const char *style,
+                         const double *seconds, const double *bytes, size_t count)
+{
+    fprintf(out, "<polyline class=\"%s\" points=\"", style);
+    for (size_t i = 0; i < count; i++)
+        if (seconds[i] >= axes->first_seconds)
+            fprintf(out, "%.1f,%.1f ", x_of(axes, seconds[i]), y_of(axes, bytes[i]));
+    fputs("\"/>\n", out);
+}
+
+static void write_legend(struct page *page, const struct plot *plot)
+{
+    char tag[32];
+
+    fputs("<div class=legend><span class=whole>the whole job</span>\n", page->out);
+    for (size_t i = 0; i < plot->part_count; i++)
+        page_element(page, text_format(tag, sizeof(tag), "span class=c%zu", i), "pid %s",
+                     plot->parts[i].label);
+    fputs("</div>\n", page->out);
 }
 
 static void write_caption(struct page *page, const struct plot *plot)
@@ -131,7 +176,7 @@ static void write_caption(struct page *page, const struct plot *plot)
             fprintf(page->out, " <span class=growing>growing by %s%s</span>",
                     (plot->by_step ? format_bytes : format_rate)(trend->rate_bytes_per_second).text,
                     plot->by_step ? " a step" : "");
-        if (trend->state != STATE_GROWING || is_at_risk)
+        if (is_at_risk || trend->state == STATE_STEADY || (!trend->state && !plot->is_over))
             fprintf(page->out, " <span class=%s>%s</span>",
                     state_names[is_at_risk ? STATE_GROWING : trend->state],
                     verdict_word(plot->verdict));
@@ -144,7 +189,8 @@ static void write_band(FILE *out, const struct plot *plot, const struct axes *ax
                        const char *style, const char *title, double from_seconds, double to_seconds)
 {
     double from = x_of(axes, from_seconds);
-    double to = x_of(axes, fmin(to_seconds, plot->seconds[plot->count - 1]));
+    double to = x_of(axes, fmin(to_seconds, plot->ending ? plot->ended_seconds
+                                                         : plot->seconds[plot->count - 1]));
 
     fprintf(out, "<rect class=%s x=%.1f y=%d width=%.1f height=%d><title>%s</title></rect>\n",
             style, from, TOP, fmax(to - from, 0), BOTTOM - TOP, title);
@@ -170,11 +216,23 @@ void plot_write(struct page *page, const struct plot *plot)
     for (size_t i = 0; i < plot->warning_count; i++)
         write_band(out, plot, &axes, "warning", "At risk", plot->warnings[i].detected_seconds,
                    plot->warnings[i].ended_seconds);
-    fputs("<polyline class=series points=\"", out);
-    for (size_t i = 0; i < plot->count; i++)
-        fprintf(out, "%.1f,%.1f ", x_of(&axes, plot->seconds[i]), y_of(&axes, plot->bytes[i]));
-    fputs("\"/>\n", out);
+    for (size_t i = 0; i < plot->part_count; i++) {
+        const struct sample_buffer *samples = plot->parts[i].samples;
+        char style[32];
+
+        write_points(out, &axes, text_format(style, sizeof(style), "process c%zu", i),
+                     samples->seconds, samples->bytes, samples->count);
+    }
+    write_points(out, &axes, "series", plot->seconds, plot->bytes, plot->count);
+    if (plot->warning_count)
+        write_moment(out, &axes, "warned", "warned",
+                     plot->warnings[plot->warning_count - 1].detected_seconds, BOTTOM - 18);
+    if (plot->ending)
+        write_moment(out, &axes, "death", plot->ending, plot->ended_seconds, BOTTOM - 5);
     if (plot->verdict)
         write_outlook(out, plot, &axes);
-    fputs("</svg></figure>\n", out);
+    fputs("</svg>", out);
+    if (plot->part_count)
+        write_legend(page, plot);
+    fputs("</figure>\n", out);
 }

@@ -1,0 +1,124 @@
+#include "explain/attended.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define LAST_RUN_POLLS 400
+#define POLL_MS        50
+
+struct attended {
+    struct attended_options options;
+    struct queue *queue;
+    struct schedule schedule;
+    struct run *run, *kept;
+    struct explained kept_when;
+    bool had_alarm;
+    char problem[PROBLEM_SIZE];
+};
+
+struct attended *attended_new(const struct attended_options *options)
+{
+    struct attended *attended = calloc(1, sizeof(*attended));
+
+    if (!attended || !(attended->queue = queue_new())) {
+        free(attended);
+        return NULL;
+    }
+    attended->options = *options;
+    attended->schedule = (struct schedule){options->longest_seconds, .is_attended = true};
+    return attended;
+}
+
+void attended_free(struct attended *attended)
+{
+    if (!attended)
+        return;
+    run_release(attended->run);
+    run_release(attended->kept);
+    queue_free(attended->queue);
+    free(attended);
+}
+
+/* Fast enough to have earned a verdict by the time that one can be given. */
+static bool is_rising(const struct attended *attended, const struct job_view *job)
+{
+    ARRAY_EACH(series, &job->memory.series)
+        if (series->verdict.trend.state == STATE_UNKNOWN &&
+            series_latest_rise(series).bytes >= attended->options.min_growth_bytes / 4)
+            return true;
+    return false;
+}
+
+static void take_answer(struct attended *attended)
+{
+    const struct schedule *schedule = &attended->schedule;
+    struct run *run = attended->run;
+
+    if (!run || !run_is_over(run))
+        return;
+    attended->run = NULL;
+    if (!run_answer(run))
+        text_copy(attended->problem, PROBLEM_SIZE, run_problem(run));
+    if (!turn_end(&attended->schedule, run)) {
+        run_release(run);
+        return;
+    }
+    run_release(attended->kept);
+    attended->kept = run;
+    attended->kept_when = (struct explained){.from_seconds = schedule->began_seconds,
+                                             .to_seconds = schedule->ended_seconds};
+}
+
+void attended_consider(struct attended *attended, const struct snapshot *snapshot)
+{
+    const struct job_view *job = watched_job(snapshot);
+    struct outlook outlook = turn_outlook(&job->memory.lead->verdict, snapshot->seconds);
+    struct schedule *schedule = &attended->schedule;
+
+    attended->had_alarm |= outlook.need;
+    if (!outlook.need && is_rising(attended, job))
+        outlook.need = NEED_RISING;
+    schedule_update(schedule, &outlook);
+    take_answer(attended);
+    if (attended->run && schedule_is_overtaken(schedule)) {
+        schedule_abandon(schedule);
+        run_release(attended->run);
+        attended->run = NULL;
+    }
+    /* Until there is an alarm, the job must not feel it. */
+    if (!attended->run && schedule_due(schedule) > 0)
+        attended->run = turn_begin(attended->queue, schedule,
+                                   (struct explain_options){.pid = attended->options.pid,
+                                                            .passive = outlook.need == NEED_RISING,
+                                                            .borrows_memory = geteuid() != 0});
+}
+
+/* A run that is cut short has no holders, so it is worth waiting for only if nothing is known. */
+static void finish_run(struct attended *attended)
+{
+    if (!attended->run)
+        return;
+    run_stop_early(attended->run);
+    for (int i = 0; i < LAST_RUN_POLLS && !run_is_over(attended->run) &&
+                    (attended->schedule.kept < YIELD_FINDING || attended->schedule.kept_is_stale);
+         i++)
+        poll(NULL, 0, POLL_MS);
+    take_answer(attended);
+}
+
+json_t *attended_finish(struct attended *attended, struct summary *summary)
+{
+    if (!attended->had_alarm && !is_rising(attended, summary->job))
+        return NULL;
+    finish_run(attended);
+    summary->explained = attended->kept_when;
+    summary->explained.is_stale = attended->schedule.kept_is_stale;
+    if (attended->schedule.kept > YIELD_NO_TIME)
+        return json_loads(run_answer(attended->kept), 0, NULL);
+    summary->explained.problem =
+        attended->problem[0] && !attended->kept ? attended->problem : "there was too little time";
+    return NULL;
+}
