@@ -12,7 +12,8 @@ import pytest
 pytest.register_assert_rewrite("explaining", "guest", "monitoring", "pools", "prometheus",
                                "support")
 
-from support import BUILD, MEMCREEP  # noqa: E402 (after the line above, which it needs)
+from support import BUILD, MEMCREEP, ROOT  # noqa: E402 (after the line above, which it needs)
+from terminal import Terminal  # noqa: E402
 
 
 @pytest.fixture
@@ -35,12 +36,20 @@ def spawn():
 
 @pytest.fixture
 def public():
-    """A folder with memcreep and the leaker in it, which any user can run."""
+    """A folder that any user can write to, with memcreep and some workloads in it."""
     with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        for program in MEMCREEP, BUILD / "tests/workloads/leaker":
+        os.chmod(folder, 0o1777)
+        for program in (MEMCREEP, BUILD / "tests/workloads/leaker",
+                        ROOT / "tests/workloads/doomed.py"):
             shutil.copy(program, folder)
         yield pathlib.Path(folder)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")
 
 
 @pytest.fixture(autouse=True)

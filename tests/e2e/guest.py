@@ -13,7 +13,7 @@ import subprocess
 import tarfile
 
 import pytest
-from support import BUILD, MEMCREEP
+from support import BUILD, MEMCREEP, PYTHON
 
 CACHE = pathlib.Path(os.environ.get("MEMCREEP_KERNELS", pathlib.Path.home() / ".cache/memcreep"))
 KERNELS = ["5.10", "6.1", "6.12"]
@@ -51,9 +51,8 @@ has_metric() { scrape | grep -q "^memcreep.*$1"; }
 """
 
 
-def add_program(root, program):
-    shutil.copy(program, root / "bin")
-    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+def add_libraries(root, *programs):
+    libraries = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     for library in re.findall(r"(/\S+) \(0x", libraries):
         copy = root / library[1:]
         if not copy.exists():
@@ -61,7 +60,35 @@ def add_program(root, program):
             shutil.copy(library, copy)
 
 
-def build_initramfs(folder, kernel, script, workloads, files):
+def add_program(root, program):
+    shutil.copy(program, root / "bin")
+    add_libraries(root, program)
+
+
+def add_pytorch(root):
+    """Debian's Python, with the packages that importing PyTorch loads, and what they link to."""
+    loaded = subprocess.check_output([PYTHON, "-c", """if True:
+        import sys, torch
+        print(*{getattr(module, "__file__", None) or "" for module in list(sys.modules.values())
+                if getattr(module, "__spec__", None)}, sep="\\n")"""], text=True).split()
+    standard = pathlib.Path(subprocess.check_output(
+        [PYTHON, "-c", "import os; print(os.path.dirname(os.__file__))"], text=True).strip())
+    packages = {pathlib.Path(*pathlib.Path(file).parts[:6]) for file in loaded
+                if "/dist-packages/" in file}
+    for source in standard, *packages:
+        copy = root / source.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, ignore_dangling_symlinks=True, ignore=shutil.ignore_patterns(
+                "test", "tests", "include", "config-*", "libtorch_cpu*"))
+        else:
+            shutil.copy2(source, copy)
+    (root / "usr/bin").mkdir()
+    shutil.copy(PYTHON, root / "usr/bin")
+    add_libraries(root, PYTHON, *(file for file in loaded if file.endswith(".so")))
+
+
+def build_initramfs(folder, kernel, script, workloads, files, pytorch):
     root = folder / "root"
     for name in "bin", "proc", "sys", "dev", "out", "tmp", "etc":
         (root / name).mkdir(parents=True)
@@ -77,6 +104,8 @@ def build_initramfs(folder, kernel, script, workloads, files):
         (root / "bin" / name).rename(root / "bin" / f"full-{name}")
     for name in workloads:
         add_program(root, BUILD / "tests/workloads" / name)
+    if pytorch:
+        add_pytorch(root)
     modules = {f"modules/{release}/nvidia_uvm.ko":
                BUILD / f"modules/{kernel}/{release}/nvidia_uvm.ko" for release in UVM_RELEASES}
     for name, source in {**modules, **files}.items():
@@ -87,7 +116,8 @@ def build_initramfs(folder, kernel, script, workloads, files):
     shutil.rmtree(root)
 
 
-def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400, counting=False):
+def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400, counting=False,
+              pytorch=False):
     """Returns the text of each file in /out by its name. Fails if the script does.
 
     `folder` is scratch space, and `files` maps paths in the guest to files here. With
@@ -96,13 +126,14 @@ def run_guest(folder, kernel, script, workloads=(), files=None, seconds=400, cou
     image = CACHE / f"linux-{kernel}/vmlinuz"
     if kernel == "5.10" and not image.exists():
         pytest.skip("Debian 11's kernel could not be downloaded")
-    build_initramfs(folder, kernel, script, workloads, files or {})
+    build_initramfs(folder, kernel, script, workloads, files or {}, pytorch)
     try:
         # With a thread for each CPU, emulation can race with the kernel patching its own code.
         # A stall of the emulator during the kernel's check of its timer would be a panic.
         subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single",
                         *(["-icount", "shift=0,sleep=off"] if counting else ["-smp", "2"]),
-                        "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
+                        "-m", "2560" if pytorch else "1024",
+                        "-nodefaults", "-display", "none", "-no-reboot",
                         "-kernel", image, "-initrd", "initramfs",
                         "-serial", "file:console", "-serial", "file:out",
                         "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"],

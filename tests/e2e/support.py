@@ -31,9 +31,14 @@ def workload(name, *args):
     return [str(word) for word in (*program, *args)]
 
 
-def memcreep(*args, status=0, timeout=300, **options):
+def as_user(uid):
+    """Options for subprocess."""
+    return {"user": uid, "group": uid, "extra_groups": [], "cwd": "/"}
+
+
+def memcreep(*args, status=0, timeout=300, program=(MEMCREEP,), **options):
     """Runs memcreep to its end and checks its exit status."""
-    done = subprocess.run([MEMCREEP, *map(str, args)], capture_output=True, text=True,
+    done = subprocess.run([*program, *map(str, args)], capture_output=True, text=True,
                           timeout=timeout, **options)
     assert done.returncode == status, done.stderr
     return done

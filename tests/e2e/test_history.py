@@ -262,6 +262,8 @@ def test_every_released_format_opens_whole(start, tmp_path, dump):
         "device_index": 1, "asked_bytes": 20 * 2**30, "allocated_bytes": 56 * 2**30,
         "reserved_bytes": 60 * 2**30, "file": "/srv/train.py", "line": 61, "function": "validate",
         "source": "logits = model(batch)", "fate": "survived"})
+    assert (episode["uid"], episode["host"], len(episode.get("process_series", []))) == (
+        (None, None, 0) if dump.stem < "version-4" else (1000, "node07", 1))
     assert episode["explanation"]["sites"][0]["line"] == 88
     assert [len(series["points"]) for series in episode["series"]] == [5, 5]
     assert "train.py:88" in memcreep("report", "--state-dir", daemon.state, 1).stdout

@@ -45,6 +45,7 @@ struct scripted_process {
     const char *script;                    /* Its name by its command line; `comm` by default */
     const char *cgroup;                    /* By default its parent's, or a login session's */
     pid_t pid;                             /* The next free one by default */
+    uid_t uid;
     bool leads_session;
     bool forked;         /* `anon` then starts as its parent's, and is shared with it */
     struct amount anon;  /* This and the next are its RSS */

@@ -187,7 +187,7 @@ static int read_status(pid_t tid, struct proc_status *status)
     if (!process)
         return -ESRCH;
     process->status_reads++;
-    *status = (struct proc_status){.memory = rss_of(process), .tgid = tid};
+    *status = (struct proc_status){.memory = rss_of(process), .tgid = tid, .uid = process->uid};
     return 0;
 }
 

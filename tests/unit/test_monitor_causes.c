@@ -180,10 +180,19 @@ TEST(host_memory_that_is_mapped_for_a_gpu_is_pinned)
     assert_true(job_of(trainer)->memory.usage.uvm_mapped_bytes == 0);
 }
 
+TEST(growth_without_mapping_calls_is_not_put_down_to_mmap)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1000});
+
+    play(HOUR);
+    assert_int_equal(job_of(trainer)->finding.channel, CHANNEL_FILLING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NODE_TEST(the_process_that_grows_fastest_is_named),
+        NODE_TEST(growth_without_mapping_calls_is_not_put_down_to_mmap),
         NODE_TEST(forked_workers_are_counted_once_and_their_copies_are_growth),
         NODE_TEST(copies_are_found_without_probes_too),
         NODE_TEST(sharing_is_measured_only_after_faults_and_within_its_budget),

@@ -162,6 +162,27 @@ TEST(a_service_is_not_charged_for_a_container_below_it)
     assert_int_equal(verdict_of(inner)->trend.state, STATE_GROWING);
 }
 
+TEST(a_job_has_an_owner_only_while_no_other_user_has_been_in_it)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(5), .uid = 1000, .anon.now = 900);
+    struct scripted_process *scheduler = START(.cgroup = SLURM_JOB(5), .anon.now = 100);
+    struct scripted_process *service = START(.cgroup = SLURM_JOB(6), .anon.now = 900);
+
+    START(.cgroup = SLURM_JOB(6), .uid = 1000, .anon.now = 100);
+    play(MINUTE);
+    assert_true(job_of(trainer)->description.has_owner);
+    assert_int_equal(job_of(trainer)->description.owner_uid, 1000);
+    assert_true(find_process(trainer)->is_owners && !find_process(scheduler)->is_owners);
+    assert_int_equal(job_of(service)->description.owner_uid, 0);
+
+    struct scripted_process *other = START(.cgroup = SLURM_JOB(5), .uid = 1001, .anon.now = 1);
+
+    play(MINUTE);
+    exit_process(other);
+    play(MINUTE);
+    assert_false(job_of(trainer)->description.has_owner);
+}
+
 TEST(a_job_outlives_its_workers)
 {
     struct scripted_process *trainer = START(.anon = {1000, 300});
@@ -287,6 +308,7 @@ int main(void)
         NODE_TEST(no_delegated_cgroup_joins_a_pod_or_a_container_by_its_name),
         NODE_TEST(a_users_own_container_is_no_imitation),
         NODE_TEST(a_service_is_not_charged_for_a_container_below_it),
+        NODE_TEST(a_job_has_an_owner_only_while_no_other_user_has_been_in_it),
         NODE_TEST(a_job_outlives_its_workers),
         NODE_TEST(a_job_is_named_after_its_largest_process_that_is_not_a_worker),
         NODE_TEST(a_job_behind_a_stuck_inspector_is_named_by_the_next),

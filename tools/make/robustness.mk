@@ -4,6 +4,7 @@ FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 FUZZ_FLAGS ?=
 FUZZ_SEEDS_fuzz_import := tests/fixtures/logs tests/fuzz/seeds
+FUZZ_SEEDS_fuzz_socket := tests/fuzz/socket_seeds
 # "short" takes a minute or two, and "full" half an hour.
 STRESS ?= full
 SANITIZED_TESTS := $(addprefix tests/e2e/test_,daemon.py history.py nvml.py causes.py)

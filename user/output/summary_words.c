@@ -77,22 +77,16 @@ struct phrase summary_ending(const struct summary *summary)
     return phrase;
 }
 
-/* What the counts of calls mean. Empty if they say nothing about this growth. */
-static struct phrase describe_calls(const struct summary *summary)
-{
-    const double *counts = summary->settled->tree_counters.of;
-    double mapped_bytes =
-        counts[COUNTER_MMAP_BYTES] + counts[COUNTER_MREMAP_BYTES] - counts[COUNTER_MUNMAP_BYTES];
-
-    if (summary->job->finding.channel == CHANNEL_UNKNOWN || isnan(mapped_bytes))
-        return (struct phrase){""};
-    return phrase_format(
-        "Large blocks, such as tensors, come through mmap and mremap, which added %s more than "
-        "munmap took back. Small blocks come through brk, which added %s. Either counts as memory "
-        "only once a fault has touched it.",
-        format_bytes(fmax(mapped_bytes, 0)).text,
-        format_bytes(fmax(counts[COUNTER_BRK_BYTES], 0)).text);
-}
+/* What the counts of calls mean for this growth. */
+static const char *const channel_meanings[CHANNEL_COUNT] = {
+    [CHANNEL_BRK] =
+        "brk extends malloc's heap, so what stays is many blocks of small or middling size.",
+    [CHANNEL_MMAP] = "mmap serves large blocks, such as tensors, and Python's own small objects; "
+                     "munmap gives them back.",
+    [CHANNEL_MREMAP] = "mremap enlarges a block, so look for one list or buffer that gets longer.",
+    [CHANNEL_FILLING] = "That takes page faults and no calls: look for a buffer that was reserved "
+                        "earlier, or for a thread's own heap.",
+};
 
 static struct phrase describe_jump(const struct summary *summary)
 {
@@ -163,7 +157,7 @@ size_t summary_sentences(const struct summary *summary, struct phrase out[SUMMAR
     struct finding_words words = finding_in_words(&summary->job->finding);
     bool is_alarm = verdict_is_alarm(&lead->verdict);
     const struct gpu_oom *oom = watched_gpu_oom(summary->last);
-    struct phrase past = describe_past(summary), calls = describe_calls(summary);
+    struct phrase past = describe_past(summary);
     size_t count = 0;
 
     if (oom->count)
@@ -171,12 +165,13 @@ size_t summary_sentences(const struct summary *summary, struct phrase out[SUMMAR
     if (is_alarm && !summary->exited)
         out[count++] = phrase_alarm(&lead->verdict, lead->device, lead->limit_kind);
     if (is_alarm)
-        out[count++] = phrase_format("%s%s %s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
-                                     words.evidence, summary->explanation ? "" : words.advice);
+        out[count++] = phrase_format("%s%s%s%s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
+                                     words.evidence, summary->explanation ? "" : " ",
+                                     summary->explanation ? "" : words.advice);
     else if (summary->jump.bytes == 0 && (oom->fate != FATE_DIED || lead->verdict.trend.state))
         out[count++] = phrase_format("%s", describe_calm(summary));
-    if (is_alarm && calls.text[0])
-        out[count++] = calls;
+    if (is_alarm && summary->job->finding.channel)
+        out[count++] = phrase_format("%s", channel_meanings[summary->job->finding.channel]);
     if (past.text[0])
         out[count++] = past;
     if (!is_alarm && summary->job->finding.unknown_limits)

@@ -177,7 +177,8 @@ static void write_caption(struct page *page, const struct plot *plot)
                     (plot->by_step ? format_bytes : format_rate)(trend->rate_bytes_per_second).text,
                     plot->by_step ? " a step" : "");
         if (is_at_risk || trend->state == STATE_STEADY || (!trend->state && !plot->is_over))
-            fprintf(page->out, " <span class=%s>%s</span>",
+            fprintf(page->out, "%s <span class=%s>%s</span>",
+                    trend->state == STATE_GROWING ? "," : "",
                     state_names[is_at_risk ? STATE_GROWING : trend->state],
                     verdict_word(plot->verdict));
     }

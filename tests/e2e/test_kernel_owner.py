@@ -1,0 +1,51 @@
+"""An owner without root under Yama and a cgroup's limit, and cgroups that are delegated."""
+import pytest
+from guest import run_guest
+from guest_cgroups import V2
+from monitoring import Metrics
+from support import PYTHON, ROOT
+
+pytestmark = pytest.mark.kernels
+
+
+@pytest.mark.slow
+def test_launch_to_post_mortem_under_yama(tmp_path):
+    out = run_guest(tmp_path, "6.1", V2 + f"""
+        echo 1 >/proc/sys/kernel/yama/ptrace_scope
+        chmod 777 /out
+        cgroup job 280M
+        export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+        cat >/tmp/job <<'END'
+{PYTHON} /doomed.py 60 torch unlimited
+exit $?
+END
+        inside job su trainer -c 'memcreep watch --explain --html page -- sh /tmp/job >watch' ||
+            echo $? >watch_status
+        su trainer -c 'leaker heap 3 100 & memcreep explain $! 2>refusal
+                       memcreep watch --interval 200ms --min-span 4s --duration 9s $! >attached'
+    """, ["leaker"],
+        {"doomed.py": ROOT / "tests/workloads/doomed.py"}, seconds=900, counting=True, pytorch=True)
+    assert out["watch_status"] == "137\n"
+    for text in " ".join(out["watch"].split()), out["page"]:
+        assert "`history`" in text and "history.append(step())" in text
+        assert "killed a process for lack of memory" in text and "s limit (280 MiB)" in text
+    assert "PyTorch" in out["page"] and "class=death" in out["page"]
+    assert "Launching it works: memcreep watch --explain --" in out["refusal"]
+    assert "Next: memcreep watch --explain -- COMMAND" in out["attached"]
+
+
+def test_no_delegated_cgroup_joins_a_slurm_job(tmp_path):
+    places = ["system.slice", "system.slice/hub.service", "given.slice"]
+    out = run_guest(tmp_path, "6.12", V2 + f"""
+        for place in {" ".join(places)}; do
+            cgroup $place/slurmstepd.scope/job_77
+            inside $place/slurmstepd.scope/job_77 leaker flat 0 600 -b 100 &
+        done
+        chown -R trainer /sys/fs/cgroup/given.slice
+        memcreep daemon --interval 500ms --state-dir /tmp/state &
+        has_all() {{ [ $(scrape | grep -c '^memcreep_process_info.*leaker') = 3 ]; }}
+        await has_all
+        scrape >metrics
+    """, ["leaker"])
+    assert sorted(labels["job_kind"] for labels, _ in Metrics(out["metrics"]).find(
+        "process_info", comm="leaker")) == ["slurm", "tree", "unit"]
