@@ -65,27 +65,28 @@ def add_program(root, program):
     add_libraries(root, program)
 
 
+def unneeded(folder, names):
+    """Links that lead nowhere, and what is large. The libraries come by their real paths."""
+    return [name for name in names if not os.path.exists(f"{folder}/{name}")
+            or re.fullmatch(r"tests?|include|config-.*|lib(?!torch_global_deps).*\.so.*", name)]
+
+
 def add_pytorch(root):
     """Debian's Python, with the packages that importing PyTorch loads, and what they link to."""
-    loaded = subprocess.check_output([PYTHON, "-c", """if True:
-        import sys, torch
-        print(*{getattr(module, "__file__", None) or "" for module in list(sys.modules.values())
-                if getattr(module, "__spec__", None)}, sep="\\n")"""], text=True).split()
-    standard = pathlib.Path(subprocess.check_output(
-        [PYTHON, "-c", "import os; print(os.path.dirname(os.__file__))"], text=True).strip())
-    packages = {pathlib.Path(*pathlib.Path(file).parts[:6]) for file in loaded
-                if "/dist-packages/" in file}
-    for source in standard, *packages:
+    standard, *loaded = map(pathlib.Path, subprocess.check_output([PYTHON, "-c", """if True:
+        import os, sys, torch
+        print(os.__file__, *(vars(module).get("__file__") or "" for module in sys.modules.values()))
+    """], text=True).split())
+    packages = {pathlib.Path(*file.parts[:6]) for file in loaded if "dist-packages" in file.parts}
+    for source in standard.parent, *packages, pathlib.Path(PYTHON):
         copy = root / source.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, copy, ignore_dangling_symlinks=True, ignore=shutil.ignore_patterns(
-                "test", "tests", "include", "config-*", "libtorch_cpu*"))
+            shutil.copytree(source, copy, ignore=unneeded)
         else:
-            shutil.copy2(source, copy)
-    (root / "usr/bin").mkdir()
-    shutil.copy(PYTHON, root / "usr/bin")
-    add_libraries(root, PYTHON, *(file for file in loaded if file.endswith(".so")))
+            shutil.copy(source, copy)
+    add_libraries(root, PYTHON, *(file for file in loaded if file.suffix == ".so"),
+                  *root.rglob("libtorch_global_deps.so"))
 
 
 def build_initramfs(folder, kernel, script, workloads, files, pytorch):

@@ -63,6 +63,7 @@ def test_report(tmp_path):
     page = Page(path)
     assert all(words in page.text for words in ("slurm job 77314", "killed pid 4182", "train.py:88",
                                                 "history.append(loss)", "Held by"))
+    assert page.count("death") == 2 and page.text.index("Held by") < page.text.index("How it ended")
     assert page.count("series") == 2 and page.count("own") == 2 and page.count("forecast") == 0
 
 
@@ -95,3 +96,14 @@ for _ in range(4000):
     memcreep("explain", "--duration", "9s", "--html", path, target.pid)
     page = Page(path)
     assert f"</code>{HOSTILE}" in page.text and "train.py:2" in page.text and page.count("own") == 2
+    assert page.count("folded") and not page.count("native") and ("details", {}) in page.elements
+
+
+@needs_root
+def test_watch_draws_each_process(tmp_path, spawn):
+    path = tmp_path / "page.html"
+    leaker = spawn(*workload("leaker", "copy_on_write", 3, 200, "-b", 200))
+    watch_text(spawn, "growing", *QUICK, "--html", path, leaker.pid)
+    page = Page(path)
+    assert page.count("process c0") == page.count("process c1") == 1
+    assert f"pid {leaker.pid} leaker" in page.text and "At the last look" in page.text

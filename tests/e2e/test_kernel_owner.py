@@ -13,7 +13,7 @@ def test_launch_to_post_mortem_under_yama(tmp_path):
     out = run_guest(tmp_path, "6.1", V2 + f"""
         echo 1 >/proc/sys/kernel/yama/ptrace_scope
         chmod 777 /out
-        cgroup job 280M
+        cgroup job 200M
         export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
         cat >/tmp/job <<'END'
 {PYTHON} /doomed.py 60 torch unlimited
@@ -28,7 +28,7 @@ END
     assert out["watch_status"] == "137\n"
     for text in " ".join(out["watch"].split()), out["page"]:
         assert "`history`" in text and "history.append(step())" in text
-        assert "killed a process for lack of memory" in text and "s limit (280 MiB)" in text
+        assert "killed a process for lack of memory" in text and "s limit (200 MiB)" in text
     assert "PyTorch" in out["page"] and "class=death" in out["page"]
     assert "Launching it works: memcreep watch --explain --" in out["refusal"]
     assert "Next: memcreep watch --explain -- COMMAND" in out["attached"]

@@ -67,7 +67,7 @@ def test_from_launch_to_post_mortem(public, owner):
     answer, chart = page.read_text().partition("</style>")[2].split("<figure>")
     assert re.search(rf"doomed.py on {socket.gethostname()}, with Python 3\.\S+, PyTorch \d.*"
                      "Held by.*Kept at.*Try.*How it ended", answer, re.S)
-    assert all(f"class={mark}" in chart for mark in ("death", "warned", '"process c0"'))
+    assert all(f"class={mark}" in chart for mark in ("death", "warned", "limit"))
     assert "class=forecast" not in chart
 
 

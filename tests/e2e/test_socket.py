@@ -88,7 +88,7 @@ def node(spawn, tmp_path, public):
     return Node(spawn, tmp_path, public)
 
 
-def asking_for(pid, **changes):
+def asking_for(pid, /, **changes):
     return {"ask": "explain", "pid": pid, "start_ticks": start_ticks(pid), "seconds": 100,
             **changes}
 

@@ -11,7 +11,7 @@ _memcreep() {
         return
     elif [[ $current = -* ]]; then
         words=$("$program" "$command" --help 2>/dev/null | sed -n 's/^  \(--[a-z-]*\).*/\1/p')
-    elif [ "$previous" = --explain ]; then
+    elif [ "$command $previous" = "daemon --explain" ]; then
         words="off passive full"
     elif [ "$previous" = --user ]; then
         words=$(compgen -u)

@@ -58,8 +58,8 @@ static void check_sources(struct checkup *checkup, const struct snapshot *snapsh
         enum source_id id;
         const char *advice;
     } sources[] = {
-        {SOURCE_BPF, "Growth is still judged from /proc. Call and fault counts, UVM, OOM kills and "
-                     "explain need probes."},
+        {SOURCE_BPF, "Growth is still judged from /proc. Call and fault counts, UVM and the "
+                     "lines that allocate need probes."},
         {SOURCE_UVM, "Mapped and managed GPU memory need the probes."},
         {SOURCE_NVML, "Device memory is unknown. See whether nvidia-smi works."},
     };

@@ -23,4 +23,4 @@ char *growth_in_parts(char *out, size_t size, const struct explanation *explanat
 /* A sentence on why there is no site. */
 const char *no_sites_in_words(const struct explanation *explanation);
 
-#define FROM_SOURCE_WORDS "the only line there that adds to it; it was not seen to run"
+#define FROM_SOURCE_WORDS "found in the source: no other line there adds to it"

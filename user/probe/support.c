@@ -57,7 +57,7 @@ char *bpf_support_explain_failure(char *out, size_t size, int err)
     if (strstr(lockdown, "[confidentiality]"))
         return text_copy(out, size, "kernel lockdown forbids probes; boot with lockdown=integrity");
     if ((err == -EPERM || err == -EACCES) && geteuid() != 0)
-        return text_copy(out, size, "probes need root; run it with sudo");
+        return text_copy(out, size, "probes need root, as sudo gives");
     if (err == -EPERM)
         return text_copy(out, size, "probes are not permitted; grant CAP_BPF and CAP_PERFMON");
     return text_format(out, size, "the kernel refused the probes (%s); MEMCREEP_DEBUG=1 shows why",
