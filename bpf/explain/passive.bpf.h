@@ -108,3 +108,13 @@ int BPF_PROG(explain_syscall, struct pt_regs *regs, long result)
     send_event(&event);
     return 0;
 }
+
+/* The next program may be setuid, and no business of whoever asked about this one. */
+SEC("raw_tp/sched_process_exec")
+int BPF_PROG(forget_at_exec)
+{
+    __u32 pid = current_pid();
+
+    bpf_map_delete_elem(&slot_numbers, &pid);
+    return 0;
+}

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from explaining import assert_kept_at, start_ready
 from monitoring import QUICK, Watch, json_lines, watch_text
-from support import MIB, NOBODY, PYTHON, as_user, memcreep, needs_root, workload
+from support import MIB, NOBODY, PYTHON, as_user, memcreep, needs_root, wait_for, workload
 
 pytestmark = needs_root
 
@@ -81,12 +81,21 @@ def test_the_start_up_is_not_the_answer(public, uid):
     assert (summary["exit_status"], summary["exit_signal"], summary["limit"]) == (1, None, "data")
 
 
+def test_the_page_outlives_a_watch_that_is_killed_with_its_job(spawn, public):
+    page = public / "page.html"
+    watch = spawn(public / "memcreep", "watch", "--explain", "--html", page, "--", PYTHON,
+                  public / "doomed.py", 100, stdout=subprocess.DEVNULL, **as_user(NOBODY))
+    wait_for(lambda: page.exists() and "`history`" in page.read_text(), "an answer", 120)
+    os.killpg(watch.pid, signal.SIGKILL)
+    assert "At the last look" in page.read_text() and page.read_text().endswith("</html>\n")
+
+
 def test_a_job_that_does_not_grow_gets_no_explanation(spawn):
     watch = Watch(spawn, *QUICK, "--explain", "--", *workload("leaker", "flat", 0, 100, "-b", 50))
     watch.until(lambda sample: sample["state"] == "steady")
     os.kill(watch.samples[-1]["pid"], signal.SIGTERM)
     summary = watch.summary()
-    assert (summary["explanation"], summary["explain_problem"]) == (None, None)
+    assert summary["explanation"] is None and "not seen to rise" in summary["explain_problem"]
     assert (summary["exit_status"], summary["exit_signal"]) == (None, signal.SIGTERM)
     assert summary["peak_bytes"] == pytest.approx(50 * MIB, rel=0.1)
 

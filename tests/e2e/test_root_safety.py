@@ -61,10 +61,12 @@ def test_no_output_follows_another_users_link(leaker, tmp_path, option, link_to,
 
 def test_our_own_links_and_descriptors_are_written_to(leaker, tmp_path):
     (tmp_path / "link").symlink_to("page.html")
+    (tmp_path / "page.html").touch(0o600)
     done = memcreep("explain", "--duration", 9, "--html", tmp_path / "link", "--pprof", os.devnull,
                     "--folded", "/dev/stderr", leaker.pid)
     assert re.search(r"heap.* \d+$", done.stderr, re.M)
     assert (tmp_path / "link").is_symlink() and "</html>" in (tmp_path / "page.html").read_text()
+    assert (tmp_path / "page.html").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("redirection", [">&-", ">&- 2>&-", "| true"])
@@ -109,3 +111,10 @@ def test_a_parser_that_dies_costs_only_the_native_frames(spawn):
     os.kill(wait_for(parser_at_work, "a watchpoint")[0], 9)
     text = run.stdout.read()
     assert run.wait() == 0 and "`history`" in text and "crashed or hung" in text
+
+
+def test_capabilities_without_root_outlast_a_look_at_roots_process(leaker, public):
+    names = "+bpf,+perfmon,+sys_ptrace,+dac_read_search,+setuid,+setgid,+sys_admin"
+    answer = explain(leaker, program=["setpriv", f"--reuid={NOBODY}", f"--inh-caps={names}",
+                                      f"--ambient-caps={names}", public / "memcreep"])
+    assert answer["sites"][0]["evidence"] == "allocated"

@@ -236,6 +236,28 @@ def test_rude_clients_cost_others_nothing(node):
     wait_for(lambda: node.send(FIRST, {"ask": "hello"})[0].get("accepted"), "the silent to be cut")
 
 
+def test_a_descriptor_that_lingers_holds_nobody_up(node, spawn):
+    node.serve(*PATIENT)
+    os.kill(node.daemon.process.pid, signal.SIGSTOP)  # So that its close is the last
+    sender = spawn(PYTHON, "-c", """if True:
+        import socket, struct, sys
+        deaf = socket.create_server(("127.0.0.1", 0))
+        full = socket.create_connection(deaf.getsockname())
+        full.send(bytes(64 << 20), socket.MSG_DONTWAIT)
+        full.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 200))
+        daemon = socket.socket(socket.AF_UNIX)
+        daemon.connect(sys.argv[1])
+        socket.send_fds(daemon, [b"?\\n"], [full.fileno()])
+        full.close()
+        print("sent", flush=True)
+        print(daemon.recv(99), flush=True)
+    """, node.socket, stdout=subprocess.PIPE, **as_user(FIRST))
+    assert sender.stdout.readline() == "sent\n"
+    os.kill(node.daemon.process.pid, signal.SIGCONT)
+    assert node.json(SECOND, "report") == {"episodes": []}
+    assert "refused" in sender.stdout.readline()
+
+
 def test_the_sockets_life(node, tmp_path):
     node.serve()
     second = "daemon", "--listen", "127.0.0.1:0", "--state-dir", tmp_path / "other", "--socket"

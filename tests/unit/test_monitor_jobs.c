@@ -137,6 +137,34 @@ TEST(no_delegated_cgroup_joins_a_pod_or_a_container_by_its_name)
     assert_int_equal(job_of(container)->process_count, 1);
 }
 
+TEST(an_imitation_that_came_first_gives_the_name_up)
+{
+    struct scripted_process *imitation =
+        START(.cgroup = USER_MANAGER "/docker-" CONTAINER_ID ".scope", .anon.now = 100);
+
+    play(MINUTE);
+
+    struct scripted_process *real = START(.cgroup = "/docker/" CONTAINER_ID, .anon.now = 200);
+
+    play_ticks(2);
+    assert_int_equal(job_of(imitation)->key.kind, JOB_TREE);
+    assert_int_equal(job_of(real)->key.kind, JOB_CONTAINER);
+    assert_int_equal(job_of(real)->process_count, 1);
+}
+
+TEST(a_sudden_kill_is_its_owners_though_only_roots_process_is_left)
+{
+    struct scripted_process *trainer = START(.cgroup = SLURM_JOB(5), .uid = 1000, .anon.now = 900);
+
+    START(.cgroup = SLURM_JOB(5), .anon.now = 3);
+    play(HOUR);
+    oom_kill(trainer);
+    play_ticks(2);
+    assert_int_equal(node.episodes.count, 1);
+    assert_true(node.episodes.items->description.has_owner);
+    assert_int_equal(node.episodes.items->description.owner_uid, 1000);
+}
+
 TEST(a_users_own_container_is_no_imitation)
 {
     struct scripted_process *first =
@@ -306,6 +334,8 @@ int main(void)
         NODE_TEST(an_unreadable_cgroup_takes_no_process_from_its_job),
         NODE_TEST(a_user_who_copies_a_containers_id_does_not_join_it),
         NODE_TEST(no_delegated_cgroup_joins_a_pod_or_a_container_by_its_name),
+        NODE_TEST(an_imitation_that_came_first_gives_the_name_up),
+        NODE_TEST(a_sudden_kill_is_its_owners_though_only_roots_process_is_left),
         NODE_TEST(a_users_own_container_is_no_imitation),
         NODE_TEST(a_service_is_not_charged_for_a_container_below_it),
         NODE_TEST(a_job_has_an_owner_only_while_no_other_user_has_been_in_it),

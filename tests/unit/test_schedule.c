@@ -124,15 +124,14 @@ TEST(evidence_is_renewed_as_the_limit_nears)
     assert_true(life.kept_from_seconds > 7200 - 120);
 }
 
-TEST(an_empty_answer_replaces_a_finding_only_of_an_earlier_rise)
+TEST(one_empty_answer_casts_doubt_on_a_finding_and_two_replace_it)
 {
     struct life life = life_of(true, NAN);
 
     live(&life, 10, NEED_GROWING, YIELD_FINDING);
-    live(&life, 60, NEED_GROWING, YIELD_NOTHING);
-    assert_int_equal(life.schedule.kept, YIELD_FINDING);
-    live(&life, 600, NEED_NONE, YIELD_NOTHING);
-    live(&life, 620, NEED_GROWING, YIELD_NOTHING);
+    live(&life, 22, NEED_GROWING, YIELD_NOTHING);
+    assert_true(life.schedule.kept == YIELD_FINDING && life.schedule.kept_is_stale);
+    live(&life, 40, NEED_GROWING, YIELD_NOTHING);
     assert_int_equal(life.schedule.kept, YIELD_NOTHING);
 }
 
@@ -146,7 +145,7 @@ int main(void)
         cmocka_unit_test(a_job_with_no_answer_or_a_flapping_one_is_not_explained_for_ever),
         cmocka_unit_test(a_run_that_the_death_would_cut_short_gives_way_to_a_shorter_one),
         cmocka_unit_test(evidence_is_renewed_as_the_limit_nears),
-        cmocka_unit_test(an_empty_answer_replaces_a_finding_only_of_an_earlier_rise),
+        cmocka_unit_test(one_empty_answer_casts_doubt_on_a_finding_and_two_replace_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

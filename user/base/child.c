@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +16,7 @@
 #include "base/file.h"
 
 #define CHILD_NAME     "memcreep-helper"
+#define MAX_STRAGGLERS 64
 #define REAP_MS        2000
 #define MAX_DATA_BYTES (4 * GIB) /* Threads' stacks count too */
 
@@ -22,6 +24,21 @@ union descriptor_message {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
 };
+
+/* Those that were killed, and were still stuck in the kernel when we stopped waiting. */
+static _Atomic pid_t stragglers[MAX_STRAGGLERS];
+
+/* Reaps those that have gone since, and takes on `pid` unless that is 0. */
+static void mind_stragglers(pid_t pid)
+{
+    for (size_t i = 0; i < MAX_STRAGGLERS; i++) {
+        pid_t old = stragglers[i];
+
+        if ((!old || waitpid(old, NULL, WNOHANG) != 0) &&
+            atomic_compare_exchange_strong(&stragglers[i], &old, pid))
+            pid = 0;
+    }
+}
 
 int child_start(struct child *child, const char *const args[])
 {
@@ -36,6 +53,7 @@ int child_start(struct child *child, const char *const args[])
             return -E2BIG;
         argv[i + 1] = args[i];
     }
+    mind_stragglers(0);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return -errno;
 
@@ -71,8 +89,13 @@ int child_end(struct child *child)
         close(child->socket);
     /* One that has begun to exit keeps its own status. */
     kill(child->pid, SIGKILL);
-    for (int ms = 0; ms < REAP_MS && waitpid(child->pid, &status, WNOHANG) == 0; ms++)
+    for (int ms = 0; waitpid(child->pid, &status, WNOHANG) == 0; ms++) {
+        if (ms == REAP_MS) {
+            mind_stragglers(child->pid);
+            break;
+        }
         poll(NULL, 0, 1);
+    }
     *child = (struct child){0, -1};
     return status;
 }

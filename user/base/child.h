@@ -18,7 +18,8 @@ int child_start(struct child *child, const char *const args[]);
 
 /*
  * Closes the socket, kills the child if it is still there, and reaps it. Returns its wait status,
- * or 0 if there is none, or if it is stuck in the kernel, as on a dead file server, and is left.
+ * or 0 if there is none, or if it is stuck in the kernel, as on a dead file server, and is reaped
+ * later.
  */
 int child_end(struct child *child);
 

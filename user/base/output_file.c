@@ -48,15 +48,20 @@ static int write_stream(const struct place *place, const void *data, size_t size
     return -EINVAL;
 }
 
-static int replace(const struct place *place, const void *data, size_t size, mode_t mode)
+static int replace(const struct place *place, const void *data, size_t size, mode_t mode,
+                   bool keeps_mode)
 {
     char temporary[64];
     int fd = mkostemp(text_format(temporary, sizeof(temporary), "/proc/self/fd/%d/.memcreep.XXXXXX",
                                   place->folder_fd),
                       O_CLOEXEC);
+    struct stat old;
 
     if (fd < 0)
         return -errno;
+    if (keeps_mode && !fstatat(place->folder_fd, place->name, &old, AT_SYMLINK_NOFOLLOW) &&
+        old.st_uid == geteuid())
+        mode = old.st_mode & 0666;
     /* Some file systems have no modes. */
     fchmod(fd, mode);
 
@@ -69,7 +74,7 @@ static int replace(const struct place *place, const void *data, size_t size, mod
     return err;
 }
 
-int output_file_write(const char *path, const void *data, size_t size, mode_t mode)
+static int write_at(const char *path, const void *data, size_t size, mode_t mode, bool keeps_mode)
 {
     struct place place;
     int err = place_find(&place, path);
@@ -78,9 +83,15 @@ int output_file_write(const char *path, const void *data, size_t size, mode_t mo
         return err;
     err = is_stream(&place);
     if (err >= 0)
-        err = err ? write_stream(&place, data, size) : replace(&place, data, size, mode);
+        err =
+            err ? write_stream(&place, data, size) : replace(&place, data, size, mode, keeps_mode);
     close(place.folder_fd);
     return err;
+}
+
+int output_file_write(const char *path, const void *data, size_t size, mode_t mode)
+{
+    return write_at(path, data, size, mode, false);
 }
 
 static int logged(int err, const char *path)
@@ -95,7 +106,7 @@ int output_file_save(const char *path, const void *data, size_t size)
     mode_t mask = umask(077);
 
     umask(mask);
-    return logged(output_file_write(path, data, size, 0666 & ~mask), path);
+    return logged(write_at(path, data, size, 0666 & ~mask, true), path);
 }
 
 bool output_file_check(const char *path)
@@ -111,6 +122,19 @@ bool output_file_check(const char *path)
         err = -errno;
     close(place.folder_fd);
     return !logged(err, path);
+}
+
+bool output_file_is_replaceable(const char *path)
+{
+    struct place place;
+
+    if (place_find(&place, path))
+        return false;
+
+    int kind = is_stream(&place);
+
+    close(place.folder_fd);
+    return kind == 0;
 }
 
 const char *output_file_strerror(int err)

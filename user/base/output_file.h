@@ -11,10 +11,14 @@
 
 int output_file_write(const char *path, const void *data, size_t size, mode_t mode);
 
-/* The same with the mode that the umask allows. It logs what fails. */
+/* The same with the mode of the old file if that is ours, or else what the umask allows. It logs
+ * what fails. */
 int output_file_save(const char *path, const void *data, size_t size);
 
 /* Whether writing can be expected to work, without touching anything. It logs what would fail. */
 bool output_file_check(const char *path);
+
+/* Whether writing again takes the place of what was written before. */
+bool output_file_is_replaceable(const char *path);
 
 const char *output_file_strerror(int err);

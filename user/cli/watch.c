@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/signals.h"
 #include "cli/monitor_options.h"
 #include "explain/attended.h"
@@ -112,6 +113,36 @@ static void record(struct watch *watch, struct snapshot *snapshot)
         recorder_count_kills(&watch->recorder, node_read_oom_kills());
 }
 
+static struct explanation *read_explanation(const json_t *json)
+{
+    struct explanation *explanation = explanation_from_json(json);
+
+    /* Its advice is on the options of `explain`, and we look again by ourselves. */
+    if (explanation) {
+        free(explanation->next);
+        explanation->next = NULL;
+    }
+    return explanation;
+}
+
+/* A scheduler, or a cgroup's memory.oom.group, may kill us along with the job. */
+static void save_page_so_far(struct watch *watch)
+{
+    const char *path = watch->settings->html;
+
+    if (!path || !output_file_is_replaceable(path))
+        return;
+
+    struct summary summary = recorder_summary(&watch->recorder, watch->pid, NULL);
+    json_t *json = watch->attended ? attended_answer(watch->attended, &summary) : NULL;
+    struct explanation *explanation = read_explanation(json);
+
+    summary.explanation = explanation;
+    html_save_watch(path, &summary);
+    explanation_free(explanation);
+    json_decref(json);
+}
+
 /* Returns the time of the sample, or NAN if there is no point in taking another. */
 static double sample(struct watch *watch)
 {
@@ -124,8 +155,13 @@ static double sample(struct watch *watch)
 
     on_risk_consider(watch->on_risk, snapshot);
     record(watch, snapshot);
-    if (watch->attended)
-        attended_consider(watch->attended, snapshot);
+
+    bool has_news = watch->attended && attended_consider(watch->attended, snapshot);
+
+    ARRAY_EACH(view, &snapshot->episodes)
+        has_news |= view->became_at_risk;
+    if (has_news && snapshot->jobs.count)
+        save_page_so_far(watch);
     journal_note_health(&watch->journal, snapshot);
     if (snapshot->jobs.count && watch->settings->json)
         json_print_line(stdout, watch_json_sample(snapshot, watch->pid));
@@ -163,33 +199,32 @@ static void take_last_events(struct watch *watch)
 }
 
 /* Returns false if the page could not be saved. */
-static bool write_summary(struct watch *watch, struct summary *summary)
+static bool write_summary(struct watch *watch, struct summary summary)
 {
-    const struct job_view *job = summary->job;
-    json_t *json = watch->attended ? attended_finish(watch->attended, summary) : NULL;
-    struct explanation *explanation = explanation_from_json(json);
+    const struct job_view *job = summary.job;
+
+    if (watch->attended)
+        attended_finish(watch->attended, &summary);
+
+    json_t *json = watch->attended ? attended_answer(watch->attended, &summary) : NULL;
+    struct explanation *explanation = read_explanation(json);
     struct next_step next_step;
 
-    /* Its advice is on the options of `explain`, and we have looked again by ourselves. */
-    if (explanation) {
-        free(explanation->next);
-        explanation->next = NULL;
-    }
-    summary->explanation = explanation;
-    if (verdict_is_alarm(&job->memory.lead->verdict) && !summary->exited &&
+    summary.explanation = explanation;
+    if (verdict_is_alarm(&job->memory.lead->verdict) && !summary.exited &&
         !(explanation && (explanation->holders.count || explanation->sites.count))) {
         next_step =
             access_next_step(job->finding.pid, access_to(job->finding.pid) != ACCESS_GRANTED &&
                                                    client_daemon_explains(DEFAULT_SOCKET));
-        summary->next_step = next_step.text;
+        summary.next_step = next_step.text;
     }
     if (watch->settings->json)
-        json_print_line(stdout, watch_json_summary(summary, json));
+        json_print_line(stdout, watch_json_summary(&summary, json));
     else
-        watch_text_summary(&watch->text, summary);
+        watch_text_summary(&watch->text, &summary);
     flush(watch);
 
-    bool saved = !watch->settings->html || !html_save_watch(watch->settings->html, summary);
+    bool saved = !watch->settings->html || !html_save_watch(watch->settings->html, &summary);
 
     explanation_free(explanation);
     json_decref(json);
@@ -214,7 +249,7 @@ static int summarize(struct watch *watch)
         recorder_summary(&watch->recorder, watch->pid, exited ? &ending : NULL);
     bool growing = verdict_is_growing_or_full(&summary.job->memory.lead->verdict);
 
-    if (!write_summary(watch, &summary))
+    if (!write_summary(watch, summary))
         return STATUS_FAILED;
     /* A reader that has had enough, such as head, is no failure. */
     if (watch->write_error && watch->write_error != EPIPE) {

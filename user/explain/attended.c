@@ -2,9 +2,9 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "host/proc.h"
 
 #define LAST_RUN_POLLS 400
 #define POLL_MS        50
@@ -52,27 +52,29 @@ static bool is_rising(const struct attended *attended, const struct job_view *jo
     return false;
 }
 
-static void take_answer(struct attended *attended)
+/* Returns whether there is a new answer. */
+static bool take_answer(struct attended *attended)
 {
     const struct schedule *schedule = &attended->schedule;
     struct run *run = attended->run;
 
     if (!run || !run_is_over(run))
-        return;
+        return false;
     attended->run = NULL;
     if (!run_answer(run))
         text_copy(attended->problem, PROBLEM_SIZE, run_problem(run));
     if (!turn_end(&attended->schedule, run)) {
         run_release(run);
-        return;
+        return false;
     }
     run_release(attended->kept);
     attended->kept = run;
     attended->kept_when = (struct explained){.from_seconds = schedule->began_seconds,
                                              .to_seconds = schedule->ended_seconds};
+    return true;
 }
 
-void attended_consider(struct attended *attended, const struct snapshot *snapshot)
+bool attended_consider(struct attended *attended, const struct snapshot *snapshot)
 {
     const struct job_view *job = watched_job(snapshot);
     struct outlook outlook = turn_outlook(&job->memory.lead->verdict, snapshot->seconds);
@@ -82,7 +84,9 @@ void attended_consider(struct attended *attended, const struct snapshot *snapsho
     if (!outlook.need && is_rising(attended, job))
         outlook.need = NEED_RISING;
     schedule_update(schedule, &outlook);
-    take_answer(attended);
+
+    bool has_news = take_answer(attended);
+
     if (attended->run && schedule_is_overtaken(schedule)) {
         schedule_abandon(schedule);
         run_release(attended->run);
@@ -90,35 +94,49 @@ void attended_consider(struct attended *attended, const struct snapshot *snapsho
     }
     /* Until there is an alarm, the job must not feel it. */
     if (!attended->run && schedule_due(schedule) > 0)
-        attended->run = turn_begin(attended->queue, schedule,
-                                   (struct explain_options){.pid = attended->options.pid,
-                                                            .passive = outlook.need == NEED_RISING,
-                                                            .borrows_memory = geteuid() != 0});
+        attended->run =
+            turn_begin(attended->queue, schedule,
+                       (struct explain_options){.pid = attended->options.pid,
+                                                .passive = outlook.need == NEED_RISING,
+                                                .borrows_memory = !proc_may_inspect_others()});
+    return has_news;
 }
 
-/* A run that is cut short has no holders, so it is worth waiting for only if nothing is known. */
-static void finish_run(struct attended *attended)
+static bool gave_cause(const struct attended *attended, const struct summary *summary)
 {
-    if (!attended->run)
+    return attended->had_alarm || is_rising(attended, summary->job) || summary->oom_killed;
+}
+
+void attended_finish(struct attended *attended, const struct summary *summary)
+{
+    /* A run that is cut short has no holders, so it is worth waiting for only if nothing is known.
+     */
+    bool is_known = attended->schedule.kept == YIELD_FINDING && !attended->schedule.kept_is_stale;
+
+    if (!attended->run || !gave_cause(attended, summary))
         return;
     run_stop_early(attended->run);
-    for (int i = 0; i < LAST_RUN_POLLS && !run_is_over(attended->run) &&
-                    (attended->schedule.kept < YIELD_FINDING || attended->schedule.kept_is_stale);
-         i++)
+    for (int i = 0; i < LAST_RUN_POLLS && !is_known && !run_is_over(attended->run); i++)
         poll(NULL, 0, POLL_MS);
     take_answer(attended);
 }
 
-json_t *attended_finish(struct attended *attended, struct summary *summary)
+json_t *attended_answer(const struct attended *attended, struct summary *summary)
 {
-    if (!attended->had_alarm && !is_rising(attended, summary->job))
-        return NULL;
-    finish_run(attended);
-    summary->explained = attended->kept_when;
-    summary->explained.is_stale = attended->schedule.kept_is_stale;
-    if (attended->schedule.kept > YIELD_NO_TIME)
+    const struct schedule *schedule = &attended->schedule;
+    bool was_rising =
+        verdict_is_alarm(&summary->job->memory.lead->verdict) || is_rising(attended, summary->job);
+
+    if (gave_cause(attended, summary) && schedule->kept > YIELD_NO_TIME) {
+        summary->explained = attended->kept_when;
+        summary->explained.is_stale = schedule->kept_is_stale || !was_rising;
         return json_loads(run_answer(attended->kept), 0, NULL);
-    summary->explained.problem =
-        attended->problem[0] && !attended->kept ? attended->problem : "there was too little time";
+    }
+    if (attended->had_alarm || was_rising)
+        summary->explained.problem = attended->problem[0] && !attended->kept
+                                         ? attended->problem
+                                         : "there was too little time";
+    else if (summary_is_failure(summary))
+        summary->explained.problem = "its memory was not seen to rise beforehand";
     return NULL;
 }

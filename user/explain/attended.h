@@ -15,10 +15,14 @@ struct attended;
 struct attended *attended_new(const struct attended_options *options);
 void attended_free(struct attended *attended);
 
-void attended_consider(struct attended *attended, const struct snapshot *snapshot);
+/* Returns whether there is a new answer. */
+bool attended_consider(struct attended *attended, const struct snapshot *snapshot);
+
+/* At the end of the watch: stops any run, and takes what it has found. */
+void attended_finish(struct attended *attended, const struct summary *summary);
 
 /*
- * Ends any run. Returns the explanation, for the caller to release, or NULL if the job gave no
+ * The explanation so far, for the caller to release; NULL if there is none, or the job gave no
  * cause for one. Sets the summary's `explained`.
  */
-json_t *attended_finish(struct attended *attended, struct summary *summary);
+json_t *attended_answer(const struct attended *attended, struct summary *summary);

@@ -156,6 +156,9 @@ static bool must_give_way(const struct explainer *explainer, double seconds)
 {
     const struct scheduled_job *job = explainer->running, *other = choose(explainer, seconds);
 
+    if (is_at_risk(job) && job->schedule.tried_need != NEED_AT_RISK &&
+        run_is_waiting(explainer->run))
+        return true; /* It is queued again, as urgent */
     return (job->seen_seconds == seconds && schedule_is_overtaken(&job->schedule)) ||
            (other && is_at_risk(other) && !is_at_risk(job));
 }

@@ -172,6 +172,16 @@ int queue_add(struct queue *queue, const struct explain_options *options, enum r
     return 0;
 }
 
+bool run_is_waiting(struct run *run)
+{
+    pthread_mutex_lock(&run->queue->lock);
+
+    bool is_waiting = !run->is_over && run->began_boot_seconds == 0;
+
+    pthread_mutex_unlock(&run->queue->lock);
+    return is_waiting;
+}
+
 bool run_is_over(struct run *run)
 {
     pthread_mutex_lock(&run->queue->lock);

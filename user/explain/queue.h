@@ -30,6 +30,7 @@ void queue_free(struct queue *queue);
 int queue_add(struct queue *queue, const struct explain_options *options, enum run_origin origin,
               struct run **out, double *wait_seconds);
 
+bool run_is_waiting(struct run *run);
 bool run_is_over(struct run *run);
 
 /* Once it is over: the explanation as JSON, or NULL and the reason. They last as long as the run.

@@ -112,6 +112,9 @@ bool schedule_end(struct schedule *schedule, enum yield yield)
     if (is_kept) {
         schedule->kept = yield;
         schedule->kept_is_stale = schedule->began_seconds < schedule->rise_seconds;
+    } else if (yield == YIELD_NOTHING && schedule->is_attended) {
+        /* It may have been the start-up's. Or this run met the job's exit, so it takes two. */
+        schedule->kept_is_stale = true;
     }
     return is_kept;
 }

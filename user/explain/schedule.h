@@ -43,7 +43,7 @@ struct schedule {
     enum need tried_need; /* At the start of that run, in this rise */
     unsigned int misses;  /* Runs in a row without a finding */
     enum yield kept;
-    bool kept_is_stale; /* It is of an earlier rise */
+    bool kept_is_stale; /* It is of an earlier rise, or a later run did not find it */
 };
 
 /* Call it at every sample, before the others. */

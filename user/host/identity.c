@@ -134,6 +134,19 @@ static size_t find_unit(const struct cgroup_path *path, struct job_key *key)
     return path->count;
 }
 
+/* Without systemd, the engines keep their cgroups in plain folders at the top. */
+static bool is_roots_to_name(const struct cgroup_path *path, size_t index)
+{
+    static const char *const engines[] = {"docker", "libpod_parent", "kubepods", NULL};
+    static const char *const classes[] = {"burstable", "besteffort", NULL};
+    size_t top = first_below_slices(path);
+
+    return index <= top ||
+           (text_matches_any(path->parts[top], engines) &&
+            (index == top + 1 ||
+             (index == top + 2 && text_matches_any(path->parts[top + 1], classes))));
+}
+
 struct identity identity_from_cgroup(const char *text)
 {
     static const struct {
@@ -164,7 +177,7 @@ struct identity identity_from_cgroup(const char *text)
         if (identity.job.kind != JOB_POD || !strchr(path.parts[index], ':'))
             identity.length = identity.parent_length + strlen(path.parts[index]);
         identity.is_roots_to_name =
-            identity.job.kind == JOB_SLURM || index <= first_below_slices(&path);
+            identity.job.kind == JOB_SLURM || is_roots_to_name(&path, index);
     }
     return identity;
 }

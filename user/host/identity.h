@@ -17,7 +17,7 @@ struct identity {
  * A Slurm job, a pod, a container or a service, in that order of preference. Anything else gives
  * JOB_TREE with an empty ID.
  */
-struct identity identity_from_cgroup(const char *path);
+struct identity identity_from_cgroup(const char *text);
 
 /* Slurm 26.05 names a job's cgroup by this, which does not hold the job's number. */
 bool identity_is_sluid(const char *id);

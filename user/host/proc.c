@@ -57,6 +57,15 @@ int proc_parse_stat(const char *text, struct proc_stat *stat)
     return 0;
 }
 
+/* The line has the real ID, and then the effective one. */
+static bool ids_differ(const char *line)
+{
+    char *rest = NULL;
+    unsigned long real = line ? strtoul(line, &rest, 10) : 0;
+
+    return rest && *rest == '\t' && strtoul(rest, NULL, 10) != real;
+}
+
 int proc_parse_status(const char *text, struct proc_status *status)
 {
     double tgid = field_number(text, "Tgid:");
@@ -72,6 +81,7 @@ int proc_parse_status(const char *text, struct proc_status *status)
         .tgid = (pid_t)tgid,
         .uid = (uid_t)uid,
         .gid = (gid_t)gid,
+        .is_set_id = ids_differ(field_text(text, "Uid:")) || ids_differ(field_text(text, "Gid:")),
         .threads = field_number_or_zero(text, "Threads:"),
         .memory.anon_bytes = field_number(memory, "RssAnon:"),
         .memory.shmem_bytes = field_number(memory, "RssShmem:"),

@@ -26,6 +26,7 @@ struct proc_status {
     pid_t tgid;
     uid_t uid;
     gid_t gid;
+    bool is_set_id; /* It acts as another user or group than those */
     double threads;
 };
 

@@ -40,7 +40,7 @@ struct ending {
 /* When the summary's explanation was made, on the watch's clock. */
 struct explained {
     double from_seconds, to_seconds;
-    bool is_stale;       /* Memory has begun to rise anew since */
+    bool is_stale;       /* That rise has ended since, or a later run found nothing */
     const char *problem; /* Why there is none, though the job gave cause for one; or NULL */
 };
 

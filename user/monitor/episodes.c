@@ -27,6 +27,7 @@ struct open_episode {
 struct killed_job {
     struct oom_count count;
     struct oom_kill victim;
+    struct job_description description; /* From before the kill, if the job was being judged */
     bool fresh;
     uint64_t recorded_tick;
     double alive_seconds;
@@ -94,6 +95,7 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
 {
     struct job_key key = jobs_identify(jobs, &kill->id, kill->parent_pid);
     struct killed_job *killed = find_killed(episodes, &key);
+    const struct job *job = jobs_find(jobs, &key);
 
     if (!killed) {
         if (episodes->killed_count == MAX_KILLED_JOBS) {
@@ -108,6 +110,8 @@ void episodes_note_kill(struct episodes *episodes, const struct jobs *jobs,
         return;
     killed->count.kills++;
     killed->victim = *kill;
+    if (job && job->judged)
+        killed->description = job->judged->name.description;
     killed->fresh = true;
     killed->alive_seconds = jobs->tick->seconds;
 }
@@ -131,12 +135,24 @@ static const struct job *find_ended(const struct jobs *jobs, const struct job_ke
     return job;
 }
 
+/* An episode that began as one user's, or as nobody's, never passes to another user. */
+static void copy_description(struct episode *episode, const struct job_description *description)
+{
+    const struct job_description *old = &episode->description;
+    bool keeps_owner =
+        !old->name[0] || (old->has_owner && (old->owner_uid == description->owner_uid ||
+                                             (old->owner_uid == 0 && !episode->gpu_oom.count)));
+
+    episode->description = *description;
+    episode->description.has_owner &= keeps_owner;
+}
+
 static void copy_verdict(struct episode *episode, const struct judged_job *judged)
 {
     const struct series_view *lead = &judged->series->lead->view;
     struct verdict before = episode->verdict;
 
-    episode->description = judged->name.description;
+    copy_description(episode, &judged->name.description);
     episode->verdict = lead->verdict;
     /* Growth that has stopped at the limit is still what happened. */
     if (verdict_is_growing(&before) && !verdict_is_growing(&lead->verdict) &&
@@ -246,6 +262,8 @@ static void record_kill(struct episodes *episodes, const struct jobs *jobs,
     if (in_aftermath(killed, tick) || (!entry && !(entry = begin(episodes, jobs, key, job))))
         return;
     killed->recorded_tick = tick->number;
+    if (!verdict_is_alarm(&entry->view.episode.verdict) && killed->description.name[0])
+        entry->view.episode.description = killed->description;
     entry->view.episode.pid = killed->victim.id.pid;
     memcpy(entry->view.episode.comm, killed->victim.comm, COMM_SIZE);
     end(entry, job, OUTCOME_OOM_KILLED, tick->wall_seconds);

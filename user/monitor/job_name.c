@@ -38,7 +38,9 @@ static void find_owner(struct job_name *name, const struct job *job, const struc
     }
     name->is_shared |= root_uses_gpu && name->first_user;
     name->description.has_owner = main->has_uid && !name->is_shared;
-    name->description.owner_uid = main->uid;
+    /* What is left after a kill is often root's. */
+    name->owner_uid = main->uid ?: name->owner_uid;
+    name->description.owner_uid = name->owner_uid;
 }
 
 void job_name_update(struct job_name *name, const struct job *job)

@@ -8,6 +8,7 @@ struct job_name {
     struct process_id main;
     char main_comm[COMM_SIZE];
     uid_t first_user; /* The first but root to have a process in it */
+    uid_t owner_uid;  /* That user, once the main process has been theirs */
     bool is_shared;
     bool asked; /* An inspection has been asked to describe this main process */
     struct job_description description;

@@ -102,7 +102,22 @@ static bool is_imitation(const struct jobs *jobs, const struct cgroup_membership
 {
     const struct job *job = jobs_find(jobs, &membership->job);
 
-    return job && job->naming_path && strcmp(job->naming_path, membership->naming_path) != 0;
+    return job && job->naming_path && *membership->naming_path &&
+           strcmp(job->naming_path, membership->naming_path) != 0;
+}
+
+/* A job that took the name before root's own cgroup was seen ends, and its members are placed anew.
+ */
+static void evict_imitation(struct jobs *jobs, const struct cgroup_membership *membership)
+{
+    struct job *job = jobs_find(jobs, &membership->job);
+
+    if (!job || !job->naming_path || !*job->naming_path || *membership->naming_path)
+        return;
+    FOR_EACH_PROCESS(process, jobs->processes)
+        if (process->job == job)
+            process->job = NULL;
+    end(jobs, job);
 }
 
 static bool joins_parent(const struct jobs *jobs, const struct process *parent, pid_t pid)
@@ -144,6 +159,7 @@ static void place(struct jobs *jobs, struct process *process)
     bool settled = tick->number >= process->first_tick + SETTLING_TICKS;
     bool orphaned = !parent || parent->reading.id.pid == 1;
 
+    evict_imitation(jobs, &membership);
     /* A tree keeps its processes when their parents exit. No job loses one to a failed read. */
     if (process->job && key.kind == JOB_TREE &&
         (process->job->key.kind != JOB_TREE || settled || orphaned))

@@ -123,7 +123,7 @@ const struct host_memory *process_memory(struct process *process, const struct s
     if (process->memory_stale && sources->read_status(process->reading.tid, &status) == 0 &&
         status.tgid == process->reading.id.pid && !isnan(footprint_bytes(&status.memory))) {
         process->memory = status.memory;
-        process->uid = status.uid;
+        process->uid = status.is_set_id ? 0 : status.uid;
         process->has_uid = true;
         process->hidden_bytes =
             footprint_bytes(&status.memory) - footprint_bytes(&process->reading.memory);

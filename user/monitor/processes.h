@@ -17,7 +17,7 @@ struct process {
     double hidden_bytes;       /* What that showed beyond the rough reading */
     bool memory_stale;
     bool has_uid; /* It is read along with the memory */
-    uid_t uid;
+    uid_t uid;    /* A setuid or setgid program counts as root's */
     bool uses_gpu;
     struct pool_reading *pool; /* Once anything is known of one */
     double shared_bytes;       /* Inherited pages that it has not yet copied; NAN until estimated */

@@ -91,6 +91,7 @@ int html_save_watch(const char *path, const struct summary *summary)
     struct phrase sentences[SUMMARY_SENTENCES] = {0};
     size_t count = summary_sentences(summary, sentences);
     struct phrase state = watched_state(summary, sentences), explained = summary_explained(summary);
+    bool is_in_doubt = !summary->explanation || summary->explained.is_stale;
     struct finding_words words = {"", ""};
     struct page page;
     char title[256], host[HOST_SIZE];
@@ -102,9 +103,9 @@ int html_save_watch(const char *path, const struct summary *summary)
     if (verdict_is_alarm(&job->memory.lead->verdict))
         words = finding_in_words(&job->finding);
     node_read_name(host);
-    answer_write(&page,
-                 &(struct answer){job->description.name, host, summary->explanation, words.evidence,
-                                  words.advice, state.text, summary->exited});
+    answer_write(&page, &(struct answer){job->description.name, host, summary->explanation,
+                                         words.evidence, words.advice, state.text, summary->exited,
+                                         is_in_doubt ? explained.text : NULL});
     fputs(OPEN_CHARTS, page.out);
     ARRAY_EACH(series, &job->memory.series)
         if (series->samples)
@@ -114,7 +115,7 @@ int html_save_watch(const char *path, const struct summary *summary)
     for (size_t i = 0; i < count; i++)
         if (!text_starts_with(state.text, sentences[i].text))
             page_element(&page, "p", "%s", sentences[i].text);
-    if (explained.text[0])
+    if (explained.text[0] && !is_in_doubt)
         page_element(&page, "p", "%s", explained.text);
     if (summary->explanation)
         sites_write(&page, summary->explanation);
@@ -219,7 +220,7 @@ void html_add_record(struct page *page, const struct record *record)
     page_element(page, "h2", "%s", phrase_job(&episode->job, &episode->description).text);
     answer_write(page, &(struct answer){episode->description.name, record->host, explanation,
                                         episode->words.evidence, episode->words.advice, state,
-                                        episode->outcome != OUTCOME_ONGOING});
+                                        episode->outcome != OUTCOME_ONGOING, NULL});
     fputs(OPEN_CHARTS, page->out);
     for (size_t i = 0; i < record->series_count; i++)
         plot_recorded(page, record, &record->series[i]);

@@ -206,5 +206,5 @@ struct phrase summary_explained(const struct summary *summary)
     return phrase_format("It was explained from %s to %s%s.",
                          format_duration(explained->from_seconds).text,
                          format_duration(explained->to_seconds).text,
-                         explained->is_stale ? ", before memory last began to rise" : "");
+                         explained->is_stale ? ", and that may not be what happened later" : "");
 }

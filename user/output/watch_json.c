@@ -164,6 +164,8 @@ json_t *watch_json_summary(const struct summary *summary, json_t *explanation)
     json_object_set(object, "explanation", explanation ?: json_null());
     json_set_quantity(object, "explained_seconds",
                       explanation ? summary->explained.to_seconds : NAN);
+    json_object_set_new(object, "explanation_stale",
+                        explanation ? json_boolean(summary->explained.is_stale) : json_null());
     json_set_text(object, "explain_problem", summary->explained.problem);
     json_set_quantity(object, "other_shmem_bytes", summary->other_shmem_bytes);
     json_object_set_new(object, "jump", jump_of(&summary->jump));

@@ -223,7 +223,8 @@ static void write_reply(struct connection *connection)
 void connection_step(struct connection *connection, const struct services *services, short events)
 {
     connection->has_hung_up |= events & POLLRDHUP;
-    if (events & (POLLHUP | POLLERR) || clock_boot_seconds() > connection->deadline_seconds)
+    if (events & (POLLHUP | POLLERR) || clock_boot_seconds() > connection->deadline_seconds ||
+        (connection->state == REPORTING && events))
         connection->state = CLOSED;
     else if (connection->state == READING && events)
         read_request(connection, services);
@@ -231,6 +232,4 @@ void connection_step(struct connection *connection, const struct services *servi
         follow_run(connection);
     else if (connection->state == WRITING && events)
         write_reply(connection);
-    else if (connection->state == REPORTING && events)
-        connection->state = CLOSED;
 }

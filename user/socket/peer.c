@@ -31,11 +31,6 @@ int peer_read(struct peer *peer, int socket)
     return 0;
 }
 
-bool peer_shares_limits(const struct peer *a, const struct peer *b)
-{
-    return a->is_confined == b->is_confined && (a->is_confined || a->viewer.uid == b->viewer.uid);
-}
-
 static bool descends_from(pid_t pid, const struct process_id *root)
 {
     struct proc_stat stat;

@@ -13,9 +13,6 @@ struct peer {
 /* Returns 0 or a negative errno. */
 int peer_read(struct peer *peer, int socket);
 
-/* Whether the limits for each user count these two together. */
-bool peer_shares_limits(const struct peer *a, const struct peer *b);
-
 /*
  * A first look, to refuse at once: the process is the peer's, is the one that they mean, and
  * descends from `root` unless that is 0. The helper then asks the kernel about every process.

@@ -6,12 +6,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/interrupter.h"
 #include "base/macros.h"
 #include "base/worker.h"
 
 #define MAX_CONNECTIONS      256
 #define CONNECTIONS_PER_USER 8
 #define MAX_REPORTS          16 /* At once, and one for each user */
+#define CONFINED_SHARE       2  /* Users in user namespaces get one part in this many, together */
 #define MAX_UNREAD_BYTES     (32 * MIB)
 #define POLL_MS              100
 
@@ -28,15 +30,21 @@ struct socket_server {
     size_t count;
 };
 
-static size_t count_of(const struct socket_server *server, const struct peer *peer,
-                       bool only_reports)
+static bool has_room(const struct socket_server *server, const struct peer *peer, bool for_report)
 {
-    size_t count = 0;
+    size_t most = for_report ? MAX_REPORTS : MAX_CONNECTIONS, all = 0, confined = 0, own = 0;
 
-    for (size_t i = 0; i < server->count; i++)
-        count += (!peer || peer_shares_limits(peer, &server->connections[i]->peer)) &&
-                 (!only_reports || server->connections[i]->state == REPORTING);
-    return count;
+    for (size_t i = 0; i < server->count; i++) {
+        const struct connection *other = server->connections[i];
+
+        if (for_report && other->state != REPORTING)
+            continue;
+        all++;
+        confined += other->peer.is_confined;
+        own += other->peer.viewer.uid == peer->viewer.uid;
+    }
+    return all < most && own < (for_report ? 1 : CONNECTIONS_PER_USER) &&
+           (!peer->is_confined || confined < most / CONFINED_SHARE);
 }
 
 /* Returns false if we are out of descriptors or memory. */
@@ -47,8 +55,7 @@ static bool accept_one(struct socket_server *server)
 
     if (!connection)
         return fd < 0 && errno == EAGAIN;
-    if (server->count < MAX_CONNECTIONS &&
-        count_of(server, &connection->peer, false) < CONNECTIONS_PER_USER) {
+    if (has_room(server, &connection->peer, false)) {
         server->connections[server->count++] = connection;
     } else {
         connection_refuse(connection, "it has too many connections", true);
@@ -62,8 +69,7 @@ static void start_reports(struct socket_server *server)
     for (size_t i = 0; i < server->count; i++) {
         struct connection *connection = server->connections[i];
 
-        if (connection->state == AWAITING_HELPER && count_of(server, NULL, true) < MAX_REPORTS &&
-            !count_of(server, &connection->peer, true))
+        if (connection->state == AWAITING_HELPER && has_room(server, &connection->peer, true))
             connection_start_report(connection, &server->services);
     }
 }
@@ -106,20 +112,26 @@ static void serve(void *context, void *item)
 {
     struct socket_server *server = context;
     struct pollfd waits[OWN_FDS + MAX_CONNECTIONS] = {{server->stop_fd, POLLIN, 0}};
+    struct interrupter interrupter;
 
     (void)item;
+    /* A client can send us a socket of its own, whose closing lingers for as long as it likes. */
+    interrupter_open(&interrupter);
     for (bool accepts = true; !waits[STOP_FD].revents;) {
         waits[LISTENING_FD] = (struct pollfd){accepts ? server->listening.fd : -1, POLLIN, 0};
         for (size_t i = 0; i < server->count; i++)
             waits[OWN_FDS + i] = connection_wait(server->connections[i]);
+        interrupter_set(&interrupter, false);
         /* poll() fails when the limit on descriptors is lower than its count. */
         if (poll(waits, OWN_FDS + server->count, server->count || !accepts ? POLL_MS : -1) < 0)
             usleep(1000 * POLL_MS);
+        interrupter_set(&interrupter, true);
         step_all(server, waits + OWN_FDS);
         accepts = !waits[LISTENING_FD].revents || accept_one(server);
     }
     while (server->count)
         connection_free(server->connections[--server->count]);
+    interrupter_close(&interrupter);
 }
 
 struct socket_server *socket_server_new(struct listening *listening,

@@ -50,8 +50,7 @@ static const char *const migrations[] = {
 
     "CREATE TABLE gpu_ooms (" GPU_OOM_COLUMNS ");",
 
-    "ALTER TABLE episodes ADD COLUMN uid INTEGER;"
-    "ALTER TABLE episodes ADD COLUMN host TEXT;",
+    "ALTER TABLE episodes ADD COLUMN uid INTEGER; ALTER TABLE episodes ADD COLUMN host TEXT;",
 };
 
 /* A reader changes no file. Entry n stands in for what migration n would add. */

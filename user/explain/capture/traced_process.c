@@ -89,6 +89,11 @@ int traced_inspect(struct traced_process *process, struct tracer *tracer)
 
     if (slot < 0)
         return slot;
+    /* An exec from now on is seen by the probes. */
+    if (!target_is_running(&process->target)) {
+        tracer_remove_process(tracer, traced_pid(process));
+        return -ESRCH;
+    }
     allocators_find(&process->allocators, &process->target);
     process->slot = slot;
     process->began_seconds = process->latest_seconds = tracer_seconds(tracer);

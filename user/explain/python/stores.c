@@ -54,9 +54,9 @@ static const char *next_use(const char *line, const char *at, const struct varia
     size_t length = strlen(variable->name);
 
     for (; (at = strstr(at, variable->name)); at++) {
-        char before = at > line ? at[-1] : ' ';
+        const char *before = at > line ? at - 1 : " ";
 
-        if (!is_name_character(before) && (before == '.') == variable->is_attribute &&
+        if (!is_name_character(*before) && (*before == '.') == variable->is_attribute &&
             !is_name_character(at[length]))
             return at + length;
     }

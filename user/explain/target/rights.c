@@ -79,6 +79,8 @@ int rights_act_with(const struct rights *rights, int (*act)(const void *context)
 
     ours.group_count = (size_t)MAX(count, 0);
     prctl(PR_GET_PDEATHSIG, &death_signal);
+    /* A user who is not root would lose their capabilities on the way back from root. */
+    prctl(PR_SET_KEEPCAPS, 1);
 
     int result = assume(rights) ? act(context) : -EPERM;
 

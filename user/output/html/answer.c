@@ -78,6 +78,7 @@ void answer_write(struct page *page, const struct answer *answer)
 
     write_program(page, answer);
     fputs("<dl>", page->out);
+    write_row(page, "Note", answer->caveat);
     if (explanation && explanation->holders.count)
         write_holder(page, explanation->holders.items);
     else if (is_given(answer->cause) || !explanation || explanation->sites.count)

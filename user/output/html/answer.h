@@ -11,6 +11,7 @@ struct answer {
     const char *cause, *advice; /* They stand in where the explanation has none */
     const char *state;          /* How it ended, or how it stands */
     bool has_ended;
+    const char *caveat; /* Why the explanation may be wrong, or is missing */
 };
 
 void answer_write(struct page *page, const struct answer *answer);
