@@ -38,6 +38,20 @@ def test_explain_names_the_holder_and_what_root_would_add(spawn, public, owner):
     assert answer["notes"] == ["Root would add the lines that allocate, and native code."]
 
 
+def test_imports_are_recognised_and_are_not_the_answer(spawn, owner):
+    imports = """if True:
+        import sys, time, types
+        print("ready", flush=True)
+        for number in range(200):
+            module = sys.modules[f"part{number}"] = types.ModuleType("part")
+            module.table = b"x" * 500000
+            time.sleep(0.1)"""
+    job = start_ready(spawn, PYTHON, "-c", imports, **as_user(NOBODY))
+    assert "still importing" in memcreep("explain", "--duration", 8, job.pid, **owner).stdout
+    summary = summary_of("--explain", "--", PYTHON, "-c", imports, **owner)
+    assert summary["explanation"] is None and "importing" in summary["explain_problem"]
+
+
 def test_explain_says_what_it_cannot_see(spawn, public, owner):
     ours = spawn(public / "leaker", "heap", 3, 100, **as_user(NOBODY))
     theirs = spawn(public / "leaker", "heap", 3, 100)

@@ -126,13 +126,21 @@ json_t *attended_answer(const struct attended *attended, struct summary *summary
     const struct schedule *schedule = &attended->schedule;
     bool was_rising =
         verdict_is_alarm(&summary->job->memory.lead->verdict) || is_rising(attended, summary->job);
+    json_t *answer = gave_cause(attended, summary) && schedule->kept > YIELD_NO_TIME
+                         ? json_loads(run_answer(attended->kept), 0, NULL)
+                         : NULL;
+    bool is_of_imports = json_is_true(json_object_get(answer, "starting")) &&
+                         !json_array_size(json_object_get(answer, "sites"));
 
-    if (gave_cause(attended, summary) && schedule->kept > YIELD_NO_TIME) {
+    if (answer && !is_of_imports) {
         summary->explained = attended->kept_when;
         summary->explained.is_stale = schedule->kept_is_stale || !was_rising;
-        return json_loads(run_answer(attended->kept), 0, NULL);
+        return answer;
     }
-    if (attended->had_alarm || was_rising)
+    json_decref(answer);
+    if (is_of_imports)
+        summary->explained.problem = "it was still importing modules at the last look";
+    else if (attended->had_alarm || was_rising)
         summary->explained.problem = attended->problem[0] && !attended->kept
                                          ? attended->problem
                                          : "there was too little time";

@@ -22,6 +22,7 @@
 #define SAMPLES_PER_SCAN     5
 #define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
 #define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
+#define STARTUP_MODULES      20 /* Imported during a run. A job at work imports one now and then */
 #define LOOK_AROUND          0.01 /* The share of the run, before a burst, to look for imports */
 #define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS           16
@@ -445,6 +446,11 @@ static void finish(struct capture *capture)
     ARRAY_EACH(process, &capture->processes) {
         traced_sample(*process, capture->tracer);
         traced_cancel_bursts(*process);
+        /* With no burst to put off, nothing has looked for imports. Workers may start at any time.
+         */
+        capture->was_starting |= capture->options.passive &&
+                                 (*process)->born_seconds < capture->began_seconds &&
+                                 (*process)->modules - (*process)->first_modules >= STARTUP_MODULES;
     }
     capture->ended_seconds = tracer_seconds(capture->tracer);
     ARRAY_EACH(place, &capture->processes) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "explain/python/references.h"
 #include "explain/python/role.h"
 #include "host/proc.h"
 
@@ -108,6 +109,19 @@ void traced_cancel_bursts(struct traced_process *process)
         burst_cancel(process->pool.burst);
 }
 
+static void count_modules(struct traced_process *process)
+{
+    struct python *python = &process->python;
+
+    python_forget(python);
+
+    uint64_t modules = python_word(python, python->runtime.modules);
+
+    process->modules =
+        MAX(process->modules, python_length(python, modules, python_type_of(python, modules)));
+    process->first_modules = process->first_modules ?: process->modules;
+}
+
 void traced_sample(struct traced_process *process, struct tracer *tracer)
 {
     struct proc_status status;
@@ -122,6 +136,8 @@ void traced_sample(struct traced_process *process, struct tracer *tracer)
         return;
     }
     process->latest_seconds = tracer_seconds(tracer);
+    if (process->python.runtime.layout)
+        count_modules(process);
 
     double bytes = footprint_bytes(&status.memory);
 

@@ -38,6 +38,8 @@ struct traced_process {
     double born_seconds;
     double began_seconds, latest_seconds; /* Of following it */
     double import_seconds; /* When it last took a page to import a module; 0 if never */
+    int64_t first_modules,
+        modules; /* How many it had imported at its first sample and its latest */
     enum interpreter_status interpreter;
     struct python python;
     bool role_is_read;
