@@ -10,7 +10,7 @@ ARCH ?= $(shell uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/memcreep
 JOBS := -j$(shell nproc)
 
-LIBRARIES := libbpf libdw libelf zlib libmicrohttpd jansson sqlite3 ncursesw libseccomp
+LIBRARIES := libbpf libdw libelf zlib libmicrohttpd jansson sqlite3 ncursesw libseccomp yajl
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(if $(CI),-Werror)
 
 # SANITIZE=address,undefined or thread instruments everything: give it a BUILD of its own.

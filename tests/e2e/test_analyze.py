@@ -106,7 +106,7 @@ def test_files_as_people_save_them_give_the_same_result(saved, form):
     done = memcreep("analyze", "--json", saved(AS_SAVED[form]))
     [series] = json.loads(done.stdout)["series"]
     assert verdict(series) == verdict(analyze(LOGS / "plain.csv")[0])
-    assert done.stderr == ""
+    assert re.fullmatch(r"memcreep: \S+: read as a table; .*\n", done.stderr)
 
 
 def test_a_clock_set_back_changes_nothing(saved):
@@ -116,7 +116,7 @@ def test_a_clock_set_back_changes_nothing(saved):
 
 @pytest.mark.parametrize("content, named, settled", [
     (table("seconds,rss", lambda i, mib: f"{60 * i},{mib}"), "--unit", ["--unit", "MiB"]),
-    (table("", lambda i, mib: f"{1741131000 + 60 * i},4096 MiB,{mib} MiB"), "--column",
+    (table("", lambda i, mib: f"{1741131000 + 60 * i},{4096 - i} MiB,{mib} MiB"), "--column",
      ["--column", "3"]),
     (table("seconds;rss_mib", lambda i, mib: f"{60 * i};{mib / 1000:.3f}"), "--decimal",
      ["--decimal", ","]),

@@ -3,9 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 #include "import/cells.h"
 #include "import/datetime.h"
+#include "import/figures.h"
 #include "import/heading.h"
 #include "import/import.h"
 #include "import/number.h"
@@ -64,13 +65,22 @@ TEST(times_are_read_in_many_spellings)
         {"Jan 5, 2024 11:59:00 AM", "5 January 2024 12:00:00 PM"},
         {"Fri Jan  5 10:00:00 UTC 2024", "Fri Jan  5 10:01:00 UTC 2024"},
         {"23:59:30", "00:00:30"},
+        {"31/12/2024 23:59", "01/01/2025 00:00"},
+        {"Dec 31 23:59:30", "Jan  1 00:00:30"},
+        {"Monday, September 30th, 2024 23:59", "1st Oct 2024 00:00"},
+        {"23:59:00 2024-Aug-31", "[01/Sep/2024:00:00:00 +0000]"},
+        {"20240131 23:59:00", "2024-02-01_00-00-00"},
+        {"11:59:30\u202fAM", "12時00分30秒"},
+        {"99:59:30", "100:00:30"},
     };
     struct datetime datetime;
 
     for (size_t i = 0; i < ARRAY_SIZE(minute_apart); i++)
         assert_true(fabs(seconds_between(minute_apart[i][0], minute_apart[i][1], 0) - 60) < 1e-3);
     seconds_between("01/02/2024", "03/05/2024", -EDOM);
-    seconds_between("2024-01-01", "2024-13-01", -ERANGE);
+    seconds_between("2024-01-01", "2024-02-30", -ERANGE);
+    assert_false(datetime_parse("2024-13-01", &datetime));
+    assert_false(datetime_parse("3:00.15", &datetime));
     assert_false(datetime_parse("10.1.0.79", &datetime));
     assert_false(datetime_parse("12:75", &datetime));
     assert_false(datetime_parse("May", &datetime));
@@ -85,7 +95,7 @@ TEST(headings_give_role_and_unit)
     } cases[] = {
         {"memory.used [MiB]", ROLE_MEMORY, MIB},
         {"memory.total [MiB]", ROLE_SIDE_MEMORY, MIB},
-        {"utilization.memory [%]", ROLE_OTHER, 0},
+        {"utilization.memory [%]", ROLE_PERCENT, 0},
         {"proc.memory.rssMB", ROLE_MEMORY, MIB},
         {"VmRSS (kB)", ROLE_MEMORY, KIB},
         {"RAM (G)", ROLE_MEMORY, GIB},
@@ -93,6 +103,12 @@ TEST(headings_give_role_and_unit)
         {"elapsed_ms", ROLE_TIME, 0},
         {"global_step", ROLE_STEP, 0},
         {"gpu_uuid", ROLE_KEY, 0},
+        {"mem_free_gb", ROLE_FREE, GIB},
+        {"disk_free_gb", ROLE_OTHER, GIB},
+        {"temp-8gb - system/proc.memory.availableMB", ROLE_AVAILABLE, MIB},
+        {"big-mem - loss", ROLE_OTHER, 0},
+        {"run - system/gpu.0.memoryAllocated", ROLE_PERCENT, 0},
+        {"RSS (MB) - cpu-worker", ROLE_MEMORY, MIB},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -116,6 +132,28 @@ TEST(cells_lose_their_quotes_and_keep_their_units)
     assert_string_equal(cells[1], "340 MiB");
 }
 
+TEST(a_printed_line_gives_labelled_figures)
+{
+    static const char *const cases[][2] = {
+        {"epoch:0step:25 1198.8", "epoch=0 step=25 value=1198.8 "},
+        {"07: 498.11MB, 0.61s", "counter=07 value=498.11MB value=0.61s "},
+        {"Epoch [1][50/90] eta: 7:59:10, lr 1e-4", "Epoch=1 progress=50 lr=1e-4 "},
+        {"Memory at step 3: 1.5/16 GB", "step=3 Memory at=1.5/16 GB "},
+        {"pod=web-1 9 MB used, 44MB/s", "pod=web-1 used=9 MB value=44MB/s "},
+    };
+    static struct figures figures;
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        char line[64], found[128] = "";
+
+        figures_find(text_copy(line, sizeof(line), cases[i][0]), &figures);
+        for (struct figure *one = figures.items; one < figures.items + figures.count; one++)
+            text_append(found, sizeof(found), "%s=%.*s ", one->label, (int)(one->end - one->start),
+                        one->start);
+        assert_string_equal(found, cases[i][1]);
+    }
+}
+
 /* Each sample's bytes are its place in the expected order. */
 static void assert_ordered(const double *seconds, const double *places, size_t count)
 {
@@ -130,7 +168,7 @@ static void assert_ordered(const double *seconds, const double *places, size_t c
     }
     assert_int_equal(recording_add_sample(&recording, series, (struct sample){0, -1}), -ERANGE);
 
-    struct sample *samples = import_ordered_samples(series);
+    struct sample *samples = import_ordered_samples(&recording, series);
 
     for (size_t i = 0; i < count; i++) {
         assert_true(samples[i].bytes == (double)i * GIB);
@@ -161,6 +199,7 @@ int main(void)
         cmocka_unit_test(times_are_read_in_many_spellings),
         cmocka_unit_test(headings_give_role_and_unit),
         cmocka_unit_test(cells_lose_their_quotes_and_keep_their_units),
+        cmocka_unit_test(a_printed_line_gives_labelled_figures),
         cmocka_unit_test(samples_come_out_in_order),
     };
 

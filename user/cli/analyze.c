@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "growth/detector.h"
 #include "growth/replay.h"
+#include "import/heading.h"
 #include "import/import.h"
 #include "import/number.h"
 #include "output/analysis.h"
@@ -27,11 +28,13 @@ struct request {
     const char *html;
     bool json;
     bool fail_on_growth;
+    regex_t pattern;
     struct import_options import;
 };
 
 /* The options that settle what a file leaves open, as they were typed. */
 struct spellings {
+    const char *pattern;
     const char *unit;
     const char *time_unit;
     const char *decimal_mark;
@@ -69,6 +72,28 @@ static const char *settle(struct import_options *import, const struct spellings 
     return NULL;
 }
 
+static int compile_pattern(const struct command *command, const char *text, struct request *request)
+{
+    char wrong[128] = "it has no group in brackets for the memory figure";
+
+    /* regcomp() would take these for something else, and never match. */
+    if (strstr(text, "\\d") || strstr(text, "(?"))
+        return command_misused(command,
+                               "--pattern is in grep -E's syntax: write [0-9] for \\d, and no (?");
+
+    int err = regcomp(&request->pattern, text, REG_EXTENDED);
+
+    if (!err && request->pattern.re_nsub > 0) {
+        request->import.pattern = &request->pattern;
+        return OPTIONS_PARSED;
+    }
+    if (err)
+        regerror(err, &request->pattern, wrong, sizeof(wrong));
+    else
+        regfree(&request->pattern);
+    return command_misused(command, "--pattern '%s' is wrong: %s", text, wrong);
+}
+
 static int parse_request(const struct command *command, int argc, char **argv,
                          struct request *request)
 {
@@ -85,6 +110,10 @@ static int parse_request(const struct command *command, int argc, char **argv,
          "Forecast and warn against this limit"},
         {"fail-on-growth", OPTION_FLAG, &request->fail_on_growth, NULL,
          "Exit 3 if any series ends growing or full"},
+        {"format", OPTION_TEXT, &request->import.format, "NAME",
+         "What wrote it: free, top, ps, ..., table or printed"},
+        {"pattern", OPTION_TEXT, &typed.pattern, "REGEX",
+         "Its first group is the memory figure on a line"},
         {"column", OPTION_TEXT, &request->import.column, "COLUMN",
          "The memory column, by name or by number from 1"},
         {"unit", OPTION_TEXT, &typed.unit, "UNIT", "Its unit: B, KiB, MiB, GiB, or a size"},
@@ -92,6 +121,10 @@ static int parse_request(const struct command *command, int argc, char **argv,
          "The column of times or steps"},
         {"time-unit", OPTION_TEXT, &typed.time_unit, "UNIT",
          "Its unit: ms, s, min, h, steps, or a duration"},
+        {"subject-column", OPTION_TEXT, &request->import.subject_column, "COL",
+         "The column that says whose row it is"},
+        {"subjects", OPTION_COUNT, &request->import.subjects, "N",
+         "Or how many GPUs or processes take turns"},
         {"decimal", OPTION_TEXT, &typed.decimal_mark, "MARK", "The decimal mark: . or ,"},
         {"date-order", OPTION_TEXT, &typed.date_order, "ORDER", "dmy or mdy, for 01/02/2025"},
     };
@@ -112,7 +145,11 @@ static int parse_request(const struct command *command, int argc, char **argv,
 
     const char *wrong = settle(&request->import, &typed);
 
-    return wrong ? command_misused(command, "%s", wrong) : OPTIONS_PARSED;
+    if (wrong)
+        return command_misused(command, "%s", wrong);
+    if (request->import.format && !word_in(request->import.format, import_formats().text))
+        return command_misused(command, "--format needs one of: %s", import_formats().text);
+    return typed.pattern ? compile_pattern(command, typed.pattern, request) : OPTIONS_PARSED;
 }
 
 static int load(const struct request *request, struct recording *recording)
@@ -145,7 +182,7 @@ static int judge(const struct request *request, const struct recording *recordin
                      request->min_growth_bytes);
     for (size_t i = 0; !err && i < recording->series.count; i++) {
         const struct recorded_series *series = recording->series.items[i];
-        struct sample *samples = import_ordered_samples(series);
+        struct sample *samples = import_ordered_samples(recording, series);
         double limit = isnan(request->limit_bytes) ? series->limit_bytes : request->limit_bytes;
 
         err = samples ? replay_series(analysis, series, samples, limit) : -ENOMEM;
@@ -194,16 +231,20 @@ static int run(const struct command *command, int argc, char **argv)
                                  span);
     else
         status = report(&request, &recording);
+    if (request.import.pattern)
+        regfree(&request.pattern);
     recording_clear(&recording);
     return status;
 }
 
 const struct command analyze_command = {
     .name = "analyze",
-    .summary = "Judge a recorded log: CSV, nvidia-smi, mprof, Prometheus or watch",
+    .summary = "Judge a recorded log: a table, a tool in a loop, or printed lines",
     .operands = "FILE",
     .examples = "  memcreep analyze memory.csv --limit 48GiB\n"
                 "  memcreep analyze mprofile.dat --min-span 30s --min-growth 8MiB\n"
+                "  memcreep analyze ps-loop.log --time-unit 60s\n"
+                "  memcreep analyze train.log --pattern 'arena=([0-9.]+)' --unit MiB\n"
                 "  memcreep analyze no-header.csv --column 4 --unit MiB\n"
                 "  curl -s \"$QUERY_RANGE_URL\" | memcreep analyze --json -\n",
     .run = run,

@@ -137,6 +137,7 @@ int replay_series(struct analysis *analysis, const struct recorded_series *serie
         options.min_span_seconds = STEP_SPAN_SECONDS;
     }
     text_copy(result->name, sizeof(result->name), series->name);
+    text_copy(result->command, sizeof(result->command), series->command);
     result->sample_count = series->count;
     result->duration_seconds = seconds_in(samples, series->count - 1);
     result->last_bytes = samples[series->count - 1].bytes;

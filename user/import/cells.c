@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+#include "import/heading.h"
 #include "import/number.h"
 
 static bool is_blank(char c, char delimiter)
@@ -9,22 +11,27 @@ static bool is_blank(char c, char delimiter)
     return c == ' ' || (c == '\t' && delimiter != '\t');
 }
 
-/* In a table that is laid out with blanks, "12 MiB" and "rss (MiB)" are one cell each. */
-static bool continues_cell(const char *at)
+/* Between blanks, "12 MiB", "rss (MiB)", "1GiB / 8GiB" and "MEM USAGE" are one cell each. */
+static bool continues_cell(const char *cell, const char *blank)
 {
-    char word[8] = {0};
+    const char *at = blank + 1;
     size_t length = strcspn(at, " \t");
+    char word[8] = {0};
 
-    memcpy(word, at, length < sizeof(word) ? length : 0);
-    return *at == '(' || (*at == '[' && !cell_is_missing(word)) || strcmp(word, "%") == 0 ||
+    if (blank > cell + 1 && text_starts_with(blank - 2, " / "))
+        return true;
+    memcpy(word, at, length < sizeof(word) && !text_is_digit(*at) ? length : 0);
+    return *at == '(' || (*at == '[' && !cell_is_missing(word)) ||
+           word_in(word, "% / AM PM USAGE I/O") ||
+           (blank == cell + strlen("CONTAINER") && text_starts_with(cell, "CONTAINER ID")) ||
            (length > 1 && length < 4 && unit_bytes(word) > 0);
 }
 
-static bool ends_cell(const char *at, char delimiter)
+static bool ends_cell(const char *cell, const char *at, char delimiter)
 {
     if (delimiter != ' ')
         return *at == delimiter;
-    return is_blank(*at, delimiter) && !(*at == ' ' && continues_cell(at + 1));
+    return is_blank(*at, delimiter) && !(*at == ' ' && continues_cell(cell, at));
 }
 
 /* Copies what is between the quotes to `*out`, and returns what follows them. */
@@ -52,7 +59,7 @@ size_t cells_split(char *line, char delimiter, char *cells[MAX_COLUMNS])
         /* ="12" is how a spreadsheet is told to leave a value alone. */
         if (*at == '"' || (*at == '=' && at[1] == '"'))
             at = unquote(at + (*at == '='), &out);
-        while (*at && !ends_cell(at, delimiter))
+        while (*at && !ends_cell(cell, at, delimiter))
             *out++ = *at++;
         while (out > cell && is_blank(out[-1], 0))
             out--;
@@ -68,6 +75,17 @@ size_t cells_split(char *line, char delimiter, char *cells[MAX_COLUMNS])
         if (is_last)
             return count;
     }
+}
+
+bool starts_with_words(const char *line, const char *words)
+{
+    for (; *words; words++) {
+        while (*line == ' ')
+            line++;
+        if (*words != ' ' && *line++ != *words)
+            return false;
+    }
+    return true;
 }
 
 bool line_is_blank(const char *line)

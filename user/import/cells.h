@@ -12,5 +12,8 @@
  */
 size_t cells_split(char *line, char delimiter, char *cells[MAX_COLUMNS]);
 
+/* Like text_starts_with(), whatever the spaces: a header is laid out anew for each sample. */
+bool starts_with_words(const char *line, const char *words);
+
 /* True if the line has only blanks, delimiters and a ruler's dashes. */
 bool line_is_blank(const char *line);

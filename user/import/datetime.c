@@ -3,180 +3,224 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <time.h>
 
 #include "base/text.h"
+#include "import/heading.h"
+#include "import/number.h"
 
-#define DAY_SECONDS 86400
+#define DAY_SECONDS 86400.0
 #define NEAR_DAYS   7 /* A log's second date is this near its first, which settles their order */
+#define DIGITS      "0123456789"
+#define MONTHS      "janfebmaraprmayjunjulaugsepoctnovdec"
+#define CAPITALS    "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ZONES                                                                                      \
+    "Z UTC GMT BST WET WEST CET CEST EET EEST MSK IST CST CDT EST EDT MST MDT PST PDT JST KST "    \
+    "HKT AEST AEDT NZST NZDT"
 
-/* The parts of a date, before it is known which is which. */
-struct date_parts {
-    int numbers[3];
-    int count;
-    int named_month;
-    bool year_first;
-    bool dotted;
-};
-
-static const char *read_digits(const char *at, int *value)
+/* 2024-02-01, 20240201, 01.02.2024, or 01/02/2024 and 01/02, which may be either way round. */
+static const char *read_numeric_date(const char *text, struct datetime *date)
 {
-    for (*value = 0; text_is_digit(*at) && *value < 100000; at++)
-        *value = *value * 10 + (*at - '0');
-    return at;
-}
+    static const char *const formats[] = {"%Y/%m/%d", "%m/%d/%Y", "%d/%m/%Y", "%m/%d", "%d/%m"};
+    size_t digits = digits_at(text);
+    bool year_first = digits == 4 || digits == 8;
+    const char *end = NULL, *format;
+    char copy[16] = "";
+    struct tm tm;
 
-/* From the colon after the hours. Returns what follows, or NULL. */
-static const char *read_clock(const char *at, int hours, struct datetime *datetime)
-{
-    int minutes, seconds = 0;
-    const char *end = read_digits(at + 1, &minutes);
-
-    if (end != at + 3 || minutes > 59)
+    if (digits != 8 && (!text[digits] || !strchr("-/._", text[digits])))
         return NULL;
-    if (*end == ':') {
-        at = end;
-        end = read_digits(at + 1, &seconds);
-        if (end != at + 3 || seconds > 60)
-            return NULL;
+    for (size_t i = 0; i + 1 < sizeof(copy) && text[i]; i++)
+        copy[i] = (char)(text[i] == '-' || text[i] == '.' || text[i] == '_' ? '/' : text[i]);
+    for (size_t i = !year_first; !end && i < (year_first ? 1 : ARRAY_SIZE(formats)); i++) {
+        tm = (struct tm){0};
+        end = strptime(copy, format = digits == 8 ? "%Y%m%d" : formats[i], &tm);
+        end = end && !text_is_digit(*end) && (digits != 8 || end == copy + 8) ? end : NULL;
     }
-    datetime->has_time = true;
-    datetime->seconds = hours * 3600.0 + minutes * 60 + seconds;
-    if ((*end == '.' || *end == ',') && text_is_digit(end[1])) {
-        double worth = 1;
+    if (!end || (year_first && tm.tm_year < 0))
+        return NULL;
+    date->either_order = !year_first && text[digits] != '.';
 
-        for (end++; text_is_digit(*end); end++)
-            datetime->seconds += (*end - '0') * (worth *= 0.1);
-    }
-    return end;
+    bool swap = !year_first && (format[1] == 'd') == date->either_order;
+
+    date->year = !strchr(format, 'Y') ? 0 : tm.tm_year + (tm.tm_year < 0 ? 3900 : 1900);
+    date->month = swap ? tm.tm_mday : tm.tm_mon + 1;
+    date->day = swap ? tm.tm_mon + 1 : tm.tm_mday;
+    return date->year < 2200 ? text + (end - copy) : NULL;
 }
 
-/* +01, +0100 or +01:00. */
-static const char *read_offset(const char *at, struct datetime *datetime)
+/* Which of the three-letter names the text starts with, from 1. strptime's %b takes far longer. */
+static int name_number(const char *text, const char *names)
 {
-    int hours, minutes = 0;
-    const char *end = read_digits(at + 1, &hours);
-
-    if (end == at + 5) {
-        minutes = hours % 100;
-        hours /= 100;
-    } else if (*end == ':') {
-        end = read_digits(end + 1, &minutes);
-    }
-    datetime->seconds -= (*at == '-' ? -60.0 : 60.0) * (hours * 60 + minutes);
-    return hours <= 14 && minutes < 60 ? end : NULL;
-}
-
-static int word_index(const char *word, const char *three_letter_words)
-{
-    for (int i = 0; three_letter_words[3 * i]; i++)
-        if (strncasecmp(word, three_letter_words + 3 * i, 3) == 0)
+    for (int i = 0; isalpha((unsigned char)*text) && names[3 * i]; i++)
+        if ((*text | 0x20) == names[3 * i] && strncasecmp(text, names + 3 * i, 3) == 0)
             return i + 1;
     return 0;
 }
 
-/* A month, a weekday, AM or PM, an ordinal's ending, ISO's T, or after the time a zone's name. */
-static const char *read_word(const char *at, struct date_parts *parts, struct datetime *datetime)
+/* The formats are tried on a copy with spaces for the month, the separators and the "th" of 5th. */
+static const char *read_named_date(const char *text, struct datetime *date)
 {
-    size_t length = 0;
+    const char *formats[] = {"%d %Y", "%Y %d", "%d"}, *name = text + digits_at(text);
+    char copy[28] = "";
 
-    while (isalpha((unsigned char)at[length]))
-        length++;
-    if (length == 1)
-        return *at == 'T' || *at == 'Z' ? at + 1 : NULL;
-
-    int month = word_index(at, "janfebmaraprmayjunjulaugsepoctnovdec");
-
-    if (month) {
-        parts->named_month = month;
-    } else if (length == 2 && datetime->has_time && tolower((unsigned char)at[1]) == 'm') {
-        datetime->seconds = fmod(datetime->seconds, DAY_SECONDS / 2.0) +
-                            (tolower((unsigned char)*at) == 'p' ? DAY_SECONDS / 2.0 : 0);
-    } else if (!word_index(at, "montuewedthufrisatsun") && !(length == 2 && parts->count) &&
-               !(datetime->has_time && length <= 5 && isupper((unsigned char)*at))) {
+    name += name > text && name_number(name, MONTHS) == 0 ? strspn(name, "stndrh") : 0;
+    name += strspn(name, "-/._ ");
+    if (name > text + 6 || !(date->month = name_number(name, MONTHS)))
         return NULL;
+
+    const char *name_end = name + strspn(name + 3, "abceghilmorstuy") + 3;
+
+    for (size_t i = 0; i + 1 < sizeof(copy) && text[i]; i++)
+        copy[i] = (char)(text_is_digit(text[i]) ||
+                                 (text + i >= name_end && !strchr("-/._,stndrh", text[i]))
+                             ? text[i]
+                             : ' ');
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        struct tm tm = {.tm_year = -1900};
+        const char *end = strptime(copy, formats[i], &tm);
+        int year = tm.tm_year + 1900;
+        size_t digits = digits_at(copy + strspn(copy, " "));
+
+        /* In "Mar 11 09:12", 09 is not the year. */
+        if (!end || text_is_digit(*end) || (*end == ':' && year < 100) || (digits == 4) != (i == 1))
+            continue;
+        date->year = year && year < 100 ? 2000 + year : year;
+        date->day = tm.tm_mday;
+        return MAX(text + (end - copy), name_end);
     }
-    return at + length;
+    return NULL;
 }
 
-static const char *read_number(const char *at, struct date_parts *parts, struct datetime *datetime)
+static const char *read_date(const char *text, struct datetime *date)
 {
-    int value;
-    const char *end = read_digits(at, &value);
+    const char *end = text_is_digit(*text) ? read_numeric_date(text, date) : NULL;
 
-    if (*end == ':' && !datetime->has_time)
-        return read_clock(end, value, datetime);
-    if (parts->count == 3 || end - at > 4)
-        return NULL;
-    if (parts->count == 0) {
-        parts->year_first = end - at == 4;
-        parts->dotted = *end == '.';
-    }
-    parts->numbers[parts->count++] = value;
+    end = end ?: read_named_date(text, date);
+    date->has_date = end;
     return end;
 }
 
-static bool assemble_date(const struct date_parts *parts, struct datetime *date)
+/* The hours may pass 23, as an elapsed time's do. */
+static const char *read_clock(const char *text, struct datetime *time)
 {
-    const int *numbers = parts->numbers;
+    static const char *const formats[] = {":%M:%S", "時%M分%S秒", "时%M分%S秒", ":%M"};
+    size_t digits = digits_at(text);
+    const char *at = NULL, *next;
+    struct tm tm = {0};
 
-    if (parts->count == 0 && !parts->named_month)
-        return date->has_time;
-    if (parts->named_month) {
-        /* Syslog leaves out the year. */
-        if (parts->count != 2 && !(parts->count == 1 && date->has_time))
-            return false;
-        date->month = parts->named_month;
-        date->day = numbers[parts->year_first];
-        date->year = numbers[!parts->year_first];
-    } else if (parts->count != 3) {
-        return false;
-    } else {
-        date->year = numbers[parts->year_first ? 0 : 2];
-        date->month = numbers[parts->year_first || parts->dotted];
-        date->day = numbers[parts->year_first ? 2 : !parts->dotted];
-        date->either_order = !parts->year_first && !parts->dotted;
+    if (!digits || digits > 5 || (text[digits] != ':' && text[digits] != formats[1][0]))
+        return NULL;
+    for (size_t i = 0; !at && i < ARRAY_SIZE(formats); i++)
+        at = strptime(text + digits, formats[i], &tm);
+    if (!at || text_is_digit(*at) || digits_at(text + digits + 1) == 1)
+        return NULL;
+    time->has_time = true;
+    time->seconds = (double)strtol(text, NULL, 10) * 3600 + tm.tm_min * 60 + tm.tm_sec;
+    if ((*at == '.' || *at == ',') && text_is_digit(at[1]) && at - text > 6)
+        for (double worth = 1; text_is_digit(*++at);)
+            time->seconds += (*at - '0') * (worth *= 0.1);
+    next = at + (text_starts_with(at, "\u202f") ? 3 : *at == ' ');
+    if ((!strncasecmp(next, "am", 2) || !strncasecmp(next, "pm", 2)) &&
+        !isalnum((unsigned char)next[2])) {
+        time->seconds = fmod(time->seconds, DAY_SECONDS / 2) + !!strchr("pP", *next) * 12 * 3600;
+        at = next + 2;
     }
-    date->year += date->year < 100 ? 2000 : 0;
-    date->has_date = true;
-    return date->year >= 1900 && MIN(date->month, date->day) >= 1 &&
-           MIN(date->month, date->day) <= 12 && MAX(date->month, date->day) <= 31;
+    return at;
+}
+
+/* A zone's name, its offset, and then the year, where `date` puts it. */
+static const char *read_zone(const char *at, struct datetime *time, bool has_weekday)
+{
+    const char *next = at + (*at == ' ');
+    size_t length = strspn(next, CAPITALS);
+    bool year_follows = time->has_date && !time->year;
+    struct tm tm = {0};
+    char name[6] = "";
+
+    memcpy(name, next, length < sizeof(name) ? length : 0);
+    if (*name && !islower((unsigned char)next[length]) &&
+        (word_in(name, ZONES) || (has_weekday && year_follows) || !next[length]))
+        at = next + length;
+    if (strchr("+-", at[*at == ' ']) && (next = strptime(at, "%z", &tm)) && !text_is_digit(*next)) {
+        time->seconds -= (double)tm.tm_gmtoff;
+        at = next;
+    }
+    next = year_follows && *at == ' ' ? strptime(at, " %Y", &tm) : NULL;
+    if (!next || tm.tm_year < 70 || text_is_digit(*next) || (*next && !has_weekday))
+        return at;
+    time->year = tm.tm_year + 1900;
+    return next;
+}
+
+const char *datetime_read(const char *text, struct datetime *datetime)
+{
+    struct tm tm;
+    const char *at = *text == ' ' || *text == '[' ? text + strspn(text, " [") : text, *end;
+    const char *weekday =
+        name_number(at, "montuewedthufrisatsun") ? at + 3 + strspn(at + 3, "adenrsuy") : NULL;
+
+    *datetime = (struct datetime){0};
+    at = weekday ? weekday + strspn(weekday, ",. ") : at;
+    if ((end = read_clock(at, datetime))) {
+        struct datetime dated = *datetime;
+
+        end = read_zone(end, datetime, false);
+        at = *end == ' ' ? read_date(end + 1, &dated) : NULL;
+        if (!at || !dated.year)
+            return end;
+        dated.seconds = datetime->seconds;
+        *datetime = dated;
+        return at;
+    }
+    if (!(at = read_date(at, datetime)))
+        return NULL;
+    if ((end = read_clock(at + strspn(at, " ,T_-:"), datetime)))
+        return read_zone(end, datetime, weekday);
+    /* As in the names of files: 2024-02-01_09-12-07 and 20240201-091207. */
+    if (*at && strchr("_T-", *at) && strspn(at + 1, DIGITS "-") >= 6 &&
+        (end = strptime(at + 1, at[3] == '-' ? "%H-%M-%S" : "%H%M%S", &tm))) {
+        datetime->has_time = true;
+        datetime->seconds = tm.tm_hour * 3600 + tm.tm_min * 60 + tm.tm_sec;
+        return read_zone(end, datetime, false);
+    }
+    return datetime->year ? at : NULL;
 }
 
 bool datetime_parse(const char *text, struct datetime *datetime)
 {
-    struct date_parts parts = {0};
+    const char *end = datetime_read(text, datetime);
 
-    *datetime = (struct datetime){0};
-    for (const char *at = text; *at;) {
-        if (text_is_digit(*at))
-            at = read_number(at, &parts, datetime);
-        else if ((*at == '+' || *at == '-') && datetime->has_time && text_is_digit(at[1]))
-            at = read_offset(at, datetime);
-        else if (isalpha((unsigned char)*at))
-            at = read_word(at, &parts, datetime);
-        else
-            at = strchr("-/ .,_[]", *at) ? at + 1 : NULL;
-        if (!at)
-            return false;
-    }
-    return assemble_date(&parts, datetime);
+    return end && !end[strspn(end, "] ")];
 }
 
-/* Days since a fixed day long ago, or NAN. */
+char *datetime_find(char *line, struct datetime *datetime, char **end)
+{
+    char *colon = line;
+
+    while ((colon = strchr(colon, ':')) &&
+           !(colon > line && text_is_digit(colon[-1]) && digits_at(colon + 1) == 2))
+        colon++;
+    if (!colon && digits_at(line) >= 4 && (*end = (char *)datetime_read(line, datetime)))
+        return datetime->has_time ? line : NULL;
+    for (char *at = colon ? colon - MIN(colon - line, 32) : NULL; at < colon; at++)
+        if (isalnum((unsigned char)*at) && (at == line || !isalnum((unsigned char)at[-1])) &&
+            (*end = (char *)datetime_read(at, datetime)) && *end > colon && datetime->has_time)
+            return at;
+    return NULL;
+}
+
+/* Days since 1970, or NAN. A date without a year is taken to be in a common one. */
 static double day_number(const struct datetime *date, enum date_order order)
 {
-    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     bool swapped = date->either_order && order == DATE_ORDER_DAY_FIRST;
-    int month = swapped ? date->day : date->month;
-    int day = swapped ? date->month : date->day;
-    int leap_year = date->year - (month <= 2); /* The last whose leap day has passed */
-    int leap_days = leap_year / 4 - leap_year / 100 + leap_year / 400;
+    int month = (swapped ? date->day : date->month) - 1, day = swapped ? date->month : date->day;
+    struct tm tm = {.tm_year = (date->year ?: 2001) - 1900, .tm_mon = month, .tm_mday = day};
+    double days = (double)timegm(&tm) / DAY_SECONDS;
 
-    if (month > 12 || day > before[month] - before[month - 1] + (month == 2))
-        return NAN;
-    return date->year * 365 + leap_days + before[month - 1] + day;
+    return tm.tm_mon == month || (!date->year && month == 1) ? days : NAN;
 }
 
 static double days_since_first(const struct calendar *calendar, const struct datetime *date,
@@ -203,28 +247,33 @@ static int settle_order(struct calendar *calendar, const struct datetime *date, 
 
 int calendar_seconds(struct calendar *calendar, const struct datetime *datetime, double *seconds)
 {
-    double days;
+    const struct datetime *last = &calendar->last;
+    double days = 0, cycle = (datetime->has_date ? 365 : 1) * DAY_SECONDS;
 
-    if (!datetime->has_date) {
-        double change = datetime->seconds - calendar->last_seconds;
-
-        if (calendar->first.has_time && fabs(change) > DAY_SECONDS / 2.0)
-            calendar->wrapped_seconds -= copysign(DAY_SECONDS, change);
-        calendar->first.has_time = true;
-        calendar->last_seconds = datetime->seconds;
-        *seconds = calendar->wrapped_seconds + datetime->seconds;
-        return calendar->first.has_date ? -ERANGE : 0;
-    }
-    if (!calendar->first.has_date) {
-        if (isnan(day_number(datetime, DATE_ORDER_DAY_FIRST)) &&
+    if (!calendar->first.has_date && !calendar->first.has_time) {
+        if (datetime->has_date && isnan(day_number(datetime, DATE_ORDER_DAY_FIRST)) &&
             isnan(day_number(datetime, DATE_ORDER_MONTH_FIRST)))
             return -ERANGE;
-        calendar->first = *datetime;
+        calendar->first = calendar->last = *datetime;
     }
-    if (calendar->order != DATE_ORDER_UNKNOWN || !datetime->either_order)
+    if (datetime->day == last->day && datetime->month == last->month &&
+        datetime->year == last->year) {
+        days = calendar->last_days;
+    } else if (datetime->either_order && calendar->order == DATE_ORDER_UNKNOWN) {
+        if (settle_order(calendar, datetime, &days))
+            return -EDOM;
+    } else if (datetime->has_date) {
         days = days_since_first(calendar, datetime, calendar->order);
-    else if (settle_order(calendar, datetime, &days))
-        return -EDOM;
-    *seconds = days * DAY_SECONDS + datetime->seconds;
-    return isnan(days) ? -ERANGE : 0;
+    }
+    if (isnan(days) || datetime->has_date != calendar->first.has_date)
+        return -ERANGE;
+
+    double change = (days - calendar->last_days) * DAY_SECONDS + datetime->seconds - last->seconds;
+
+    if (!datetime->year && fabs(change) > cycle / 2)
+        calendar->wrapped_seconds -= copysign(cycle, change);
+    calendar->last = *datetime;
+    calendar->last_days = days;
+    *seconds = calendar->wrapped_seconds + days * DAY_SECONDS + datetime->seconds;
+    return 0;
 }

@@ -2,26 +2,28 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 #include "import/number.h"
 
 #define MAX_WORDS 16
+#define MEMORY_WORDS                                                                               \
+    "mem memory rss pss uss vmrss maxrss rssanon res resident footprint heap ram "                 \
+    "vram used allocated alloc reserved vms vsz vsize"
 
 struct words {
     char list[MAX_WORDS][24];
     size_t count;
 };
 
-bool word_in(const char *word, const char *list)
+const char *word_in(const char *word, const char *list)
 {
     size_t length = strlen(word);
 
     for (const char *at = list; length && (at = strstr(at, word)); at++)
         if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-            return true;
-    return false;
+            return at;
+    return NULL;
 }
 
 /* In lower case, split at all but letters and in camelCase: rssMB is two words, and MiB is one. */
@@ -62,12 +64,16 @@ static bool all_in(const struct words *words, const char *list)
 
 static enum role role_of(const struct words *words, const struct heading *heading, bool has_digits)
 {
-    if (any_in(words, "% percent pct util utilization clocks temperature temp power free available "
-                      "avail limit limits request requests read write sent recv disk"))
+    if (any_in(words, "% percent pct perc util utilization"))
+        return ROLE_PERCENT;
+    if (any_in(words, "clocks temperature temp power limit limits request requests read write sent "
+                      "recv disk"))
         return ROLE_OTHER;
-    if (heading->unit_bytes > 0 ||
-        any_in(words, "mem memory rss pss uss vmrss maxrss rssanon res resident footprint heap "
-                      "ram vram used allocated alloc reserved vms vsz vsize"))
+    if (any_in(words, "free available avail memfree memavailable"))
+        return any_in(words, "swap filesystem space inodes") ? ROLE_OTHER
+               : any_in(words, "free memfree")               ? ROLE_FREE
+                                                             : ROLE_AVAILABLE;
+    if (heading->unit_bytes > 0 || any_in(words, MEMORY_WORDS))
         return any_in(words, "total max maxrss peak hwm vms vsz vsize virt virtual size")
                    ? ROLE_SIDE_MEMORY
                    : ROLE_MEMORY;
@@ -91,13 +97,10 @@ static bool in_brackets(const char *name, char letter)
            strcasestr(name, (char[]){'[', letter, ']', '\0'});
 }
 
-static bool starts_with(const char *name, const char *prefix)
+static struct heading parse_plain(const char *name)
 {
-    return strncasecmp(name, prefix, strlen(prefix)) == 0;
-}
-
-struct heading heading_parse(const char *name)
-{
+    static const char *const smi_names[] = {"memory.used", "memory.free [", "used_gpu_memory",
+                                            "used_memory ["};
     struct heading heading = {0};
     struct words words;
 
@@ -110,13 +113,39 @@ struct heading heading_parse(const char *name)
         if (unit_seconds(word) > 0)
             heading.unit_seconds = unit_seconds(word);
     }
-    if (starts_with(name, "DCGM_FI_DEV_FB_"))
+    if (strcasestr(name, "DCGM_FI_DEV_FB_") == name)
         heading.unit_bytes = MIB;
-    heading.from_nvidia_smi = starts_with(name, "memory.used") ||
-                              starts_with(name, "used_gpu_memory") ||
-                              starts_with(name, "used_memory [");
-    heading.role = role_of(&words, &heading, strpbrk(name, "0123456789"));
+    for (size_t i = 0; i < ARRAY_SIZE(smi_names); i++)
+        heading.from_nvidia_smi |= strcasestr(name, smi_names[i]) == name;
+    heading.role =
+        *name == '%' ? ROLE_PERCENT : role_of(&words, &heading, strpbrk(name, "0123456789"));
+    heading.names_use = any_in(&words, MEMORY_WORDS);
+    heading.names_cache = any_in(&words, "cache cached buff buffers swap shared shmem dirty slab");
+    heading.names_change = any_in(&words, "delta diff change increase increment growth freed");
     if (heading.from_nvidia_smi || any_in(&words, "gpu cuda vram dcgm device"))
         heading.signal = SIGNAL_DEVICE;
     return heading;
+}
+
+/* W&B names a column "RUN - METRIC", adds two for its range, and gives these as percentages. */
+struct heading heading_parse(const char *name)
+{
+    static const char *const ranges[] = {"*__MIN*", "*__MAX*", NULL};
+    static const char *const shares[] = {"system[/.]memory", "*gpu.*[0-9].memory",
+                                         "*gpu.*[0-9].memoryAllocated", NULL};
+    const char *metric = name;
+
+    for (const char *at = name; (at = strstr(at, " - ")); at++)
+        metric = at + strlen(" - ");
+    if (text_matches_any(metric, ranges) || text_matches_any(metric, shares))
+        return (struct heading){.role =
+                                    text_matches_any(metric, shares) ? ROLE_PERCENT : ROLE_OTHER};
+
+    struct heading heading = parse_plain(metric);
+    bool says_nothing =
+        (heading.role == ROLE_UNKNOWN || heading.role == ROLE_KEY) && !strchr(metric, '/');
+
+    /* "RSS (MB) - web" is the other way round. */
+    return says_nothing || strcspn(name, "([") < (size_t)(metric - name) ? parse_plain(name)
+                                                                         : heading;
 }

@@ -6,10 +6,13 @@
 #include "model/verdict.h"
 
 enum role {
-    ROLE_UNKNOWN,
+    ROLE_UNKNOWN, /* From here to ROLE_PERCENT, what may be an amount of memory */
     ROLE_MEMORY,
     ROLE_SIDE_MEMORY, /* A total, a peak, a virtual size: judged only if there is nothing better */
-    ROLE_OTHER,       /* Plainly not memory in use */
+    ROLE_FREE,        /* What is left, so that its fall is growth */
+    ROLE_AVAILABLE,   /* The same, but page cache does not lower it */
+    ROLE_PERCENT,
+    ROLE_OTHER, /* Plainly not memory in use */
     ROLE_TIME,
     ROLE_STEP,
     ROLE_KEY, /* Says whose row it is: a GPU, a process, a pod */
@@ -20,10 +23,18 @@ struct heading {
     enum signal signal;
     double unit_bytes;   /* 0 if it names none */
     double unit_seconds; /* Likewise */
+    bool names_use;      /* It says "rss" or the like, and not just a unit */
+    bool names_cache;    /* Or swap, or another part of the whole */
+    bool names_change;   /* Such as "delta" */
     bool from_nvidia_smi;
 };
 
+static inline bool heading_counts_down(const struct heading *heading)
+{
+    return heading->role == ROLE_FREE || heading->role == ROLE_AVAILABLE;
+}
+
 struct heading heading_parse(const char *name);
 
-/* True if the word is one of those in the list, which has single spaces between them. */
-bool word_in(const char *word, const char *list);
+/* Where the word is in the list, which has single spaces between its own; or NULL. */
+const char *word_in(const char *word, const char *list);

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/reader.h"
+#include "import/tools.h"
 
 #define MAX_WRONG_SHARE 0.1
 
@@ -19,36 +21,52 @@ static bool has_line_starting(const char *text, const char *start)
 
 static int read_by_content(struct reader *reader)
 {
-    const char *head = source_head(reader->source);
-    const char *first = head + strspn(head, " \t\n");
-    bool json = *first == '{' || (*first == '[' && first[1 + strspn(first + 1, " \t\n")] == '{');
-    int (*read_format)(struct reader *) = read_table;
+    if (text_starts_with(reader->source->at, "\ufeff"))
+        reader->source->at += strlen("\ufeff");
 
-    if (reader->source->error)
-        return 0;
+    const char *head = reader->source->at, *first = head + strspn(head, " \t\n");
+    bool json = *first == '{' || (*first == '[' && first[1 + strspn(first + 1, " \t\n")] == '{');
+    bool has_json = json || has_line_starting(head, "{");
+    int (*read_json)(struct reader *) = NULL;
+
     if (!*first)
         return reader_fail(reader, "the file is empty");
-    if (strstr(head, "\"event\"") && (json || has_line_starting(head, "{")))
-        read_format = read_watch;
-    else if (json || (strstr(head, "\"resultType\"") && has_line_starting(head, "{")))
-        read_format = read_prometheus;
-    else if (has_line_starting(head, "CMDLINE ") || text_starts_with(first, "MEM "))
-        read_format = read_mprof;
-    if (read_format != read_table && read_format != read_mprof && reader->options->column)
+    if (reader->options->pattern || reader->options->format)
+        return read_rows(reader);
+    /* Other JSON with an object on each line is read as printed lines. */
+    if (has_json && strstr(head, "\"event\"") && strstr(head, "\"sample\""))
+        read_json = read_watch;
+    else if (json ? !strstr(head, "}\n{") || strstr(head, "\"values\"")
+                  : has_json && strstr(head, "\"resultType\""))
+        read_json = read_prometheus;
+    else if (has_line_starting(head, "CMDLINE ") ||
+             (text_starts_with(first, "MEM ") && text_is_digit(first[4])))
+        return read_mprof(reader);
+    if (read_json && reader->options->column)
         return reader_fail(reader, "this is JSON, which has no columns for --column to pick");
-    return read_format(reader);
+    return read_json ? read_json(reader) : read_rows(reader);
+}
+
+struct format_names import_formats(void)
+{
+    struct format_names names = {"table printed"};
+
+    for (const struct tool *tool = tools; tool->name; tool++)
+        if (!word_in(tool->name, names.text))
+            text_append(names.text, sizeof(names.text), " %s", tool->name);
+    return names;
 }
 
 static int explain_source_error(const struct reader *reader, int err)
 {
     if (err == -EFBIG)
         reader_fail(reader, "larger than %s, the most that is read; cut it or thin it",
-                    format_bytes(IMPORT_MAX_BYTES).text);
+                    format_bytes(SOURCE_MAX_BYTES).text);
     else if (err == -EILSEQ)
         reader_fail(reader, "not a text file; save a spreadsheet as CSV, and unpack an archive");
     else if (err == -EMSGSIZE)
         reader_fail(reader, "line %zu is longer than %s", reader->source->line + 1,
-                    format_bytes(SOURCE_BUFFER_BYTES).text);
+                    format_bytes(SOURCE_LINE_BYTES).text);
     else if (err == -EBADMSG)
         reader_fail(reader, "its gzip data is damaged or cut short");
     else
@@ -73,14 +91,17 @@ int import_log(int fd, const char *name, const struct import_options *options,
                struct recording *recording)
 {
     struct log_source source;
-    struct reader reader = {name, options, &source, recording, 0, 0};
-    int err = source_open(&source, fd, IMPORT_MAX_BYTES);
+    struct reader reader = {name, options, &source, recording, .line = 1};
 
-    if (err)
-        return explain_source_error(&reader, err);
-    err = read_by_content(&reader);
+    source_open(&source, fd);
+
+    int err = source.error ?: read_by_content(&reader);
+
     if (source.error)
         err = explain_source_error(&reader, source.error);
     source_close(&source);
-    return err ? err : check_result(&reader);
+    err = err ?: check_result(&reader);
+    if (!err)
+        log_info("%s: read as %s", name, reader.taken);
+    return err;
 }

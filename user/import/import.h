@@ -1,13 +1,11 @@
 /*
  * Reads other tools' memory logs, knowing each format by its content. docs/analyze.md lists them.
- * Errors, skipped rows and anything that had to be assumed are logged, with the option to use.
+ * It logs what it took, errors, skipped rows and what it had to assume, with the option to use.
  */
 #pragma once
 
 #include "import/options.h"
 #include "model/recording.h"
-
-#define IMPORT_MAX_BYTES (2LL << 30) /* Of the file, and of its text once it is unpacked */
 
 /*
  * Reads `fd` to its end into an empty recording, which the caller clears whatever the result.
@@ -16,5 +14,11 @@
 int import_log(int fd, const char *name, const struct import_options *options,
                struct recording *recording);
 
-/* A series' samples in order of time, to be freed; NULL when out of memory. */
-struct sample *import_ordered_samples(const struct recorded_series *series);
+/* What the options' `format` may be, with spaces between. */
+struct format_names {
+    char text[160];
+} import_formats(void);
+
+/* A series' memory in use, in order of time, to be freed; NULL when out of memory. */
+struct sample *import_ordered_samples(const struct recording *recording,
+                                      const struct recorded_series *series);

@@ -1,328 +1,268 @@
 #include "import/layout.h"
 
+#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "import/datetime.h"
 #include "import/number.h"
 
-#define MAX_ROWS 400
-
-struct row {
-    size_t line;
-    size_t count;
-    char **cells;
-};
-
-/* The first rows that are not blank, split with one delimiter. */
-struct head {
-    char *text;
-    struct row rows[MAX_ROWS];
-    size_t row_count;
-    size_t width;      /* The most common number of cells */
-    size_t width_rows; /* How many rows have it */
-};
-
-static void head_clear(struct head *head)
+char *layout_clean(const struct layout *layout, char *line)
 {
-    for (size_t i = 0; i < head->row_count; i++)
-        free(head->rows[i].cells);
-    free(head->text);
-    memset(head, 0, sizeof(*head));
-}
+    line += text_starts_with(line, "\ufeff") ? strlen("\ufeff") : 0;
 
-static bool head_split(struct head *head, const struct log_source *source, char delimiter)
-{
-    size_t widths[MAX_COLUMNS + 1] = {0};
-    char *cells[MAX_COLUMNS];
+    char *out = line + strcspn(line, "\033\xc2");
 
-    head_clear(head);
-
-    char *rest = head->text = strdup(source->at);
-
-    for (size_t number = 1; rest && head->row_count < MAX_ROWS; number++) {
-        char *line = strsep(&rest, "\n");
-
-        if ((!rest && !source->ended) || line_is_blank(line))
-            continue;
-
-        size_t count = cells_split(line + (*line == '#'), delimiter, cells);
-        struct row *row = &head->rows[head->row_count++];
-
-        count = MIN(count, MAX_COLUMNS);
-        *row = (struct row){number, count, calloc(MAX(count, 1), sizeof(char *))};
-        if (!row->cells)
-            return false;
-        memcpy(row->cells, cells, count * sizeof(char *));
-        if (++widths[count] >= head->width_rows) {
-            head->width = count;
-            head->width_rows = widths[count];
+    for (const char *at = out; *at; at++) {
+        /* Pasted text may have no-break spaces. In a table they group a number's digits. */
+        if (layout->shape != SHAPE_TABLE && *at == '\xc2' && at[1] == '\xa0') {
+            *out++ = ' ';
+            at++;
+        } else if (*at != '\033' || at[1] != '[') {
+            *out++ = *at;
+        } else if (!*(at += 2 + strspn(at + 2, "0123456789;?"))) {
+            break;
         }
     }
-    return head->text;
+    while (out > line && out[-1] == ' ')
+        out--;
+    *out = '\0';
+    return line;
 }
 
-/* The first delimiter that splits most rows alike. Commas come late: they may be in numbers. */
-static char choose_delimiter(struct head *head, const struct log_source *source)
+void layout_rewind(struct layout *layout)
 {
-    for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
-        size_t split_rows = 0;
+    layout->head = layout->reader->source->at;
+    layout->head_line = layout->row_count = layout->block = 0;
+    *layout->stamp = '\0';
+}
 
-        if (!head_split(head, source, *delimiter))
-            return 0;
-        for (size_t i = 0; i < head->row_count; i++)
-            split_rows += head->rows[i].count > 1;
-        if (head->width > 1 && 2 * split_rows > head->row_count)
-            return *delimiter;
+char *layout_head_line(struct layout *layout)
+{
+    while (*layout->head) {
+        const char *start = layout->head, *end = strchrnul(start, '\n');
+
+        layout->head = end + (*end == '\n');
+        layout->head_line++;
+        *(char *)mempcpy(layout->line, start, MIN((size_t)(end - start), SOURCE_LINE_BYTES - 1)) =
+            0;
+
+        char *line = layout_clean(layout, layout->line);
+
+        if ((*end || layout->reader->source->ended) && !line_is_blank(line))
+            return line;
     }
-    return head_split(head, source, '\t') ? '\t' : 0;
+    return NULL;
 }
 
-static const char *cell_at(const struct row *row, size_t column)
+static bool is_epoch_line(const char *line)
 {
-    return column < row->count ? row->cells[column] : "";
+    return digits_at(line) == 10 && !line[strspn(line, "0123456789.")] && strcmp(line, "14") > 0 &&
+           strcmp(line, "22") < 0;
 }
 
-static enum content content_of(const char *cell)
+bool layout_begin(struct layout *layout, enum shape shape, size_t state_size)
+{
+    struct reader *reader = layout->reader;
+    size_t alone = 0, together = 0;
+    bool after_epoch = false;
+
+    free(layout->state);
+    memset(layout, 0, offsetof(struct layout, line));
+    layout->reader = reader;
+    layout->shape = shape;
+    layout->memory_column = layout->limit_column = layout->command_column = NO_COLUMN;
+    layout->state = calloc(1, state_size);
+    strcpy(layout->columns[STAMP_COLUMN].name, "the date or time before each row");
+    /* A column of bytes may look like epoch seconds, but then they follow one another. */
+    layout_rewind(layout);
+    for (char *line; layout->head_line < STUDIED_ROWS && (line = layout_head_line(layout));) {
+        *(after_epoch ? &together : &alone) += is_epoch_line(line);
+        after_epoch = is_epoch_line(line);
+    }
+    layout->epoch_stamps = alone > 2 + 4 * together;
+    layout_rewind(layout);
+    return layout->state;
+}
+
+void layout_set_stamp(struct layout *layout, const char *start, const char *end,
+                      const struct datetime *time)
+{
+    char stamp[sizeof(layout->stamp)];
+
+    text_copy(stamp, MIN(sizeof(stamp), (size_t)(end - start) + 1), start);
+    layout->block_ended |= strcmp(stamp, layout->stamp) != 0;
+    memcpy(layout->stamp, stamp, sizeof(stamp));
+    layout->stamp_time =
+        time ? *time : (struct datetime){true, true, false, 1970, 1, 1, strtod(stamp, NULL)};
+}
+
+struct tally {
+    size_t digits, letters;
+};
+
+static struct tally tally_of(const char *text, const char *end)
+{
+    struct tally tally = {0};
+
+    for (; text != end && *text; text++) {
+        tally.digits += text_is_digit(*text);
+        tally.letters += isalpha((unsigned char)*text) != 0;
+    }
+    return tally;
+}
+
+/* With at most a word or two before the time, and a ruler around it. */
+static bool is_time_alone(char *line, struct datetime *time, char **start, char **end)
+{
+    if (strlen(line) > 72 || !(*start = datetime_find(line, time, end)))
+        return false;
+
+    struct tally before = tally_of(line, *start), after = tally_of(*end, NULL);
+    size_t digits = before.digits + after.digits;
+    const char *comma = strrchr(*start, ',');
+
+    /* "10:00:00,1234" is a row. */
+    if (comma && text_is_digit(comma[1]) && !strpbrk(comma, "+-"))
+        return false;
+    /* Of `date` in another language, such as "Mi 30. Dez 00:58:40 CET 2026", with its year and
+     * zone, the time will do. */
+    if (digits >= 5 && digits <= 8 && !time->has_date && *start > line + 6 && strlen(*end) < 11)
+        return strstr(line, "20") && !strpbrk(line, "=\t") && strpbrk(*start, "CKT+-");
+    return !digits && !after.letters && before.letters <= 12;
+}
+
+bool layout_read_stamp(struct layout *layout, char *line)
+{
+    bool is_epoch = layout->epoch_stamps && is_epoch_line(line);
+    char *start = line, *end = strchr(line, '\0');
+    struct datetime time;
+
+    if (!is_epoch && !is_time_alone(line, &time, &start, &end))
+        return false;
+    layout_set_stamp(layout, start, end, is_epoch ? NULL : &time);
+    layout->has_stamp_lines = true;
+    return true;
+}
+
+enum line_kind layout_split(struct layout *layout, char *line)
+{
+    if (!layout->skips_stamps && layout_read_stamp(layout, line))
+        return LINE_NOISE;
+
+    enum line_kind kind = layout->split(layout, line);
+
+    if (kind == LINE_ROW) {
+        layout->row_count++;
+        layout->block += layout->block_ended;
+        layout->block_ended = false;
+    }
+    return kind;
+}
+
+enum content content_of(const char *cell)
 {
     struct datetime datetime;
+    char mark = number_decimal_mark(cell) == ',' ? ',' : '.';
     double value;
-    const char *unit = number_parse(cell, number_decimal_mark(cell) == ',' ? ',' : '.', &value);
+    const char *unit = number_parse(cell, mark, &value);
 
     if (cell_is_missing(cell))
         return CONTENT_NONE;
-    if (unit && strlen(unit) < 10 && !strpbrk(unit, "0123456789 "))
+    if (unit && ((strlen(unit) < 10 && !strpbrk(unit, "0123456789 ")) ||
+                 unit_bytes_and_limit(unit, mark, &value) > 0))
         return CONTENT_NUMBER;
     return datetime_parse(cell, &datetime) ? CONTENT_DATETIME : CONTENT_TEXT;
 }
 
-/* Text must outnumber values by more than a header and a title would. */
-static enum content usual_content(const struct head *head, size_t column)
+static void study_number(struct layout *layout, struct column_study *seen, const char *cell)
 {
-    size_t counts[CONTENT_COUNT] = {0};
+    double value, limit = NAN;
+    const char *unit = number_parse(cell, layout->decimal_mark, &value);
 
-    for (size_t i = 0; i < head->row_count; i++)
-        counts[content_of(cell_at(&head->rows[i], column))]++;
-
-    enum content best =
-        counts[CONTENT_DATETIME] > counts[CONTENT_NUMBER] ? CONTENT_DATETIME : CONTENT_NUMBER;
-
-    if (counts[CONTENT_TEXT] > counts[best] + 2)
-        return CONTENT_TEXT;
-    return counts[best] ? best : CONTENT_NONE;
+    if (number_decimal_mark(cell) == '?' && strchr(cell, layout->delimiter == ';' ? '.' : ','))
+        text_copy(seen->unclear_number, sizeof(seen->unclear_number), cell);
+    if (!unit)
+        return;
+    if (*unit)
+        *(unit_bytes_and_limit(unit, layout->decimal_mark, &limit) > 0 ? &seen->has_sizes
+                                                                       : &seen->has_others) = true;
+    seen->has_limits |= !isnan(limit);
+    seen->lowest = fmin(seen->lowest, value);
+    seen->highest = fmax(seen->highest, value);
+    seen->rises += value > seen->last;
+    seen->falls += value < seen->last;
+    seen->last = value;
 }
 
-static bool is_data(const struct table_layout *layout, const struct row *row)
+static void study_cell(struct layout *layout, size_t index, size_t marks[2])
 {
-    size_t values = 0;
+    struct column_study *seen = &layout->columns[index].seen;
+    const char *cell = layout_cell(layout, index);
+    enum content content = *cell ? content_of(cell) : CONTENT_NONE;
+    size_t gap = layout->row_count - seen->last_row;
+    struct datetime datetime;
 
-    for (size_t i = 0; i < layout->column_count; i++) {
-        enum content usual = layout->columns[i].content;
-        enum content content = content_of(cell_at(row, i));
+    if (content == CONTENT_NONE)
+        return;
+    if (!*seen->first)
+        text_copy(seen->first, sizeof(seen->first), cell);
+    else
+        seen->changes += strncmp(cell, seen->previous, sizeof(seen->previous) - 1) != 0;
+    if (strncmp(cell, seen->first, sizeof(seen->first) - 1) == 0) {
+        seen->period = seen->period ?: seen->last_row ? gap : 0;
+        seen->on_time += gap == seen->period;
+        seen->last_row = layout->row_count;
+    }
+    text_copy(seen->previous, sizeof(seen->previous), cell);
+    seen->counts[content]++;
+    if (content == CONTENT_NUMBER) {
+        study_number(layout, seen, cell);
+        marks[0] += number_decimal_mark(cell) == '.';
+        marks[1] += number_decimal_mark(cell) == ',';
+    } else if (content == CONTENT_DATETIME && datetime_parse(cell, &datetime)) {
+        seen->has_date |= datetime.has_date;
+        seen->has_time |= datetime.has_time;
+    }
+}
 
-        if (usual < CONTENT_NUMBER || content == CONTENT_NONE)
+/* Counts the numbers that show a decimal point, and a decimal comma. */
+static void study_rows(struct layout *layout, size_t most_rows, size_t marks[2])
+{
+    for (size_t i = 0; i <= MAX_COLUMNS; i++)
+        layout->columns[i].seen = (struct column_study){.lowest = NAN, .highest = NAN, .last = NAN};
+    layout_rewind(layout);
+    for (char *line; layout->row_count < most_rows && (line = layout_head_line(layout));) {
+        if (layout_split(layout, line) != LINE_ROW)
             continue;
-        if (content != usual)
-            return false;
-        values++;
+        for (size_t i = 0; i < MIN(layout->cell_count, MAX_COLUMNS); i++)
+            study_cell(layout, i, marks);
+        study_cell(layout, STAMP_COLUMN, marks);
     }
-    return values > 0;
 }
 
-/* A header has no value, or a name over the first column of values, as in "Time,0,1". */
-static bool is_header(const struct table_layout *layout, const struct row *row)
+void layout_study(struct layout *layout, size_t most_rows)
 {
-    size_t named = 0, valued = 0;
+    char given = layout->reader->options->decimal_mark;
+    size_t marks[2] = {0};
 
-    for (size_t i = 0; i < layout->column_count; i++) {
-        enum content content = content_of(cell_at(row, i));
-
-        if (layout->columns[i].content < CONTENT_NUMBER || content == CONTENT_NONE)
-            continue;
-        if (content != CONTENT_TEXT && !named)
-            return false;
-        named += content == CONTENT_TEXT;
-        valued++;
+    layout->decimal_mark = (char)(given ?: '.');
+    study_rows(layout, most_rows, marks);
+    /* What the numbers show; failing that, a comma beside semicolons. */
+    if (!given && (marks[1] > marks[0] || (!marks[0] && layout->delimiter == ';'))) {
+        layout->decimal_mark = ',';
+        study_rows(layout, most_rows, marks);
     }
-    return valued > 0 && row->count + 1 >= layout->column_count &&
-           (layout->column_count == 1 || row->count > 1);
-}
+    for (size_t i = 0; i <= MAX_COLUMNS; i++) {
+        struct column_study *seen = &layout->columns[i].seen;
+        bool dated = seen->counts[CONTENT_DATETIME] > seen->counts[CONTENT_NUMBER];
+        enum content best = dated ? CONTENT_DATETIME : CONTENT_NUMBER;
 
-/* The first row of data: a title may look like one, but then no other follows it. */
-static size_t find_data(const struct table_layout *layout, const struct head *head)
-{
-    size_t lone = head->row_count;
-
-    for (size_t i = 0; i < head->row_count; i++) {
-        if (!is_data(layout, &head->rows[i]))
-            continue;
-        if (i + 1 == head->row_count || is_data(layout, &head->rows[i + 1]))
-            return lone < i && !is_header(layout, &head->rows[i - 1]) ? lone : i;
-        lone = MIN(lone, i);
+        /* Text must outnumber values by more than a header and a title would. */
+        seen->content = seen->counts[CONTENT_TEXT] > seen->counts[best] + 2 ? CONTENT_TEXT
+                        : seen->counts[best]                                ? best
+                                                                            : CONTENT_NONE;
+        if (given || marks[0] || marks[1])
+            *seen->unclear_number = '\0';
     }
-    return lone;
-}
-
-/* A second row of the header, such as "s,MiB" or "-,[kB]". */
-static bool is_units_row(const struct row *row)
-{
-    bool has_unit = false;
-
-    for (size_t i = 0; i < row->count; i++) {
-        const char *cell = row->cells[i];
-
-        if (strlen(cell) > strlen("[seconds]") || word_in(cell, "time step seconds"))
-            return false;
-        has_unit |= cell_is_missing(cell) || strchr("([", *cell) || unit_bytes(cell) > 0;
-    }
-    return has_unit;
-}
-
-static bool is_full(const struct row *row)
-{
-    for (size_t i = 1; i < row->count; i++)
-        if (!*row->cells[i])
-            return false;
-    return row->count > 1;
-}
-
-/* Returns the index of the first row after the header. */
-static size_t name_columns(struct table_layout *layout, const struct head *head, size_t data)
-{
-    size_t after = data;
-
-    /* The first rows of data may be wrong ones. */
-    while (after > 0 && !is_header(layout, &head->rows[after - 1]))
-        after--;
-
-    const struct row *header = after > 0 ? &head->rows[after - 1] : NULL;
-    const struct row *units = NULL;
-
-    if (after > 1 && is_units_row(header) && header[-1].count == header->count &&
-        is_full(header - 1))
-        units = header--;
-    layout->has_header = header;
-    for (size_t i = 0; i < layout->column_count; i++) {
-        struct column *column = &layout->columns[i];
-
-        column->named = header && *cell_at(header, i);
-        if (!column->named) {
-            text_format(column->name, sizeof(column->name), "column %zu", i + 1);
-            continue;
-        }
-        text_copy(column->name, sizeof(column->name), cell_at(header, i));
-        if (units && !cell_is_missing(cell_at(units, i)))
-            text_append(column->name, sizeof(column->name), " %s", cell_at(units, i));
-        column->heading = heading_parse(column->name);
-    }
-    return header ? after : data;
-}
-
-/* What the numbers show; failing that, a comma beside semicolons, and otherwise a point. */
-static void choose_decimal_mark(struct table_layout *layout, const struct head *head, size_t data)
-{
-    size_t points = 0, commas = 0;
-
-    for (size_t i = 0; i < layout->column_count; i++) {
-        struct column *column = &layout->columns[i];
-
-        for (size_t j = data; column->content == CONTENT_NUMBER && j < head->row_count; j++) {
-            const char *cell = cell_at(&head->rows[j], i);
-            char mark = number_decimal_mark(cell);
-
-            points += mark == '.';
-            commas += mark == ',';
-            if (mark == '?' && strchr(cell, layout->delimiter == ';' ? '.' : ','))
-                text_copy(column->unclear_number, sizeof(column->unclear_number), cell);
-        }
-    }
-    if (points || commas || layout->decimal_mark)
-        for (size_t i = 0; i < layout->column_count; i++)
-            layout->columns[i].unclear_number[0] = '\0';
-    if (!layout->decimal_mark)
-        layout->decimal_mark = commas > points || (!points && layout->delimiter == ';') ? ',' : '.';
-}
-
-static void study_column(struct table_layout *layout, const struct head *head, size_t data,
-                         size_t index)
-{
-    struct column *column = &layout->columns[index];
-    size_t rises = 0, falls = 0;
-    double previous = NAN;
-
-    column->lowest = column->highest = NAN;
-    for (size_t i = data; i < head->row_count; i++) {
-        const char *cell = cell_at(&head->rows[i], index);
-        struct datetime datetime;
-        double value;
-        const char *unit = number_parse(cell, layout->decimal_mark, &value);
-
-        if (column->content == CONTENT_NONE || content_of(cell) != column->content)
-            continue;
-        column->repeats |= strcmp(cell, column->example) == 0;
-        if (!*column->example)
-            text_copy(column->example, sizeof(column->example), cell);
-        if (column->content == CONTENT_DATETIME && datetime_parse(cell, &datetime)) {
-            column->has_date |= datetime.has_date;
-            column->has_time |= datetime.has_time;
-        } else if (column->content == CONTENT_NUMBER && unit) {
-            column->cells_have_sizes |= unit_bytes(unit) > 0;
-            column->cells_have_others |= *unit && unit_bytes(unit) == 0;
-            column->lowest = fmin(column->lowest, value);
-            column->highest = fmax(column->highest, value);
-            rises += value > previous;
-            falls += value < previous;
-            previous = value;
-        }
-    }
-    column->ordered = MIN(rises, falls) * 10 <= MAX(rises, falls) && rises + falls > 0;
-}
-
-static int describe_head(struct reader *reader, const struct head *head,
-                         struct table_layout *layout)
-{
-    for (size_t i = 0; i < layout->column_count; i++)
-        layout->columns[i].content = usual_content(head, i);
-
-    size_t data = find_data(layout, head);
-
-    if (data == head->row_count)
-        return reader_fail(reader, "found no rows of numbers; it reads CSV, TSV, mprof files, "
-                                   "Prometheus's query_range JSON and watch --json");
-    if (layout->column_count == MAX_COLUMNS)
-        return reader_fail(reader, "%d columns or more; export fewer", MAX_COLUMNS);
-    data = name_columns(layout, head, data);
-    layout->first_line = head->rows[data].line;
-    layout->row_count = head->row_count - data;
-    choose_decimal_mark(layout, head, data);
-    for (size_t i = 0; i < layout->column_count; i++)
-        study_column(layout, head, data, i);
-    return 0;
-}
-
-int table_layout_find(struct reader *reader, struct table_layout **layout)
-{
-    struct head head = {0};
-    char delimiter = choose_delimiter(&head, reader->source);
-    size_t width = head.width;
-
-    /* Some writers leave out the empty cells at a row's end, so the header may be the widest. */
-    for (size_t i = 0; i + 1 < head.row_count && content_of(head.rows[i].cells[0]) == CONTENT_TEXT;
-         i++)
-        if (content_of(head.rows[i + 1].cells[0]) != CONTENT_TEXT)
-            width = MAX(width, head.rows[i].count);
-    *layout = delimiter ? calloc(1, sizeof(**layout) + width * sizeof(struct column)) : NULL;
-    if (*layout) {
-        (*layout)->delimiter = delimiter;
-        (*layout)->decimal_mark = reader->options->decimal_mark;
-        (*layout)->column_count = width;
-    }
-
-    int err =
-        *layout ? describe_head(reader, &head, *layout) : reader_fail(reader, "out of memory");
-
-    head_clear(&head);
-    return err;
 }

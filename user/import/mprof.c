@@ -58,7 +58,7 @@ static int read_sample(struct reader *reader, struct run *run, char *text, bool 
         return 0;
     }
     if (!read_numbers(text, numbers, 2 + of_child))
-        return reader_wrong_row(reader, reader->source->line, "expected a size and a time");
+        return reader_wrong_row(reader, "expected a size and a time");
 
     int err = run->series ? 0 : begin_run(reader, run, no_command);
     struct recorded_series *series = run->series;
@@ -72,8 +72,7 @@ static int read_sample(struct reader *reader, struct run *run, char *text, bool 
     if (err)
         return err;
     reader->good_rows++;
-    return reader_add(reader, reader->source->line, series,
-                      (struct sample){numbers[of_child + 1], numbers[of_child] * MIB});
+    return reader_add(reader, series, numbers[of_child + 1], numbers[of_child] * MIB);
 }
 
 int read_mprof(struct reader *reader)
@@ -83,14 +82,16 @@ int read_mprof(struct reader *reader)
 
     if (reader->options->column && strcmp(reader->options->column, "children") != 0)
         return reader_fail(reader, "the only --column that an mprof file takes is 'children'");
+    reader_took(reader, "mprof; time: its own; subject: each run; memory: its own, in MiB");
     for (char *line; !err && (line = source_line(reader->source));) {
+        reader->line = reader->source->line;
         line += strspn(line, " \t");
         if (text_starts_with(line, "MEM ") || text_starts_with(line, "CHLD "))
             err = read_sample(reader, &run, line + 4, *line == 'C');
         else if (text_starts_with(line, "CMDLINE "))
             err = begin_run(reader, &run, line + strlen("CMDLINE "));
         else if (*line && !text_starts_with(line, "FUNC "))
-            reader_wrong_row(reader, reader->source->line, "'%.40s' is not from mprof", line);
+            reader_wrong_row(reader, "'%.40s' is not from mprof", line);
     }
     return err;
 }

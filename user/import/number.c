@@ -5,8 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/text.h"
-
 /* The length of a space, which spreadsheets also write as a no-break one; or 0. */
 static size_t space_length(const char *text)
 {
@@ -92,33 +90,12 @@ char number_decimal_mark(const char *text)
 
 bool cell_is_missing(const char *text)
 {
-    static const char *const words[] = {
-        "null",
-        "nan",
-        "n/a",
-        "[n/a]",
-        "#n/a",
-        "na",
-        "<na>",
-        "none",
-        "nil",
-        "-",
-        "--",
-        "undefined",
-        "\\n",
-        "–",
-        "[not supported]",
-        "[insufficient permissions]",
-        "—",
-        "[unknown error]",
-    };
+    static const char words[] = "|null|nan|n/a|[n/a]|#n/a|na|<na>|none|nil|-|--|–|—|undefined|\\n|"
+                                "[not supported]|[insufficient permissions]|[unknown error]|";
+    char word[40];
 
-    if (text_is_digit(*text))
-        return false;
-    for (size_t i = 0; *text && i < ARRAY_SIZE(words); i++)
-        if (strcasecmp(text, words[i]) == 0)
-            return true;
-    return !*text;
+    return !*text || (!text_is_digit(*text) &&
+                      strcasestr(words, text_format(word, sizeof(word), "|%s|", text)));
 }
 
 double unit_bytes(const char *word)
@@ -142,6 +119,24 @@ double unit_bytes(const char *word)
     }
     return !strcasecmp(word, "b") || !strcasecmp(word, "bytes") || !strcasecmp(word, "byte") ? bytes
                                                                                              : 0;
+}
+
+double unit_bytes_and_limit(const char *text, char decimal_mark, double *limit_bytes)
+{
+    const char *slash = strchr(text, '/');
+    char word[12];
+    double limit;
+
+    if (!slash)
+        return unit_bytes(text);
+
+    const char *unit = number_parse(slash + 1 + strspn(slash + 1, " "), decimal_mark, &limit);
+
+    if (!unit || unit_bytes(unit) == 0)
+        return 0;
+    *limit_bytes = limit * unit_bytes(unit);
+    text_copy(word, MIN(sizeof(word), strcspn(text, " /") + 1), text);
+    return unit_bytes(*word ? word : unit);
 }
 
 double unit_seconds(const char *word)

@@ -3,11 +3,22 @@
 
 #include <stdbool.h>
 
+#include "base/text.h"
+
 /*
  * Reads a number with that decimal mark, '.' or ','. The other mark, a space or an apostrophe may
  * group thousands. Returns what follows it, less any spaces; or NULL if there is no number.
  */
 const char *number_parse(const char *text, char decimal_mark, double *value);
+
+static inline size_t digits_at(const char *text)
+{
+    size_t count = 0;
+
+    while (text_is_digit(text[count]))
+        count++;
+    return count;
+}
 
 /* What a number shows of its decimal mark: '.' or ','; '?' if it could be either; 0 if nothing. */
 char number_decimal_mark(const char *text);
@@ -17,6 +28,9 @@ bool cell_is_missing(const char *text);
 
 /* The bytes in a unit such as MiB, kB or G, all powers of 1024; 0 if it is none. */
 double unit_bytes(const char *word);
+
+/* The same for what follows a number, which may be "MiB / 8GiB" or "/8 GiB" and so set a limit. */
+double unit_bytes_and_limit(const char *text, char decimal_mark, double *limit_bytes);
 
 /* The seconds in a unit such as ms or hours; 0 if it is none. */
 double unit_seconds(const char *word);

@@ -20,7 +20,7 @@ static size_t run_end(const struct sample *samples, size_t count, size_t first)
 }
 
 /* Runs that overlap in time cannot be parts of one timeline, so each is moved after the last. */
-static size_t splice_runs(struct sample *samples, size_t count)
+static size_t splice_runs(struct sample *samples, size_t count, bool every_run)
 {
     size_t spliced = 0;
     size_t previous = 0;
@@ -28,12 +28,12 @@ static size_t splice_runs(struct sample *samples, size_t count)
 
     for (size_t first = run_end(samples, count, 0); first < count; previous = first, first = end) {
         end = run_end(samples, count, first);
-        if (first - previous < RUN_ROWS || end - first < RUN_ROWS ||
-            samples[first + 1].seconds >= samples[first - 2].seconds ||
-            samples[end - 1].seconds < samples[0].seconds)
+        if (!every_run && (first - previous < RUN_ROWS || end - first < RUN_ROWS ||
+                           samples[first + 1].seconds >= samples[first - 2].seconds ||
+                           samples[end - 1].seconds < samples[0].seconds))
             continue;
 
-        double interval = samples[first - 1].seconds - samples[first - 2].seconds;
+        double interval = first > 1 ? samples[first - 1].seconds - samples[first - 2].seconds : 1;
         double shift = samples[first - 1].seconds + interval - samples[first].seconds;
 
         for (size_t i = first; i < end; i++)
@@ -53,7 +53,8 @@ static void reverse(struct sample *samples, size_t count)
     }
 }
 
-struct sample *import_ordered_samples(const struct recorded_series *series)
+struct sample *import_ordered_samples(const struct recording *recording,
+                                      const struct recorded_series *series)
 {
     struct sample *samples = recorded_series_unpack(series);
     size_t count = series->count;
@@ -61,6 +62,10 @@ struct sample *import_ordered_samples(const struct recorded_series *series)
 
     if (!samples)
         return NULL;
+    for (size_t i = 0; series->counts_down && i < count; i++)
+        samples[i].bytes = series->limit_bytes - samples[i].bytes;
+    if (recording->steps_restart)
+        splice_runs(samples, count, true);
     for (size_t i = 1; i < count; i++) {
         forward += samples[i].seconds > samples[i - 1].seconds;
         back += samples[i].seconds < samples[i - 1].seconds;
@@ -69,7 +74,7 @@ struct sample *import_ordered_samples(const struct recorded_series *series)
         reverse(samples, count);
 
     size_t jumps = back > forward ? forward : back;
-    size_t spliced = jumps && jumps * RUN_ROWS < count ? splice_runs(samples, count) : 0;
+    size_t spliced = jumps && jumps * RUN_ROWS < count ? splice_runs(samples, count, false) : 0;
 
     if (spliced)
         log_warning("%s: the time goes back %zu time%s; the rows were taken in the file's order",
@@ -80,7 +85,7 @@ struct sample *import_ordered_samples(const struct recorded_series *series)
         repeated += samples[i].seconds == samples[i - 1].seconds;
     if (repeated > count / 10)
         log_warning("%s: %zu of %zu rows repeat a time, and only the first of each is judged; if "
-                    "the rows are of several things, split the file, or see --time-column",
+                    "the rows are of several things, see --subject-column and --subjects",
                     series->name, repeated, count);
     return samples;
 }

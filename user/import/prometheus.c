@@ -4,152 +4,118 @@
 
 #include "base/text.h"
 #include "import/heading.h"
+#include "import/json_walk.h"
+#include "import/number.h"
 #include "import/reader.h"
-#include "import/scanner.h"
+
+/* The labels that people know a series by. */
+#define TELLING "namespace pod container job_id pid comm instance gpu device signal kind"
 
 struct query {
+    struct json_walk walk;
     struct reader *reader;
-    struct scanner scanner;
-    bool has_result;
-    bool unit_noted;
+    bool has_result, unit_noted;
     int err;
+
+    /* The series at hand. Its name, and so its unit, may follow its values. */
+    char metric[SERIES_NAME_SIZE], telling[SERIES_NAME_SIZE], others[SERIES_NAME_SIZE];
+    ARRAY_OF(struct sample) samples;
+    size_t depth; /* Of its keys; 0 until one is seen */
+    double pair[2];
+    size_t pair_count;
 };
 
-struct metric {
-    char name[SERIES_NAME_SIZE];
-    char telling[SERIES_NAME_SIZE]; /* The labels that people know a series by */
-    char others[SERIES_NAME_SIZE];
-};
-
-static void read_labels(struct scanner *scanner, struct metric *metric)
+static bool on_value(struct json_walk *walk, const char *text)
 {
-    while (scanner_next_member(scanner)) {
-        char key[64];
+    struct query *query = (struct query *)walk;
+    const char *key = json_key(walk, 0);
 
-        text_copy(key, sizeof(key), scanner->text);
+    if (json_key_is(walk, 2, "values")) {
+        double number = query->pair[query->pair_count++ > 0] = json_number(text);
 
-        const char *value = scanner_value(scanner);
-        char *labels = word_in(key, "namespace pod container job_id pid comm instance gpu device "
-                                    "signal kind")
-                           ? metric->telling
-                           : metric->others;
+        query->pair_count +=
+            isnan(number) && !cell_is_missing(text) && !strstr(text, "Inf") ? 2 : 0;
+    } else if (json_key_is(walk, 1, "metric")) {
+        char *labels = word_in(key, TELLING) ? query->telling : query->others;
 
-        if (strcmp(key, "__name__") == 0)
-            text_copy(metric->name, sizeof(metric->name), value);
+        if (json_key_is(walk, 0, "__name__"))
+            text_copy(query->metric, sizeof(query->metric), text);
         else
-            text_append(labels, SERIES_NAME_SIZE, "%s%s=\"%s\"", *labels ? "," : "", key, value);
+            text_append(labels, SERIES_NAME_SIZE, "%s%s=\"%s\"", *labels ? "," : "", key, text);
+    } else if (json_key_is(walk, 1, "value")) {
+        query->err = reader_fail(query->reader, "this is an instant query; use query_range");
+    } else if (json_key_is(walk, 0, "error") && walk->depth <= 2) {
+        query->err = reader_fail(query->reader, "the query failed: %s", text);
     }
+    return !query->err;
 }
 
-/* Bytes are Prometheus's convention, but a query can scale them, and then the name is gone. */
-static double unit_of(struct query *query, const struct heading *heading)
+static int add_series(struct query *query)
 {
-    if (query->reader->options->unit_bytes > 0)
-        return query->reader->options->unit_bytes;
-    if (heading->unit_bytes > 0)
-        return heading->unit_bytes;
-    if (!query->unit_noted)
-        reader_note(query->reader, "no metric name gives the unit; took bytes (--unit sets it)");
-    query->unit_noted = true;
-    return 1;
-}
-
-static void read_values(struct query *query, const struct metric *metric)
-{
-    struct scanner *scanner = &query->scanner;
-    struct heading heading = heading_parse(metric->name);
-    const char *labels = *metric->telling ? metric->telling : metric->others;
-    double unit = unit_of(query, &heading);
+    struct reader *reader = query->reader;
+    struct heading heading = heading_parse(query->metric);
+    const char *labels = *query->telling ? query->telling : query->others;
+    double unit =
+        reader->options->unit_bytes > 0 ? reader->options->unit_bytes : heading.unit_bytes;
     struct recorded_series *series;
     char name[SERIES_NAME_SIZE];
 
-    text_format(name, sizeof(name), *labels || !*metric->name ? "%s{%s}" : "%s%s", metric->name,
+    /* Bytes are Prometheus's convention, but a query can scale them, and then the name is gone. */
+    if (unit == 0 && !query->unit_noted)
+        reader_note(reader, "no metric name gives the unit; took bytes (--unit sets it)");
+    query->unit_noted |= unit == 0;
+    text_format(name, sizeof(name), *labels || !*query->metric ? "%s{%s}" : "%s%s", query->metric,
                 labels);
-    query->err = reader_new_series(query->reader, name, heading.signal, &series);
-    while (!query->err && scanner_next_element(scanner)) {
-        double pair[2] = {NAN, NAN};
-        size_t count = 0;
 
-        if (scanner_enter(scanner, '['))
-            while (scanner_next_element(scanner))
-                pair[count++ > 0] = scanner_number(scanner);
-        scanner->failed |= count != 2;
-        if (scanner->failed || isnan(pair[1]))
-            continue;
-        query->reader->good_rows++;
-        query->err = reader_add(query->reader, scanner->source->line + 1, series,
-                                (struct sample){pair[0], pair[1] * unit});
-    }
-    scanner->failed |= query->err != 0;
+    int err = reader_new_series(reader, name, &heading, &series);
+
+    reader->good_rows += query->samples.count;
+    ARRAY_EACH(sample, &query->samples)
+        err = err
+                  ?: reader_add(reader, series, sample->seconds,
+                                sample->bytes * (unit > 0 ? unit : 1));
+    query->samples.count = query->depth = 0;
+    *query->metric = *query->telling = *query->others = '\0';
+    return err;
 }
 
-static void read_series(struct query *query)
+static bool on_end(struct json_walk *walk)
 {
-    struct scanner *scanner = &query->scanner;
-    struct metric metric = {0};
+    struct query *query = (struct query *)walk;
+    struct sample sample = {query->pair[0], query->pair[1]};
 
-    while (!query->err && scanner_next_member(scanner)) {
-        if (scanner_key_is(scanner, "value")) {
-            query->err = reader_fail(query->reader, "this is an instant query; use query_range");
-        } else if (scanner_key_is(scanner, "metric")) {
-            if (scanner_enter(scanner, '{'))
-                read_labels(scanner, &metric);
-        } else if (!scanner_key_is(scanner, "values")) {
-            scanner_value(scanner);
-        } else if (scanner_enter(scanner, '[')) {
-            read_values(query, &metric);
-        }
+    query->reader->line = walk->source->line + 1;
+    if (json_key_is(walk, 1, "values")) {
+        if (query->pair_count != 2)
+            reader_wrong_row(query->reader, "expected a time and a number");
+        else if (!isnan(sample.bytes) && !ARRAY_ADD(&query->samples, RECORDING_MAX_SAMPLES, sample))
+            query->err = reader_fail(query->reader, "too many samples; ask for a longer step");
+        query->pair_count = 0;
+    } else if (word_in(json_key(walk, 0), "metric values")) {
+        query->depth = walk->depth;
+    } else if (walk->depth < query->depth) {
+        query->err = add_series(query);
     }
-}
-
-static void read_result(struct query *query)
-{
-    query->has_result = true;
-    if (!scanner_enter(&query->scanner, '['))
-        return;
-    while (!query->err && scanner_next_element(&query->scanner))
-        if (scanner_enter(&query->scanner, '{'))
-            read_series(query);
-}
-
-/* The whole answer, or just its "data". */
-static void read_answer(struct query *query)
-{
-    struct scanner *scanner = &query->scanner;
-
-    for (int depth = scanner_enter(scanner, '{'); depth > 0 && !query->err;) {
-        if (!scanner_next_member(scanner))
-            depth--;
-        else if (scanner_key_is(scanner, "data") && depth == 1)
-            depth += scanner_enter(scanner, '{');
-        else if (scanner_key_is(scanner, "result"))
-            read_result(query);
-        else if (scanner_key_is(scanner, "error"))
-            query->err = reader_fail(query->reader, "the query failed: %s", scanner_value(scanner));
-        else
-            scanner_value(scanner);
-    }
+    query->has_result |= query->depth || json_key_is(walk, 0, "result");
+    return !query->err;
 }
 
 int read_prometheus(struct reader *reader)
 {
-    struct query query = {.reader = reader, .scanner = {.source = reader->source}};
+    struct query query = {{reader->source, on_value, on_end, false, 0, {""}}, .reader = reader};
 
-    for (char next; !query.err && (next = scanner_peek(&query.scanner));) {
-        if (next == '[')
-            read_result(&query);
-        else if (next == '{')
-            read_answer(&query);
-        else
-            scanner_recover(&query.scanner); /* Such as the headers that curl -i prints */
+    for (char next; !query.err && (next = json_skip(reader->source, " \t\n"));) {
+        if (next != '{' && next != '[')
+            source_line(reader->source); /* Such as the headers that curl -i prints */
+        else if (!json_walk_value(&query.walk) && !reader->source->error)
+            query.err = reader_fail(reader, "line %zu: the JSON is wrong or cut short",
+                                    MAX(reader->source->line, 1));
+        if (reader->source->error)
+            break;
     }
-    if (query.err || reader->source->error)
+    free(query.samples.items);
+    reader_took(reader, "Prometheus's answer; time: its own; subject: each result; memory: values");
+    if (query.err || query.has_result || reader->source->error)
         return query.err;
-    if (query.scanner.failed)
-        return reader_fail(reader, "line %zu: the JSON is wrong or cut short, near '%.40s'",
-                           reader->source->line + 1, query.scanner.text);
-    if (!query.has_result)
-        return reader_fail(reader,
-                           "this JSON is not from watch --json or Prometheus's query_range");
-    return 0;
+    return reader_fail(reader, "this JSON is not from watch --json or Prometheus's query_range");
 }

@@ -5,175 +5,127 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 
-#define RAW_BYTES  (64 * KIB)
-#define HEAD_BYTES (256 * KIB)
+#define HEAD_BYTES (4 * MIB)
 
-int source_open(struct log_source *source, int fd, long long max_bytes)
+void source_open(struct log_source *source, int fd)
 {
     struct stat status;
 
-    *source = (struct log_source){.bytes_left = max_bytes};
-    if (fstat(fd, &status))
-        return -errno;
-    if (S_ISREG(status.st_mode) && status.st_size > max_bytes)
-        return -EFBIG;
-
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-    if (copy < 0)
-        return -errno;
-    source->file = gzdopen(copy, "r");
-    /* Two bytes of UTF-16 become up to three, and a NUL follows. */
-    source->buffer = malloc(SOURCE_BUFFER_BYTES + 2 * RAW_BYTES);
-    source->raw = malloc(RAW_BYTES);
-    if (!source->file)
-        close(copy);
-    if (!source->file || !source->buffer || !source->raw) {
-        source_close(source);
-        return -ENOMEM;
-    }
-    source->at = source->end = source->buffer;
-    *source->end = '\0';
-    return 0;
+    *source = (struct log_source){0};
+    /* Two bytes of UTF-16 become up to three. */
+    source->at = source->end = source->buffer = calloc(1, HEAD_BYTES + 2 * sizeof(source->raw));
+    if (!source->buffer || fstat(fd, &status))
+        source->error = -errno;
+    else if (S_ISREG(status.st_mode) && status.st_size > SOURCE_MAX_BYTES)
+        source->error = -EFBIG;
+    else if (!(source->file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r")))
+        source->error = -ENOMEM;
+    while (source->end - source->at < HEAD_BYTES && source_fill(source))
+        continue;
 }
 
 void source_close(struct log_source *source)
 {
-    if (source->file)
-        gzclose(source->file);
+    if (source->from_utf16)
+        iconv_close(source->from_utf16);
+    gzclose(source->file);
     free(source->buffer);
-    free(source->raw);
 }
 
-static bool looks_binary(const unsigned char *raw, size_t size)
+static void choose_encoding(struct log_source *source, size_t size)
 {
+    const unsigned char *raw = (unsigned char *)source->raw;
+    bool little = (raw[0] == 0xff && raw[1] == 0xfe) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
+    bool big = (raw[0] == 0xfe && raw[1] == 0xff) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
     size_t controls = 0;
 
-    size = MIN(size, 1024);
-    for (size_t i = 0; i < size; i++)
-        controls += raw[i] < '\t' || (raw[i] > '\r' && raw[i] < '\032');
-    return controls > 1 + size / 50;
-}
+    if (size >= 4 && (little || big)) {
+        iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
 
-/* Returns the length of the byte order mark. */
-static size_t detect_encoding(struct log_source *source, size_t size)
-{
-    const unsigned char *raw = source->raw;
-
-    source->encoding = ENCODING_BYTES;
-    if (size >= 3 && memcmp(raw, "\xef\xbb\xbf", 3) == 0)
-        return 3;
-    if (size >= 4 &&
-        ((raw[0] == 0xff && raw[1] == 0xfe) || (raw[0] && !raw[1] && raw[2] && !raw[3])))
-        source->encoding = ENCODING_UTF16_LE;
-    else if (size >= 4 &&
-             ((raw[0] == 0xfe && raw[1] == 0xff) || (!raw[0] && raw[1] && !raw[2] && raw[3])))
-        source->encoding = ENCODING_UTF16_BE;
-    else if (looks_binary(raw, size))
-        source->error = -EILSEQ;
-    return source->encoding != ENCODING_BYTES && raw[0] >= 0xfe && raw[1] >= 0xfe ? 2 : 0;
-}
-
-/* A NUL, as a crash leaves in a log, becomes a mark that spoils its row and no other. */
-static void put_byte(struct log_source *source, unsigned byte)
-{
-    if (byte != '\n' || !source->after_return)
-        *source->end++ = (char)(byte == '\r' ? '\n' : byte ? byte : '?');
-    source->after_return = byte == '\r';
-}
-
-static void put_utf16(struct log_source *source, unsigned code)
-{
-    static const unsigned leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned high = source->surrogate;
-
-    source->surrogate = (code & 0xfc00) == 0xd800 ? code : 0;
-    if (source->surrogate)
+        source->error = converter == (iconv_t)-1 ? -errno : 0;
+        source->from_utf16 = source->error ? NULL : converter;
         return;
-    if (high && (code & 0xfc00) == 0xdc00)
-        code = 0x10000 + ((high & 0x3ff) << 10) + (code & 0x3ff);
-
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    put_byte(source, leads[trailing] | code >> 6 * trailing);
-    while (trailing--)
-        put_byte(source, 0x80 | (code >> 6 * trailing & 0x3f));
+    }
+    for (size_t i = 0; i < MIN(size, 1024); i++)
+        controls += raw[i] < '\b' || (raw[i] > '\r' && raw[i] < '\032');
+    source->error = controls > 1 + MIN(size, 1024) / 50 ? -EILSEQ : 0;
 }
 
-static void decode(struct log_source *source, const unsigned char *raw, size_t size)
+static void decode(struct log_source *source, size_t size)
 {
-    if (source->encoding != ENCODING_BYTES) {
-        size_t high = source->encoding == ENCODING_UTF16_LE;
+    char *raw = source->raw, *text = source->end;
+    size_t room = 2 * sizeof(source->raw) - 1;
 
-        for (size_t i = 0; i + 1 < size; i += 2)
-            put_utf16(source, (unsigned)raw[i + high] << 8 | raw[i + !high]);
-    } else if (source->after_return || memchr(raw, '\r', size) || memchr(raw, '\0', size)) {
-        for (size_t i = 0; i < size; i++)
-            put_byte(source, raw[i]);
+    if (!source->from_utf16) {
+        source->end = mempcpy(text, raw, size);
     } else {
-        source->end = mempcpy(source->end, raw, size);
+        if (iconv(source->from_utf16, &raw, &size, &source->end, &room) && errno == EILSEQ)
+            source->error = -EILSEQ;
+        memmove(source->raw, raw, source->undecoded = size);
     }
+    *source->end = '\0';
+    if (!source->after_return && strchrnul(text, '\r') == source->end)
+        return;
+    /* A NUL, as a crash leaves in a log, becomes a mark that spoils its row and no other. */
+    for (raw = text; raw < source->end; raw++) {
+        bool is_return = *raw == '\r';
+
+        if (*raw != '\n' || !source->after_return)
+            *text++ = (char)(is_return ? '\n' : *raw ?: '?');
+        source->after_return = is_return;
+    }
+    *(source->end = text) = '\0';
 }
 
 bool source_fill(struct log_source *source)
 {
     size_t kept = (size_t)(source->end - source->at);
+    int status;
 
     if (source->ended || source->error)
         return false;
-    if (kept >= SOURCE_BUFFER_BYTES) {
-        source->error = -EMSGSIZE;
-        return false;
-    }
-    source->at = memmove(source->buffer, source->at, kept + 1);
+    if (source->at != source->buffer)
+        source->at = memmove(source->buffer, source->at, kept + 1);
     source->end = source->at + kept;
 
-    int size = gzread(source->file, source->raw, RAW_BYTES);
-    int status;
+    size_t wanted = sizeof(source->raw) - source->undecoded;
+    size_t size = gzfread(source->raw + source->undecoded, 1, wanted, source->file);
 
     gzerror(source->file, &status);
-    source->ended = size < RAW_BYTES;
-    source->bytes_left -= size;
+    source->ended = size < wanted;
     if (status != Z_OK)
         source->error = status == Z_ERRNO && errno ? -errno : -EBADMSG;
-    else if (source->bytes_left < 0)
+    else if (source->bytes_read == 0)
+        choose_encoding(source, size);
+    source->bytes_read += size;
+    if (source->bytes_read > SOURCE_MAX_BYTES)
         source->error = -EFBIG;
-    if (source->error || size <= 0)
-        return false;
-
-    size_t mark = source->encoding == ENCODING_UNKNOWN ? detect_encoding(source, (size_t)size) : 0;
-
-    decode(source, source->raw + mark, (size_t)size - mark);
-    *source->end = '\0';
-    return !source->error;
-}
-
-const char *source_head(struct log_source *source)
-{
-    while (source->end - source->at < HEAD_BYTES && source_fill(source))
-        continue;
-    return source->at;
+    if (!source->error)
+        decode(source, source->undecoded + size);
+    return !source->error && size > 0;
 }
 
 char *source_line(struct log_source *source)
 {
-    char *end;
+    char *end = strchrnul(source->at, '\n');
 
-    while (!(end = memchr(source->at, '\n', (size_t)(source->end - source->at))))
-        if (!source_fill(source))
-            break;
-    if (source->error || (!end && source->at == source->end))
+    while (!*end && end - source->at < SOURCE_LINE_BYTES && !source->ended && !source->error) {
+        source_fill(source);
+        end = strchrnul(source->at, '\n');
+    }
+    if (end - source->at >= SOURCE_LINE_BYTES)
+        source->error = -EMSGSIZE;
+    if (source->error || source->at == source->end)
         return NULL;
 
     char *line = source->at;
 
-    source->at = end ? end + 1 : source->end;
-    if (end)
-        *end = '\0';
+    source->cut_short = !*end;
+    source->at = end + !source->cut_short;
+    *end = '\0';
     source->line++;
     return line;
 }

@@ -1,284 +1,239 @@
-/* CSV, TSV and their kin, row by row: a series for each memory column and each GPU or other key. */
-#include <errno.h>
-#include <math.h>
-#include <stdlib.h>
+/* Recognises a plain table, CSV or its kin: its delimiter, its header and its first row of data. */
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
-#include "import/column_roles.h"
-#include "import/datetime.h"
+#include "import/layout.h"
 #include "import/number.h"
 
-#define ROW_IS_WRONG 1
-#define TURN_SECONDS 0.05 /* nvidia-smi's rows for one round of the GPUs follow within this */
-#define KEY_SIZE     128
-
-/* The series of one GPU, process or the like: one for each measure. */
-struct group {
-    char key[KEY_SIZE];
-    struct recorded_series **series;
-};
+#define SPLIT_ROWS 400 /* That settle the delimiter */
 
 struct table {
-    struct reader *reader;
-    const struct table_layout *layout;
-    struct column_roles roles;
-    struct calendar calendar;
-
-    char *cells[MAX_COLUMNS];
-    size_t cell_count;
-    double bytes[MAX_COLUMNS]; /* For each measure */
-    double seconds;
-    double previous_seconds;
-    unsigned turn;
-
-    struct group groups[RECORDING_MAX_SERIES + 1];
-    size_t group_count;
-    size_t last_group;
+    size_t time_words; /* Between blanks, how many words the time at a row's start has */
+    char time[64];
+    char header[SOURCE_LINE_BYTES], above[SOURCE_LINE_BYTES], previous[SOURCE_LINE_BYTES];
+    char kept[SOURCE_LINE_BYTES];
 };
 
-static const char *cell_of(const struct table *table, size_t column)
+/* A time of several words stands in as many cells, so that columns are numbered as awk does. */
+static void split_cells(struct layout *layout, char *line)
 {
-    return column < table->cell_count ? table->cells[column] : "";
-}
-
-static int wrong_cell(struct table *table, size_t column, const char *wanted)
-{
-    reader_wrong_row(table->reader, table->reader->source->line, "'%.40s' in '%.40s' is not %s",
-                     cell_of(table, column), table->layout->columns[column].name, wanted);
-    return ROW_IS_WRONG;
-}
-
-static int read_datetime(struct table *table)
-{
-    const struct column_roles *roles = &table->roles;
-    const char *text = cell_of(table, roles->time_column);
+    struct table *table = layout->state;
     struct datetime datetime;
-    char joined[128];
+    const char *end = layout->delimiter == ' ' ? datetime_read(line, &datetime) : NULL;
 
-    if (roles->date_column != NO_COLUMN)
-        text =
-            text_format(joined, sizeof(joined), "%s %s", cell_of(table, roles->date_column), text);
-    if (!datetime_parse(text, &datetime))
-        return wrong_cell(table, roles->time_column, "a time");
-
-    int err = calendar_seconds(&table->calendar, &datetime, &table->seconds);
-
-    if (err == -EDOM)
-        return reader_fail(table->reader,
-                           "line %zu: '%.40s' may have its day or its month first; add "
-                           "--date-order dmy or mdy",
-                           table->reader->source->line, text);
-    return err ? wrong_cell(table, roles->time_column, "a time") : 0;
+    end = end && datetime.has_time ? end + strspn(end, "]:") : NULL;
+    if (end && *end == ' ')
+        text_copy(table->time, MIN(sizeof(table->time), (size_t)(end - line) + (end[-1] != ':')),
+                  line);
+    else
+        end = NULL;
+    for (char *at = line; end && at < end; at++)
+        *at = *at == ' ' ? ' ' : '0';
+    layout->cell_count = cells_split(line, layout->delimiter, layout->cells);
+    for (size_t i = 0; end && i < MIN(layout->cell_count, MAX_COLUMNS) && layout->cells[i] < end;
+         i++) {
+        layout->cells[i] = table->time;
+        table->time_words = i + 1;
+    }
 }
 
-static int read_time(struct table *table)
+/* Before the header is known. */
+static enum line_kind split_any(struct layout *layout, char *line)
 {
-    size_t column = table->roles.time_column;
+    if (*line == '#' || !strpbrk(line, "0123456789"))
+        return LINE_NOISE;
+    split_cells(layout, line);
+    return LINE_ROW;
+}
 
-    if (column == NO_COLUMN) {
-        table->seconds = (double)table->reader->good_rows * table->roles.unit_seconds;
+static bool repeats_header(const struct table *table, const char *line)
+{
+    return (*table->header && starts_with_words(line, table->header)) ||
+           strcmp(line, table->above) == 0;
+}
+
+static enum line_kind split_row(struct layout *layout, char *line)
+{
+    struct table *table = layout->state;
+
+    if (repeats_header(table, line)) {
+        layout->block_ended = true;
+        return LINE_NOISE;
+    }
+    if (*line == '#' || layout->head_line < layout->first_line)
+        return LINE_NOISE;
+    split_cells(layout, line);
+    return LINE_ROW;
+}
+
+/* Sets the most common number of cells, and says whether the delimiter splits most rows. */
+static bool try_delimiter(struct layout *layout, char delimiter)
+{
+    size_t widths[MAX_COLUMNS + 1] = {0}, rows = 0;
+
+    layout->delimiter = delimiter;
+    layout->column_count = 0;
+    layout_rewind(layout);
+    for (char *line; rows < SPLIT_ROWS && (line = layout_head_line(layout));) {
+        if (layout_read_stamp(layout, line) || split_any(layout, line) != LINE_ROW)
+            continue;
+
+        size_t count = MIN(layout->cell_count, MAX_COLUMNS);
+
+        rows++;
+        if (++widths[count] >= widths[layout->column_count])
+            layout->column_count = count;
+    }
+    return layout->column_count > 1 && 2 * widths[1] < rows;
+}
+
+static bool is_data(const struct layout *layout)
+{
+    size_t values = 0;
+
+    for (size_t i = 0; i < layout->column_count; i++) {
+        enum content usual = layout->columns[i].seen.content;
+        enum content content = content_of(layout_cell(layout, i));
+
+        if (usual < CONTENT_NUMBER || content == CONTENT_NONE)
+            continue;
+        if (content != usual)
+            return false;
+        values++;
+    }
+    return values > 0;
+}
+
+/* A header has a name over the first column of values, as in "Time,0,1". */
+static bool is_header(const struct layout *layout, size_t time_words)
+{
+    if (layout->cell_count + MAX(time_words, 1) < layout->column_count ||
+        (layout->column_count > 1 && layout->cell_count == 1))
+        return false;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        enum content content = content_of(layout_cell(layout, i));
+
+        if (layout->columns[i].seen.content >= CONTENT_NUMBER && content != CONTENT_NONE)
+            return content == CONTENT_TEXT;
+    }
+    return false;
+}
+
+static bool has_numbers(const struct layout *layout)
+{
+    for (size_t i = 0; i < layout->column_count; i++)
+        if (content_of(layout_cell(layout, i)) == CONTENT_NUMBER)
+            return true;
+    return false;
+}
+
+/*
+ * The last header before the data. A title may look like data, but then no row follows it, and
+ * no full row of names stands above it.
+ */
+static void find_header(struct layout *layout)
+{
+    struct table *table = layout->state;
+    size_t data_rows = 0, time_words = table->time_words;
+    bool is_plain = false;
+
+    layout_rewind(layout);
+    for (char *line; data_rows < (is_plain ? 1 : 2) && (line = layout_head_line(layout));) {
+        if (data_rows && repeats_header(table, line))
+            break;
+        if (layout_read_stamp(layout, line) || strcmp(line, table->header) == 0)
+            continue;
+        text_copy(table->kept, SOURCE_LINE_BYTES, line);
+        split_cells(layout, line + (*line == '#'));
+        if (*table->kept != '#' && is_data(layout)) {
+            data_rows++;
+            layout->first_line = layout->first_line ?: layout->head_line;
+        } else if (is_header(layout, time_words) && !(is_plain && has_numbers(layout))) {
+            /* After a header of words alone, one with numbers is a row with a wrong cell. */
+            is_plain = layout->cell_count > 1 && !has_numbers(layout) &&
+                       *layout_cell(layout, layout->column_count - 1);
+            text_copy(table->header, SOURCE_LINE_BYTES, table->kept);
+            text_copy(table->above, SOURCE_LINE_BYTES, data_rows ? "" : table->previous);
+            layout->first_line = layout->head_line + 1;
+            data_rows = 0;
+        }
+        text_copy(table->previous, SOURCE_LINE_BYTES, table->kept);
+    }
+    layout->has_header = *table->header;
+    layout->first_line = data_rows ? layout->first_line : 0;
+    table->time_words = time_words;
+}
+
+/* A second row of the header, such as "s,MiB" or "-,[kB]", has a full row above it. */
+static bool is_units_row(char *const *cells, char *const *above, size_t count)
+{
+    bool has_unit = false;
+
+    for (size_t i = 0; i < count; i++) {
+        if (strlen(cells[i]) > strlen("[seconds]") || word_in(cells[i], "time step seconds") ||
+            (i && !*above[i]))
+            return false;
+        has_unit |=
+            cell_is_missing(cells[i]) || strchr("([", *cells[i]) || unit_bytes(cells[i]) > 0;
+    }
+    return has_unit && count > 1;
+}
+
+static size_t split_copy(const struct layout *layout, char *copy, const char *line, char **cells)
+{
+    size_t count = cells_split(text_copy(copy, SOURCE_LINE_BYTES, line + (*line == '#')),
+                               layout->delimiter, cells);
+
+    return *line ? MIN(count, MAX_COLUMNS) : 0;
+}
+
+static void name_columns(struct layout *layout)
+{
+    struct table *table = layout->state;
+    char *cells[MAX_COLUMNS], *above[MAX_COLUMNS];
+    size_t count = split_copy(layout, table->kept, table->header, cells);
+    bool has_units = split_copy(layout, table->previous, table->above, above) == count &&
+                     is_units_row(cells, above, count);
+    /* One name may stand over all the words of the time. */
+    size_t shift =
+        table->time_words > 1 ? layout->column_count - MIN(count, layout->column_count) : 0;
+
+    /* Some writers leave out the empty cells at a row's end, so the header may be the widest. */
+    layout->column_count = MAX(layout->column_count, count);
+    for (size_t i = 0; i < layout->column_count; i++) {
+        struct column *column = &layout->columns[i];
+        size_t cell = i - MIN(i, shift);
+        const char *name = cell >= count ? "" : has_units ? above[cell] : cells[cell];
+
+        column->named = *name;
+        text_format(column->name, sizeof(column->name), "column %zu", i + 1);
+        if (column->named)
+            text_copy(column->name, sizeof(column->name), name);
+        if (column->named && has_units && !cell_is_missing(cells[cell]))
+            text_append(column->name, sizeof(column->name), " %s", cells[cell]);
+        column->heading = heading_parse(column->named ? column->name : "");
+    }
+}
+
+int recognise_table(struct layout *layout)
+{
+    /* Commas come late, since they may be in numbers. The last stands for a single column. */
+    const char *delimiter = "\t;|, \t";
+
+    if (!layout_begin(layout, SHAPE_TABLE, sizeof(struct table)))
+        return reader_fail(layout->reader, "out of memory");
+    while (!try_delimiter(layout, *delimiter) && delimiter[1])
+        delimiter++;
+    layout->format = "a table";
+    layout->split = split_any;
+    layout_study(layout, STUDIED_ROWS);
+    find_header(layout);
+    if (!layout->first_line)
         return 0;
-    }
-    if (table->layout->columns[column].content == CONTENT_DATETIME)
-        return read_datetime(table);
-
-    const char *unit =
-        number_parse(cell_of(table, column), table->layout->decimal_mark, &table->seconds);
-    double seconds = !unit ? 0 : *unit ? unit_seconds(unit) : table->roles.unit_seconds;
-
-    table->seconds *= seconds;
-    if (seconds > 0)
-        return 0;
-    return wrong_cell(table, column, table->reader->recording->by_step ? "a step" : "a time");
-}
-
-/* NAN for a cell without a value, and below zero for one that is no size. */
-static double size_in(const struct table *table, size_t column, double default_unit_bytes)
-{
-    const char *cell = cell_of(table, column);
-    double value;
-    const char *unit = number_parse(cell, table->layout->decimal_mark, &value);
-
-    if (!unit)
-        return cell_is_missing(cell) ? NAN : -1;
-
-    double bytes = *unit ? unit_bytes(unit) : default_unit_bytes;
-
-    return bytes > 0 || (value == 0 && !*unit) ? value * bytes : -1;
-}
-
-/* Logs that were appended to have their header again. */
-static bool repeats_header(const struct table *table)
-{
-    size_t column = table->roles.measures[0].column;
-
-    return strcmp(cell_of(table, column), table->layout->columns[column].name) == 0 &&
-           (table->roles.time_column == NO_COLUMN ||
-            text_ends_with(cell_of(table, table->roles.time_column),
-                           table->layout->columns[table->roles.time_column].name));
-}
-
-static int read_cells(struct table *table)
-{
-    const struct column_roles *roles = &table->roles;
-    size_t count = table->cell_count;
-
-    while (count > table->layout->column_count && count <= MAX_COLUMNS && !*table->cells[count - 1])
-        count--;
-    if (count > table->layout->column_count || (count <= roles->measures[0].column)) {
-        reader_wrong_row(table->reader, table->reader->source->line, "%zu cell%s instead of %zu",
-                         count, count > 1 ? "s" : "", table->layout->column_count);
-        return ROW_IS_WRONG;
-    }
-    for (size_t i = 0; i < roles->measure_count; i++) {
-        table->bytes[i] = size_in(table, roles->measures[i].column, roles->measures[i].unit_bytes);
-        if (table->bytes[i] < 0)
-            return wrong_cell(table, roles->measures[i].column, "a size");
-    }
-    return read_time(table);
-}
-
-/* The keys' cells, one after another, cheaply: this is done for every row. */
-static void make_key(struct table *table, char key[KEY_SIZE])
-{
-    size_t length = 0;
-
-    if (table->roles.gpus_take_turns) {
-        bool same_round = fabs(table->seconds - table->previous_seconds) < TURN_SECONDS;
-
-        table->turn = same_round ? table->turn + 1 : 0;
-        table->previous_seconds = table->seconds;
-        text_format(key, KEY_SIZE, "%u", table->turn);
-        return;
-    }
-    for (size_t i = 0; i < table->roles.key_count; i++) {
-        const char *cell = cell_of(table, table->roles.keys[i]);
-
-        if (i && length + 1 < KEY_SIZE)
-            key[length++] = '\n';
-        while (*cell && length + 1 < KEY_SIZE)
-            key[length++] = *cell++;
-    }
-    key[length] = '\0';
-}
-
-/* "GPU 0", "pid 12", "web-1 rss", or the column's name alone. */
-static void make_name(const struct table *table, const struct column *measured, char *name)
-{
-    const struct column_roles *roles = &table->roles;
-
-    name[0] = '\0';
-    if (roles->gpus_take_turns)
-        text_format(name, SERIES_NAME_SIZE, "GPU %u", table->turn);
-    for (size_t i = 0; i < roles->key_count; i++) {
-        const struct column *key = &table->layout->columns[roles->keys[i]];
-
-        if (key->content == CONTENT_NUMBER)
-            text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",
-                        measured->heading.from_nvidia_smi && strcasecmp(key->name, "index") == 0
-                            ? "GPU"
-                            : key->name);
-        text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "",
-                    cell_of(table, roles->keys[i]));
-    }
-    if (!*name || roles->measure_count > 1)
-        text_append(name, SERIES_NAME_SIZE, "%s%s", *name ? " " : "", measured->name);
-}
-
-static int add_group(struct table *table, const char *key)
-{
-    struct group *group = &table->groups[table->group_count++];
-    int err = 0;
-
-    text_copy(group->key, sizeof(group->key), key);
-    group->series = calloc(table->roles.measure_count, sizeof(struct recorded_series *));
-    if (!group->series)
-        return reader_fail(table->reader, "out of memory");
-    for (size_t i = 0; !err && i < table->roles.measure_count; i++) {
-        const struct column *column = &table->layout->columns[table->roles.measures[i].column];
-        double limit = size_in(table, table->roles.limit_column, MIB);
-        char name[SERIES_NAME_SIZE];
-
-        make_name(table, column, name);
-        err = reader_new_series(table->reader, name, column->heading.signal, &group->series[i]);
-        if (!err && limit > 0)
-            group->series[i]->limit_bytes = limit;
-    }
-    return err;
-}
-
-/* Sets `last_group`. The search starts there, since rows stay with one key or take turns. */
-static int find_group(struct table *table)
-{
-    char key[KEY_SIZE];
-
-    make_key(table, key);
-    for (size_t tried = 0; tried < table->group_count; tried++) {
-        if (strcmp(table->groups[table->last_group].key, key) == 0)
-            return 0;
-        table->last_group = (table->last_group + 1) % table->group_count;
-    }
-    table->last_group = table->group_count;
-    return add_group(table, key);
-}
-
-static int read_row(struct table *table, char *line)
-{
-    struct reader *reader = table->reader;
-
-    if (reader->source->line < table->layout->first_line || *line == '#' || line_is_blank(line))
-        return 0;
-    table->cell_count = cells_split(line, table->layout->delimiter, table->cells);
-    if (repeats_header(table))
-        return 0;
-
-    int err = read_cells(table);
-
-    if (err)
-        return err == ROW_IS_WRONG ? 0 : err;
-    reader->good_rows++;
-    err = find_group(table);
-    for (size_t i = 0; !err && i < table->roles.measure_count; i++)
-        if (!isnan(table->bytes[i]))
-            err =
-                reader_add(reader, reader->source->line, table->groups[table->last_group].series[i],
-                           (struct sample){table->seconds, table->bytes[i]});
-    return err;
-}
-
-static int read_rows(struct reader *reader, const struct table_layout *layout)
-{
-    struct table *table = calloc(1, sizeof(*table));
-
-    if (!table)
-        return reader_fail(reader, "out of memory");
-    table->reader = reader;
-    table->layout = layout;
-    table->calendar.order = reader->options->date_order;
-    table->previous_seconds = NAN;
-
-    int err = column_roles_choose(reader, layout, &table->roles);
-
-    for (char *line; !err && (line = source_line(reader->source));)
-        err = read_row(table, line);
-    if (!err && table->roles.gpus_take_turns && table->group_count > 1)
-        reader_note(reader, "no column says which GPU a row is of, so they are numbered by turn; "
-                            "add index to --query-gpu");
-    for (size_t i = 0; i < table->group_count; i++)
-        free(table->groups[i].series);
-    free(table);
-    return err;
-}
-
-int read_table(struct reader *reader)
-{
-    struct table_layout *layout = NULL;
-    int err = table_layout_find(reader, &layout);
-
-    if (!err)
-        err = read_rows(reader, layout);
-    free(layout);
-    return err;
+    name_columns(layout);
+    if (layout->column_count == MAX_COLUMNS)
+        return reader_fail(layout->reader, "%d columns or more; export fewer", MAX_COLUMNS);
+    layout->split = split_row;
+    layout_study(layout, STUDIED_ROWS);
+    return (int)layout->row_count;
 }

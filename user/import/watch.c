@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "import/json_walk.h"
 #include "import/reader.h"
-#include "import/scanner.h"
 
-#define MAX_READINGS 256
+#define MAX_READINGS  256
+#define VERDICT_START "{\"series\": "
 
 struct reading {
     enum signal signal;
@@ -15,104 +16,113 @@ struct reading {
 };
 
 struct event {
-    bool is_sample;
-    bool named;
-    double pid;
-    double seconds;
+    struct json_walk walk;
+    char kind[16];
+    double pid, seconds;
     double memory_bytes[SIGNAL_COUNT];
     bool has_readings; /* Entries of "verdicts" that have a "bytes" key */
+    bool skims;        /* Each walk stops at the last key that is needed */
+    bool in_verdict;   /* The walk began at one */
     size_t count;
-    struct reading readings[MAX_READINGS];
+    struct reading readings[MAX_READINGS + 1];
 };
 
-static void read_verdict(struct scanner *scanner, struct event *event)
+static bool on_value(struct json_walk *walk, const char *text)
 {
-    struct reading reading = {.signal = SIGNAL_COUNT, .bytes = NAN};
-    int keys_wanted = 3; /* series, device and bytes */
+    static const char *const memory_keys[SIGNAL_COUNT] = {"footprint_bytes", "device_bytes",
+                                                          "pool_allocated_bytes",
+                                                          "uvm_mapped_bytes", "uvm_managed_bytes"};
+    struct event *event = (struct event *)walk;
+    struct reading *reading = &event->readings[event->count];
+    const char *key = json_key(walk, 0);
+    unsigned signal;
 
-    while (scanner_next_member(scanner)) {
-        if (scanner_key_is(scanner, "series")) {
-            reading.signal = text_index(scanner_value(scanner), signal_names, SIGNAL_COUNT);
-        } else if (scanner_key_is(scanner, "device")) {
-            text_copy(reading.device, sizeof(reading.device), scanner_value(scanner));
-        } else if (scanner_key_is(scanner, "bytes")) {
-            reading.bytes = scanner_number(scanner);
-            event->has_readings = true;
-        } else {
-            scanner_value(scanner);
-            continue;
-        }
-        if (--keys_wanted == 0) {
-            scanner_leave(scanner);
-            break;
-        }
+    if (walk->depth == 1 && !event->in_verdict) {
+        if (json_key_is(walk, 0, "event"))
+            text_copy(event->kind, sizeof(event->kind), text);
+        else if (json_key_is(walk, 0, "pid"))
+            event->pid = json_number(text);
+        else if (json_key_is(walk, 0, "seconds"))
+            event->seconds = json_number(text);
+    } else if (walk->depth == 1 || (walk->depth == 3 && json_key_is(walk, 2, "verdicts"))) {
+        if (json_key_is(walk, 0, "series"))
+            reading->signal = text_index(text, signal_names, SIGNAL_COUNT);
+        else if (json_key_is(walk, 0, "device"))
+            text_copy(reading->device, sizeof(reading->device), text);
+        else if (json_key_is(walk, 0, "bytes"))
+            reading->bytes = json_number(text);
+        event->has_readings |= json_key_is(walk, 0, "bytes");
+    } else if (walk->depth == 2 && json_key_is(walk, 1, "memory") &&
+               (signal = text_index(key, memory_keys, SIGNAL_COUNT)) < SIGNAL_COUNT) {
+        event->memory_bytes[signal] = json_number(text);
     }
-    if (reading.signal < SIGNAL_COUNT && event->count < MAX_READINGS)
-        event->readings[event->count++] = reading;
+    return !event->skims || !json_key_is(walk, 0, event->in_verdict ? "bytes" : "seconds");
 }
 
-static void read_memory(struct scanner *scanner, struct event *event)
+static void end_reading(struct event *event)
 {
-    static const char *const keys[SIGNAL_COUNT] = {"footprint_bytes", "device_bytes",
-                                                   "pool_allocated_bytes", "uvm_mapped_bytes",
-                                                   "uvm_managed_bytes"};
-
-    while (scanner_next_member(scanner)) {
-        unsigned int signal = text_index(scanner->text, keys, SIGNAL_COUNT);
-
-        if (signal < SIGNAL_COUNT)
-            event->memory_bytes[signal] = scanner_number(scanner);
-        else
-            scanner_value(scanner);
-    }
+    event->count +=
+        event->readings[event->count].signal < SIGNAL_COUNT && event->count < MAX_READINGS;
+    event->readings[event->count] = (struct reading){SIGNAL_COUNT, "", NAN};
 }
 
-static void read_member(struct scanner *scanner, struct event *event)
+static bool on_end(struct json_walk *walk)
 {
-    if (scanner_key_is(scanner, "event")) {
-        event->is_sample = strcmp(scanner_value(scanner), "sample") == 0;
-        event->named = true;
-    } else if (scanner_key_is(scanner, "pid")) {
-        event->pid = scanner_number(scanner);
-    } else if (scanner_key_is(scanner, "seconds")) {
-        event->seconds = scanner_number(scanner);
-    } else if (scanner_key_is(scanner, "memory")) {
-        if (scanner_enter(scanner, '{'))
-            read_memory(scanner, event);
-    } else if (!scanner_key_is(scanner, "verdicts")) {
-        scanner_value(scanner);
-    } else if (scanner_enter(scanner, '[')) {
-        while (scanner_next_element(scanner))
-            if (scanner_enter(scanner, '{'))
-                read_verdict(scanner, event);
-    }
+    if (walk->depth == 2 && json_key_is(walk, 1, "verdicts"))
+        end_reading((struct event *)walk);
+    return true;
 }
 
-static bool read_event(struct scanner *scanner, struct event *event)
+/*
+ * Nine tenths of a line are not needed. If it is whole and laid out as watch prints it, only the
+ * starts of the event and of each verdict are parsed.
+ */
+static bool walk_event(struct event *event)
 {
-    memset(event, 0, offsetof(struct event, readings));
-    event->seconds = NAN;
+    struct log_source *source = event->walk.source;
+    char *at = source->at, *end = strchrnul(at, '\n');
+
+    if (!*end || end[-1] != '}' || !text_starts_with(at, "{\"event\": \"sample\", \"pid\""))
+        return json_walk_value(&event->walk);
+    *end = '\0';
+    event->skims = strstr(at, "\"bytes\": ") && !strstr(at + 1, "{\"event\"");
+    *end = '\n';
+
+    size_t line = source->line;
+    bool is_whole = json_walk_value(&event->walk);
+
+    event->in_verdict = true;
+    while (is_whole && event->skims && source->line == line &&
+           (at = memmem(source->at, (size_t)(end - source->at), VERDICT_START,
+                        strlen(VERDICT_START)))) {
+        source->at = at;
+        is_whole = json_walk_value(&event->walk);
+        end_reading(event);
+    }
+    if (event->skims && is_whole)
+        source_line(source);
+    return is_whole;
+}
+
+static bool read_event(struct event *event)
+{
+    *event->kind = '\0';
+    event->pid = event->seconds = NAN;
+    event->has_readings = event->skims = event->in_verdict = false;
+    event->readings[event->count = 0] = (struct reading){SIGNAL_COUNT, "", NAN};
     for (size_t signal = 0; signal < SIGNAL_COUNT; signal++)
         event->memory_bytes[signal] = NAN;
-    if (scanner_peek(scanner) != '{' || !scanner_enter(scanner, '{'))
+    if (!walk_event(event))
         return false;
-    while (scanner_next_member(scanner)) {
-        read_member(scanner, event);
-        /* Most of a line follows the readings, and skipping it is faster than reading its keys. */
-        if (event->named && event->has_readings && event->pid > 0 && !isnan(event->seconds)) {
-            scanner_leave(scanner);
-            break;
-        }
-    }
     if (!event->has_readings)
         for (event->count = 0; event->count < SIGNAL_COUNT; event->count++)
-            event->readings[event->count] = (struct reading){
-                .signal = (enum signal)event->count, .bytes = event->memory_bytes[event->count]};
-    return !scanner->failed && event->named && (!event->is_sample || !isnan(event->seconds));
+            event->readings[event->count] =
+                (struct reading){(enum signal)event->count, "", event->memory_bytes[event->count]};
+    return *event->kind && (strcmp(event->kind, "sample") != 0 || !isnan(event->seconds));
 }
 
 /* A file may hold several recordings, one after another. The later ones' names have the PID. */
-static int add_event(struct reader *reader, size_t line, const struct event *event, bool is_later)
+static int add_event(struct reader *reader, const struct event *event, bool is_later)
 {
     int err = 0;
 
@@ -128,35 +138,32 @@ static int add_event(struct reader *reader, size_t line, const struct event *eve
             text_append(name, sizeof(name), " %s", reading->device);
         if (is_later)
             text_append(name, sizeof(name), " (pid %.0f)", event->pid);
-        err = reader_series(reader, name, reading->signal, &series);
-        if (!err)
-            err = reader_add(reader, line, series, (struct sample){event->seconds, reading->bytes});
+        err = reader_series(reader, name, reading->signal, &series)
+                  ?: reader_add(reader, series, event->seconds, reading->bytes);
     }
     return err;
 }
 
 int read_watch(struct reader *reader)
 {
-    struct scanner scanner = {.source = reader->source};
+    struct event event = {.walk = {reader->source, on_value, on_end, true, 0, {""}}};
     struct recorded_series *host;
-    struct event event;
     double first_pid = 0;
     int err = reader_series(reader, signal_names[SIGNAL_HOST], SIGNAL_HOST, &host);
 
-    for (char next; !err && (next = scanner_peek(&scanner));) {
-        size_t line = reader->source->line + 1;
-
-        /* Events that were gathered into an array are read all the same. */
-        if (next == '[' || next == ',' || next == ']') {
-            reader->source->at++;
-        } else if (!read_event(&scanner, &event)) {
-            reader_wrong_row(reader, line, "not a whole event from memcreep watch");
-            if (scanner.failed || next != '{')
-                scanner_recover(&scanner);
-        } else if (event.is_sample) {
+    /* Events that were gathered into an array are read all the same. */
+    for (char next;
+         !err && !reader->source->error && (next = json_skip(reader->source, " \t\n[,]"));) {
+        reader->line = reader->source->line + 1;
+        if (next != '{' || !read_event(&event)) {
+            reader_wrong_row(reader, "not a whole event from memcreep watch");
+            while (json_skip(reader->source, "") != '{' && source_line(reader->source))
+                continue;
+        } else if (strcmp(event.kind, "sample") == 0) {
             first_pid = reader->good_rows++ ? first_pid : event.pid;
-            err = add_event(reader, line, &event, event.pid > 0 && event.pid != first_pid);
+            err = add_event(reader, &event, event.pid > 0 && event.pid != first_pid);
         }
     }
+    reader_took(reader, "watch --json; time: 'seconds'; subject: each signal; memory: 'bytes'");
     return err;
 }

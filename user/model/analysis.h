@@ -39,6 +39,7 @@ struct warning {
 
 struct series_analysis {
     char name[SERIES_NAME_SIZE];
+    char command[SERIES_COMMAND_SIZE];
     size_t sample_count;
     double duration_seconds;
     double last_bytes;

@@ -11,6 +11,7 @@
 #define RECORDING_MAX_SERIES  2000
 #define RECORDING_MAX_SAMPLES 20000000
 #define SERIES_NAME_SIZE      256
+#define SERIES_COMMAND_SIZE   32
 
 struct sample {
     double seconds; /* Or steps */
@@ -21,6 +22,8 @@ struct recorded_series {
     char name[SERIES_NAME_SIZE]; /* As the file has it: not yet safe to show */
     enum signal signal;
     double limit_bytes; /* NAN unless the log states one */
+    bool counts_down;   /* The samples are what is left, and the highest of them is the limit */
+    char command[SERIES_COMMAND_SIZE]; /* A process's program, where the log names it */
     size_t count;
 
     ARRAY_OF(unsigned char) packed;
@@ -31,7 +34,8 @@ struct recorded_series {
 struct recording {
     ARRAY_OF(struct recorded_series *) series;
     size_t sample_count;
-    bool by_step; /* The samples' `seconds` are steps */
+    bool by_step;       /* The samples' `seconds` are steps */
+    bool steps_restart; /* They are in order as they were added, though they may start anew */
 };
 
 /* These two return 0, -ENOMEM, or -E2BIG past a cap. The recording owns the series. */

@@ -23,6 +23,8 @@ static json_t *series_json(const struct analysis *analysis, const struct series_
     json_t *warnings = json_array();
 
     json_set_text(object, "name", series->name);
+    if (*series->command)
+        json_set_text(object, "command", series->command);
     json_set_quantity(object, "samples", (double)series->sample_count);
     if (analysis->by_step)
         json_set_text(object, "axis", "steps");

@@ -42,6 +42,16 @@ static struct phrase time_left(const struct text_page *page, double seconds)
                             page->analysis->by_step ? TIME_LEFT_IN_STEPS : TIME_LEFT);
 }
 
+/* "PID 4182 (python)", safe to show. */
+static const char *name_of(const struct series_analysis *series, char *out, size_t size)
+{
+    char name[SERIES_NAME_SIZE + SERIES_COMMAND_SIZE + 2];
+
+    text_format(name, sizeof(name), *series->command ? "%s (%s)" : "%s%s", series->name,
+                series->command);
+    return text_escape(out, size, name);
+}
+
 static void print_state(const struct text_page *page, const struct verdict *verdict)
 {
     fprintf(page->out, "%s%-7s%s  ", terminal_verdict_colour(&page->terminal, verdict),
@@ -125,7 +135,7 @@ static void print_in_full(const struct text_page *page, const struct series_anal
 {
     char name[4 * SERIES_NAME_SIZE];
 
-    fprintf(page->out, "%s: %zu sample%s over %s\n", text_escape(name, sizeof(name), series->name),
+    fprintf(page->out, "%s: %zu sample%s over %s\n", name_of(series, name, sizeof(name)),
             series->sample_count, series->sample_count > 1 ? "s" : "",
             length_of(page, series->duration_seconds).text);
     chart_print(page->out, &page->terminal, page->analysis, series);
@@ -146,7 +156,7 @@ static void print_in_brief(const struct text_page *page, const struct series_ana
     fprintf(page->out, "%s %9s  %s\n",
             terminal_sparkline(&page->terminal, spark, sizeof(spark), SPARK_COLUMNS, values,
                                series->points.count, page->analysis->min_growth_bytes),
-            format_bytes(series->last_bytes).text, text_escape(name, sizeof(name), series->name));
+            format_bytes(series->last_bytes).text, name_of(series, name, sizeof(name)));
 }
 
 static void print_closing(const struct text_page *page)

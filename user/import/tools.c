@@ -1,0 +1,168 @@
+#include "import/tools.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "import/number.h"
+
+#define INT        " +[0-9]+"
+#define REAL       " +[0-9]+[.,][0-9]+%?"
+#define SIZE       " +[0-9.,]+[A-Za-z+]*"
+#define SLURM_NAME "(Job|Ave|Max|Min|N|TRES|Req|Alloc|Consumed|Pids|State|Elapsed)[A-Za-z]*"
+#define PS_NAME                                                                                    \
+    "(USER|[RE]USER|UID|P?PID|PGID|SID|LWP|SPID|NLWP|THCNT|%CPU|%MEM|VSZ|SZ|SIZE|RS[SZ]|"          \
+    "[PU]SS|[TD]RS|TTY?|STAT|[SFC]|PRI|NI|PSR|WCHAN|MAJFLT?|MINFLT?|START(ED)?|S?TIME|ELAPSED|"    \
+    "CMD|COMMAND)"
+
+size_t tool_column(const struct layout *layout, const char *words)
+{
+    size_t found = NO_COLUMN;
+    const char *earliest = NULL;
+
+    for (size_t i = 0; words && i < layout->column_count; i++) {
+        const char *name = layout->columns[i].name, *space = strrchr(name, ' ');
+        const char *place = word_in(space ? space + 1 : name, words);
+
+        if (place && (!earliest || place < earliest)) {
+            earliest = place;
+            found = i;
+        }
+    }
+    return found;
+}
+
+/* 0 if there is no such column. A size with a unit comes out in KiB. */
+static double figure(const struct layout *layout, const char *name)
+{
+    const char *cell = "";
+    double value = 0;
+
+    for (size_t i = 0; i < layout->column_count && !*cell; i++)
+        if (layout->columns[i].name[2] == name[2] && strcmp(layout->columns[i].name, name) == 0)
+            cell = layout->cells[i];
+
+    const char *unit = number_parse(cell, strchr(cell, ',') ? ',' : '.', &value);
+
+    return unit && *unit && unit_bytes(unit) > 0 ? value * unit_bytes(unit) / KIB : value;
+}
+
+/* Before procps 3.3.10, "used" included the page cache. */
+static void read_free(const struct layout *layout, struct tool_values *values)
+{
+    text_copy(values->limit, sizeof(values->limit), layout_cell(layout, 0));
+    if (figure(layout, "cached") > 0)
+        text_format(values->memory, sizeof(values->memory), "%.0f%s",
+                    figure(layout, "used") - figure(layout, "buffers") - figure(layout, "cached"),
+                    strpbrk(values->limit, "KMGT") ? "K" : "");
+}
+
+/* So did kbmemused before sysstat 11.7.4: the first row shows if it and kbmemfree are the whole. */
+static void read_sar(const struct layout *layout, struct tool_values *values)
+{
+    double used = figure(layout, "kbmemused"), whole = used + figure(layout, "kbmemfree");
+    double cache = figure(layout, "kbbuffers") + figure(layout, "kbcached");
+    double available = figure(layout, "kbavail");
+
+    if (!*values->memory)
+        values->includes_cache =
+            available == 0 ||
+            (used > cache && fabs(100 * used / whole - figure(layout, "%memused")) < 0.006);
+    text_format(values->memory, sizeof(values->memory), "%lld",
+                llrint(values->includes_cache ? used - cache : used));
+    text_format(values->limit, sizeof(values->limit), "%lld",
+                llrint(values->includes_cache ? whole : used + available));
+}
+
+static void read_vmstat(const struct layout *layout, struct tool_values *values)
+{
+    text_format(values->memory, sizeof(values->memory), "%.0f",
+                figure(layout, "free+buff+cache") + figure(layout, "buff") +
+                    figure(layout, "cache") + figure(layout, "inact"));
+}
+
+/* "top - 09:12:07 up ..." and "MiB Mem :  65536.0 total, ...". A + marks a figure that is cut. */
+static void read_top_summary(struct layout *layout, struct tool_values *values, const char *line)
+{
+    const char *colon = strchr(line, ':'), *time_end;
+    struct datetime time;
+    char *end;
+
+    if (text_starts_with(line, "top - ") && (time_end = datetime_read(line + 6, &time))) {
+        layout_set_stamp(layout, line + 6, time_end, &time);
+    } else if (colon && *line && text_starts_with(line + 1, "iB Mem")) {
+        long total = strtol(colon + 1, &end, 10);
+
+        if (*line != 'G' && *line != 'T' && *end != '+')
+            text_format(values->limit, sizeof(values->limit), "%ld%c", total, *line);
+    }
+}
+
+static void read_pid(struct layout *layout, struct tool_values *values, const char *line)
+{
+    const char *pid = text_starts_with(line, "Pid:") ? line + 4 : strstr(line, "/proc/");
+
+    (void)layout;
+    if (pid)
+        text_format(values->subject, sizeof(values->subject), "%ld",
+                    strtol(pid + strcspn(pid, "0123456789"), NULL, 10));
+}
+
+const struct tool tools[] = {
+    {"free", .header = "^total +used +free( +[a-z/]+)+$",
+     .row = "^(Mem|Speicher|内存|Mém)\\.?(:|：)(" SIZE "){5}", .usual_header = "total used free",
+     .label = "Mem: Mem.: Speicher: 内存： Mém:", .memory = "used", .noise = "-/+",
+     .read_row = read_free},
+    {"top", .header = "^(PID|进程|进程号) .* RES( .*)?$",
+     .row =
+         "^[0-9]+ +[^ ]+ +(-?[0-9]+|rt) +-?[0-9]+(" SIZE "){3} +[A-Za-z](" SIZE "){2} +[0-9]+[:,]",
+     .usual_header = "PID USER PR NI VIRT RES SHR S %CPU %MEM TIME+ COMMAND", .memory = "RES",
+     .subject = "PID 进程 进程号", .numbers_subjects = true,
+     .noise = "top Tasks: Threads: %Cpu(s): KiB MiB GiB TiB", .unit_bytes = KIB,
+     .read_other_line = read_top_summary},
+    {"ps", .header = "^(" PS_NAME " +)*RS[SZ]( +" PS_NAME ")*$",
+     .row = "^[^ ]+" INT SIZE SIZE INT INT " +(\\?|pts/[0-9]+|tty[A-Z]*[0-9]+) +[A-Z]",
+     .usual_header = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND", .memory = "RSS RSZ",
+     .subject = "PID", .numbers_subjects = true, .unit_bytes = KIB},
+    {"pidstat", .header = "^((UID|USER) +)?(PID|TGID) .*majflt/s +VSZ +RSS .*$",
+     .row = "^[^ ]+" INT REAL REAL INT INT REAL " +[^ 0-9]",
+     .usual_header = "UID PID minflt/s majflt/s VSZ RSS %MEM Command", .memory = "RSS",
+     .subject = "PID TGID", .numbers_subjects = true, .noise = "Linux Average:", .unit_bytes = KIB,
+     .is_sysstat = true},
+    {"sar", .header = "^kbmemfree .*$",
+     .row = "^[0-9]+" INT INT REAL INT INT INT REAL INT INT INT "$",
+     .usual_header = "kbmemfree kbavail kbmemused %memused kbbuffers kbcached kbcommit %commit "
+                     "kbactive kbinact kbdirty",
+     .memory = "kbmemused", .noise = "Linux LINUX Average:", .unit_bytes = KIB, .is_sysstat = true,
+     .read_row = read_sar},
+    {"vmstat", .header = "^r +b +swpd( +[a-z]+)+",
+     .row = "^[0-9]{1,3} +[0-9]{1,3}(" INT "){10}( +[0-9]{1,3}){5,6}( +[0-9]{4}-.*)?$",
+     .usual_header = "r b swpd free buff cache", .memory = "free", .figure = "free+buff+cache",
+     .noise = "procs --procs--", .counts_down = true, .read_row = read_vmstat},
+    {"status", .row = "^(/proc/[0-9]+/status:|Vm[A-Za-z]+:[^:]*kB )*VmRSS:[ \t]*[0-9]+ kB",
+     .usual_header = "VmRSS", .label = "VmRSS:", .memory = "VmRSS", .subject = "Pid",
+     .unit_bytes = KIB, .read_other_line = read_pid},
+    {"meminfo", .row = "^(Mem[A-Za-z]+:[^:]*kB )*MemAvailable: *[0-9]+ kB",
+     .usual_header = "MemAvailable", .label = "MemAvailable:", .memory = "MemAvailable",
+     .unit_bytes = KIB, .counts_down = true},
+    {"docker", .header = "^[A-Z %/\t]*MEM USAGE / LIMIT[A-Z %/\t]*$",
+     .row = "^[0-9a-f]{12} +[^ ]+" REAL SIZE " /" SIZE REAL,
+     .usual_header = "CONTAINER ID  NAME  CPU %  MEM USAGE / LIMIT", .memory = "LIMIT",
+     .subject = "NAME CONTAINER ID", .spaced_cells = true},
+    {"kubectl", .header = "^(NAMESPACE +)?(POD +)?NAME +CPU\\(cores\\) .*$",
+     .row = "^[a-z0-9][^ ]* +[0-9]+m +[0-9]+Mi$", .usual_header = "NAME CPU(cores) MEMORY(bytes)",
+     .memory = "MEMORY(bytes)", .subject = "NAME"},
+    {"kubectl", .row = "^[a-z0-9][^ ]* +[a-z0-9][^ ]* +[0-9]+m +[0-9]+Mi$",
+     .usual_header = "POD NAME CPU(cores) MEMORY(bytes)", .memory = "MEMORY(bytes)",
+     .subject = "NAME"},
+    {"kubectl", .row = "^[a-z0-9][^ ]* +[0-9]+m +[0-9]+% +[0-9]+Mi +[0-9]+%$",
+     .usual_header = "NAME CPU(cores) CPU% MEMORY(bytes) MEMORY%", .memory = "MEMORY(bytes)",
+     .subject = "NAME"},
+    {"sstat", .header = "^(" SLURM_NAME "[ |]+)*(Ave|Max)RSS([ |]+" SLURM_NAME ")*\\|?$",
+     .memory = "AveRSS MaxRSS", .subject = "JobID JobIDRaw"},
+    {"dmon", .header = "^gpu( +[a-z0-9]+)* +(fb|sm|pwr)( +[a-z0-9]+)*$", .memory = "fb",
+     .subject = "gpu", .noise = "Idx HH:MM:SS YYYYMMDD", .unit_bytes = MIB, .on_device = true},
+    {"nvidia-smi", .header = "^\\| Fan .*Memory-Usage \\|.*$", .memory = "Memory-Usage",
+     .noise = "|", .unit_bytes = MIB, .on_device = true},
+    {0},
+};
