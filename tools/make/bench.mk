@@ -2,7 +2,7 @@
 
 BENCH := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench
 
-.PHONY: bench bench-explain
+.PHONY: bench bench-explain bench-analyze
 
 bench: ## Measure what the daemon costs, beside its baselines and a peer (about half an hour)
 	@tools/install-deps build bench
@@ -15,6 +15,9 @@ bench-explain: ## Measure what explain costs a job that runs flat out (about 25 
 	@tools/install-deps build bench
 	@$(MAKE) $(JOBS) --no-print-directory all
 	@$(BENCH)/explain.py $(BENCH_FLAGS)
+
+bench-analyze: all ## Time analyze on a million rows of each kind of log (about three minutes)
+	@$(BENCH)/analyze.py
 
 $(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o
 	@echo "LD  $@"
