@@ -196,13 +196,17 @@ static int report(const struct request *request, const struct recording *recordi
     struct analysis analysis;
     int status = STATUS_DONE;
     int err = judge(request, recording, &analysis);
+    bool is_judged = !err;
 
-    if (!err)
+    if (is_judged)
         err = (request->json ? analysis_print_json : analysis_print_text)(stdout, &analysis);
+    /* A reader that has had enough, such as head, is no failure. */
+    if (err == -EPIPE)
+        err = 0;
     for (size_t i = 0; request->fail_on_growth && i < analysis.series.count; i++)
         if (verdict_is_growing_or_full(&analysis.series.items[i].verdict))
             status = STATUS_GROWING;
-    if (!err && request->html && html_save_analysis(request->html, request->path, &analysis))
+    if (is_judged && request->html && html_save_analysis(request->html, request->path, &analysis))
         status = STATUS_FAILED;
     analysis_clear(&analysis);
     if (err)
