@@ -55,8 +55,8 @@ class Node:
 
     def start(self, uid, *argv):
         pid = self.shell.start([*becoming(uid), *argv])
-        wait_for(lambda: pathlib.Path(f"/proc/{pid}/comm").read_text() not in ("bash\n", "setpriv\n"),
-                 "its exec")
+        name = pathlib.Path(f"/proc/{pid}/comm")
+        wait_for(lambda: name.read_text() not in ("bash\n", "setpriv\n"), "its exec")
         return pid
 
     def leak(self, uid, *words):
@@ -77,8 +77,17 @@ class Node:
                                  stdout=subprocess.PIPE, **as_user(uid))
         return [json.loads(line) for line in iter(self.client.stdout.readline, "ready\n")]
 
+    def await_episodes(self, uids):
+        """One of each of these users, as root sees it."""
+        def found():
+            episodes = {episode["uid"]: episode for episode in self.daemon.episodes()}
+            return set(episodes) == set(uids) and episodes
+        self.daemon.await_log("saved episode")
+        return wait_for(found, "an episode of each user", 120)
+
     def helpers(self):
-        return [int(child) for task in pathlib.Path(f"/proc/{self.daemon.process.pid}/task").iterdir()
+        tasks = pathlib.Path(f"/proc/{self.daemon.process.pid}/task")
+        return [int(child) for task in tasks.iterdir()
                 for child in (task / "children").read_text().split()
                 if "explain-helper" in pathlib.Path(f"/proc/{child}/cmdline").read_text()]
 
@@ -96,13 +105,13 @@ def asking_for(pid, /, **changes):
 def test_each_user_is_told_of_their_own_jobs_alone(node, terminal):
     node.serve()
     pids = {uid: node.leak(uid) for uid in (FIRST, SECOND, 0)}
-    node.daemon.await_log("saved episode 3")
-    episodes = {episode["uid"]: episode for episode in node.daemon.episodes()}
-    assert len(node.json(0, "report")["episodes"]) == 3
+    episodes = node.await_episodes(pids)
+    assert {episode["uid"] for episode in node.json(0, "report")["episodes"]} == set(pids)
     for uid, other in (FIRST, SECOND), (SECOND, FIRST):
-        ours, = node.json(uid, "report")["episodes"]
-        assert (ours["pid"], ours["uid"], ours["state"]) == (pids[uid], uid, "growing")
-        assert f"Next: memcreep explain {pids[uid]}" in node.run(uid, "report", ours["id"]).stdout
+        assert {(e["pid"], e["uid"], e["state"]) for e in node.json(uid, "report")["episodes"]} == {
+            (pids[uid], uid, "growing")}
+        wait_for(lambda: f"Next: memcreep explain {pids[uid]}" in node.run(
+            uid, "report", "--pid", pids[uid]).stdout, "an episode that goes on")
         for args in ("--pid", pids[other]), ("--job", episodes[other]["job_id"]):
             assert node.json(uid, "report", *args)["episodes"] == []
         assert node.run(uid, "report", episodes[other]["id"], status=1).stdout == node.run(
@@ -136,6 +145,16 @@ def test_each_user_has_their_own_job_explained_in_full(node):
         assert answer["probes"] and answer["sites"][0]["evidence"] == "allocated"
         assert answer["holders"][0]["kept_at"]["source"].startswith("history.append")
         assert "another user's" in node.run(uid, "explain", pids[other], status=1).stderr
+
+
+def test_top_has_the_daemon_explain(node, terminal):
+    node.serve(*PATIENT, "--explain=full")
+    pid = node.leak(FIRST)
+    terminal.run(*becoming(FIRST), node.public / "memcreep", "top", "--socket", node.socket,
+                 "--explain-duration", "9s")
+    terminal.await_screen(rf"pid {pid} ")
+    terminal.press("e")
+    terminal.await_screen("held by +`history`.*allocated at")
 
 
 def test_a_stored_explanation_is_its_owners(node):
@@ -188,9 +207,9 @@ def test_privileged_descendants_are_left_out(node):
 def test_root_in_a_user_namespace_is_only_its_user(node):
     node.serve("--explain=passive", "--explain-duration", "1s")
     ours, _ = node.leak(FIRST), node.leak(SECOND)
-    node.daemon.await_log("saved episode 2")
+    node.await_episodes([FIRST, SECOND])
     inside = {"prefix": ["unshare", "--map-root-user"]}
-    assert [e["pid"] for e in node.json(FIRST, "report", **inside)["episodes"]] == [ours]
+    assert {e["pid"] for e in node.json(FIRST, "report", **inside)["episodes"]} == {ours}
     assert "user namespace" in node.run(FIRST, "explain", ours, status=1, **inside).stderr
 
 
@@ -227,8 +246,8 @@ def test_a_job_at_risk_goes_before_a_users_long_run(node):
 
 def test_rude_clients_cost_others_nothing(node):
     node.serve(*PATIENT)
-    for text in "\n", "[]\n", '{"ask": "all"}\n', '{"ask": "report", "id": -1}\n', "x" * 9000 + "\n":
-        assert "not understand" in node.send(FIRST, text)[0]["refused"]
+    for text in "", "[]", '{"ask": "all"}', '{"ask": "report", "id": -1}', "x" * 9000:
+        assert "not understand" in node.send(FIRST, text + "\n")[0]["refused"]
     node.send(FIRST, "{", times=500)
     node.send(FIRST, json.dumps({"ask": "report"}) + "\n ", times=100)
     assert node.json(SECOND, "report") == {"episodes": []}

@@ -1,7 +1,6 @@
 """`top`, and the live view of `watch`, in tmux."""
 import os
 import re
-import shlex
 import subprocess
 
 import pytest

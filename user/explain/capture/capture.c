@@ -7,32 +7,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/child.h"
-#include "base/clock.h"
 #include "base/text.h"
-#include "explain/capture/family.h"
+#include "explain/capture/adoption.h"
 #include "explain/capture/uprobes.h"
 #include "host/access.h"
 #include "host/proc.h"
 #include "probe/support.h"
 
-#define DRAIN_MS             20
-#define SAMPLE_SECONDS       0.2
-#define MAX_SAMPLES          2000
-#define SAMPLES_PER_SCAN     5
-#define SETTLED_SECONDS      0.15 /* By now a program has loaded its libraries */
-#define STARTUP_SECONDS      2.0  /* Without a sign of an import, after which Python has started */
-#define STARTUP_MODULES      20 /* Imported during a run. A job at work imports one now and then */
-#define LOOK_AROUND          0.01 /* The share of the run, before a burst, to look for imports */
-#define SMALL_BYTES          (4 * MIB) /* A shell or the like, which needs no apology */
-#define MAX_BURSTS           16
-#define POOL_BUDGET_SHARE    0.5
-#define MAX_PLAIN_BURSTS     4 /* Without uprobe_multi each takes a second to remove, in turn */
-#define EARLY_HEAPS          12
-#define LATE_HEAPS_AT        0.2 /* Of the run: the rest are then chosen by how they have grown */
-#define REMAP_ROUNDS         8
-#define MAX_PROCESSES        (2 * EXPLAIN_MAX_PROCESSES)
-#define CLOCK_TICKS_A_SECOND 100.0
+#define DRAIN_MS          20
+#define SAMPLE_SECONDS    0.2
+#define MAX_SAMPLES       2000
+#define SAMPLES_PER_SCAN  5
+#define STARTUP_SECONDS   2.0  /* Without a sign of an import, after which Python has started */
+#define STARTUP_MODULES   20   /* Imported during a run. A job at work imports one now and then */
+#define LOOK_AROUND       0.01 /* The share of the run, before a burst, to look for imports */
+#define SMALL_BYTES       (4 * MIB) /* A shell or the like, which needs no apology */
+#define MAX_BURSTS        16
+#define POOL_BUDGET_SHARE 0.5
+#define MAX_PLAIN_BURSTS  4 /* Without uprobe_multi each takes a second to remove, in turn */
+#define EARLY_HEAPS       12
+#define LATE_HEAPS_AT     0.2 /* Of the run: the rest are then chosen by how they have grown */
+#define REMAP_ROUNDS      8
 
 static void take_record(void *context, const struct explain_header *record)
 {
@@ -46,103 +41,6 @@ static void take_record(void *context, const struct explain_header *record)
 static double elapsed_seconds(const struct capture *capture)
 {
     return tracer_seconds(capture->tracer) - capture->began_seconds;
-}
-
-static double age_seconds(const struct process_reading *reading)
-{
-    return clock_boot_seconds() - (double)reading->id.start_ticks / CLOCK_TICKS_A_SECOND;
-}
-
-static bool is_known(void *context, const struct process_reading *reading)
-{
-    const struct capture *capture = context;
-
-    ARRAY_EACH(process, &capture->processes)
-        if (traced_pid(*process) == reading->id.pid &&
-            (*process)->target.reading.id.start_ticks == reading->id.start_ticks)
-            return true;
-    return false;
-}
-
-static bool is_followed(const struct capture *capture, pid_t pid)
-{
-    ARRAY_EACH(process, &capture->processes)
-        if (traced_pid(*process) == pid && !(*process)->ended)
-            return true;
-    return false;
-}
-
-static int open_process(struct capture *capture, const struct process_reading *reading,
-                        struct traced_process **process)
-{
-    int lender_fd = capture->sockets.lender_fd, memory_fd = -1;
-    pid_t tid = reading->tid;
-
-    if (lender_fd >= 0 && child_send(lender_fd, &tid, sizeof(tid), -1))
-        child_receive(lender_fd, &tid, sizeof(tid), &memory_fd);
-    return traced_open(process, reading, memory_fd, &capture->parsers);
-}
-
-/* Before any of its memory or files is read. */
-static bool suits_audience(struct capture *capture, const struct target *target)
-{
-    struct explain_options *options = &capture->options;
-
-    if (options->audience == AUDIENCE_CALLER || target_is_open_to(target, &options->viewer))
-        return true;
-    if (options->audience == AUDIENCE_VIEWER || capture->processes.count)
-        return false;
-    options->audience = AUDIENCE_CALLER;
-    return true;
-}
-
-static int adopt(struct capture *capture, const struct process_reading *reading)
-{
-    struct traced_process *process;
-    int err = open_process(capture, reading, &process);
-
-    if (err)
-        return err;
-    process->born_seconds = tracer_seconds(capture->tracer) - age_seconds(reading);
-    if (!suits_audience(capture, &process->target))
-        err = target_is_running(&process->target) ? -EACCES : -ESRCH;
-    else if (!ARRAY_ADD(&capture->processes, MAX_PROCESSES, process))
-        err = -ENOSPC;
-    if (err)
-        traced_close(process);
-    return err;
-}
-
-static void note_left_out(struct capture *capture, int err)
-{
-    if (err && err != -ESRCH && err != -ENOENT)
-        sentences_add(&capture->notes, "Some processes were left out (%s).",
-                      err == -ENOSPC ? "there are too many" : strerror(-err));
-}
-
-/* Returns an error only for the root, and only the first time. */
-static int scan(struct capture *capture)
-{
-    bool is_first = !capture->processes.count;
-    struct family family;
-    int err = family_list(&family, is_first ? capture->options.pid : 0, is_known, capture);
-
-    ARRAY_EACH(reading, &family.members) {
-        bool is_root = is_first && reading == family.members.items;
-
-        if (err || is_followed(capture, reading->id.pid) ||
-            (!is_root && age_seconds(reading) < SETTLED_SECONDS))
-            continue;
-        if (is_root && capture->options.start_ticks &&
-            capture->options.start_ticks != reading->id.start_ticks)
-            err = -ESRCH;
-        else if (is_root)
-            err = adopt(capture, reading);
-        else
-            note_left_out(capture, adopt(capture, reading));
-    }
-    free(family.members.items);
-    return is_first ? err : 0;
 }
 
 static const char *reason_for_no_burst(const struct capture *capture,
@@ -266,7 +164,7 @@ static void begin_following(struct capture *capture, struct traced_process *proc
 
     int err = traced_inspect(process, capture->tracer);
 
-    note_left_out(capture, err);
+    adoption_note_left_out(capture, err);
     process->ended = err != 0;
     if (process->slot < 0)
         return;
@@ -365,10 +263,10 @@ static bool take_sample(struct capture *capture, unsigned int number)
 
     /* What a scan finds, such as the program after an exec, has until the next sample to settle. */
     if (!running || number % SAMPLES_PER_SCAN == 1)
-        scan(capture);
+        adoption_scan(capture);
     /* A scan misses a process whose exec ends in the midst of it. */
     if (!running && capture->processes.count == count)
-        scan(capture);
+        adoption_scan(capture);
     /* Reading the regions holds up the target's own mmap calls, so it is done ever less often. */
     if (number >= SAMPLES_PER_SCAN && (number & (number - 1)) == 0)
         refresh_all(capture);
@@ -515,7 +413,7 @@ int capture_run(struct capture *capture, char *problem, size_t size)
     capture->returns_pass_seccomp = options->passive || uprobes_returns_pass_seccomp();
     if (!err) {
         capture->began_seconds = tracer_seconds(capture->tracer);
-        err = scan(capture);
+        err = adoption_scan(capture);
     }
     if (!err && !(capture->watcher = watcher_start(options->seconds,
                                                    tracer_watchpoint_program_fd(capture->tracer))))

@@ -1,33 +1,7 @@
 /* Gathers evidence on a process and its descendants, for as long as it is asked to. */
 #pragma once
 
-#include "explain/capture/options.h"
-#include "explain/capture/traced_process.h"
-#include "explain/holders/watcher.h"
-#include "explain/target/parser.h"
-#include "model/explanation.h"
-
-/* The helper's ties to its launcher. */
-struct explain_sockets {
-    int stop_fd;   /* When this can be read, the run ends early */
-    int lender_fd; /* Answers a thread's ID with a descriptor of its memory; -1 for none */
-};
-
-struct capture {
-    struct explain_options options;
-    struct explain_sockets sockets;
-    struct tracer *tracer;
-    struct watcher *watcher;
-    struct parsers parsers;
-    ARRAY_OF(struct traced_process *) processes; /* The root is first */
-    struct traced_process *by_slot[EXPLAIN_MAX_PROCESSES];
-    bool returns_pass_seccomp;
-    size_t burst_count, pool_burst_count, heap_count;
-    double began_seconds, ended_seconds; /* On the tracer's clock */
-    bool cut_short;
-    bool was_starting; /* A process was still importing modules */
-    struct sentences notes;
-};
+#include "explain/capture/state.h"
 
 /*
  * `capture` starts zeroed but for its first two, and is released whatever this returns. On failure
