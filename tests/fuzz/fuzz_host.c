@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "device/uvm_driver.h"
 #include "host/cgroup.h"
 #include "host/gauges.h"
