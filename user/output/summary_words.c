@@ -1,6 +1,7 @@
 #include "output/summary_words.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #define NOTABLE_SHMEM_BYTES (16 * MIB)
@@ -162,7 +163,8 @@ size_t summary_sentences(const struct summary *summary, struct phrase out[SUMMAR
 
     if (oom->count)
         out[count++] = phrase_gpu_oom(oom);
-    if (is_alarm && !summary->exited)
+    /* Ctrl-C ends the job and the watch together, and whoever pressed it wants the forecast. */
+    if (is_alarm && (!summary->exited || summary->ending.signal == SIGINT))
         out[count++] = phrase_alarm(&lead->verdict, lead->device, lead->limit_kind);
     if (is_alarm)
         out[count++] = phrase_format("%s%s%s%s", gpus_are_flat(memory) ? "The GPU is flat. " : "",
