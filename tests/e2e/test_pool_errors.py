@@ -87,9 +87,10 @@ def test_leak_to_its_death_in_words(spawn, tmp_path, python):
     lines, summary = watcher.communicate(timeout=240)[0].split("\n\n")
     assert "at risk (device)" in lines
     assert max(map(len, summary.splitlines())) <= 80
-    assert re.search(r"ran out of memory on cuda:0 at gpu_pool.py:\d+ in leak, and died of it. It "
-                     r"asked for 2.0 MiB, with 9\d\d MiB allocated and 9\d\d MiB reserved.*"
-                     r"At risk. Tensor memory on gpu aa000000 is growing",
+    assert re.search(r"Tensor memory on gpu aa000000 had reached \d+ MiB, growing by .* It ended "
+                     r"while at risk.* the GPU's memory.*"
+                     r"ran out of memory on cuda:0 at gpu_pool.py:\d+ in leak, and died of it. It "
+                     r"asked for 2.0 MiB, with 9\d\d MiB allocated and 9\d\d MiB reserved",
                      " ".join(summary.split()))
 
 
