@@ -14,6 +14,9 @@ memcreep watch --json --interval 300ms -- sh -c 'echo $$ >pid
 await test -e /tmp/ready
 is_seen() { kill -USR1 $(cat pid); grep -q asked_bytes lines; }
 await is_seen
+# The summary is taken from before the exit, which can be any of the last 32 samples.
+is_settled() { [ $(grep -c 'layout that is not known' lines) -gt 32 ]; }
+await is_settled
 kill -USR2 $(cat pid)
 wait
 """
