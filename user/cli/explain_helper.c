@@ -32,6 +32,7 @@ static int run(const struct command *command, int argc, char **argv)
         {"duration", OPTION_DURATION, &settings.seconds, "D", "For how long"},
         {"audience", OPTION_TEXT, &audience, "N:UID:GID", "For whom"},
         {"passive", OPTION_FLAG, &settings.passive, NULL, "No allocator probes"},
+        {"frugal", OPTION_FLAG, &settings.is_frugal, NULL, "Use less memory, and more time"},
         {"borrow-memory", OPTION_FLAG, &settings.borrows_memory, NULL, "The launcher opens it"},
     };
     int status = command_parse(command, options, ARRAY_SIZE(options), argc, argv, NULL);

@@ -7,6 +7,7 @@
 #include "host/proc.h"
 
 #define LAST_RUN_POLLS 400
+#define HELPER_BYTES   (128 * MIB)
 #define POLL_MS        50
 
 struct attended {
@@ -52,6 +53,20 @@ static bool is_rising(const struct attended *attended, const struct job_view *jo
     return false;
 }
 
+static bool is_known(const struct attended *attended)
+{
+    return attended->schedule.kept == YIELD_FINDING && !attended->schedule.kept_is_stale;
+}
+
+/* The helper is in the job's cgroup, and must not be what fills it. */
+static bool lacks_room(const struct job_view *job)
+{
+    const struct series_view *host = job->memory.series.items;
+
+    return host->limit_kind == LIMIT_CGROUP &&
+           host->verdict.seconds_to_limit * verdict_rate(&host->verdict) < HELPER_BYTES;
+}
+
 /* Returns whether there is a new answer. */
 static bool take_answer(struct attended *attended)
 {
@@ -93,11 +108,12 @@ bool attended_consider(struct attended *attended, const struct snapshot *snapsho
         attended->run = NULL;
     }
     /* Until there is an alarm, the job must not feel it. */
-    if (!attended->run && schedule_due(schedule) > 0)
+    if (!attended->run && schedule_due(schedule) > 0 && !(is_known(attended) && lacks_room(job)))
         attended->run =
             turn_begin(attended->queue, schedule,
                        (struct explain_options){.pid = attended->options.pid,
                                                 .passive = outlook.need == NEED_RISING,
+                                                .is_frugal = true,
                                                 .borrows_memory = !proc_may_inspect_others()});
     return has_news;
 }
@@ -109,14 +125,11 @@ static bool gave_cause(const struct attended *attended, const struct summary *su
 
 void attended_finish(struct attended *attended, const struct summary *summary)
 {
-    /* A run that is cut short has no holders, so it is worth waiting for only if nothing is known.
-     */
-    bool is_known = attended->schedule.kept == YIELD_FINDING && !attended->schedule.kept_is_stale;
-
     if (!attended->run || !gave_cause(attended, summary))
         return;
     run_stop_early(attended->run);
-    for (int i = 0; i < LAST_RUN_POLLS && !is_known && !run_is_over(attended->run); i++)
+    /* A run that is cut short has no holders: it is worth waiting for only if nothing is known. */
+    for (int i = 0; i < LAST_RUN_POLLS && !is_known(attended) && !run_is_over(attended->run); i++)
         poll(NULL, 0, POLL_MS);
     take_answer(attended);
 }

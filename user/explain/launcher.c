@@ -26,7 +26,7 @@ static int start_helper(struct launcher *launcher)
 {
     const struct explain_options *options = &launcher->options;
     char pid[32], start[48], seconds[48], audience[64];
-    const char *args[8] = {
+    const char *args[9] = {
         "explain-helper", text_format(pid, sizeof(pid), "--pid=%d", options->pid),
         text_format(start, sizeof(start), "--start-ticks=%lu", options->start_ticks),
         text_format(seconds, sizeof(seconds), "--duration=%.3f", options->seconds),
@@ -36,6 +36,8 @@ static int start_helper(struct launcher *launcher)
 
     if (options->passive)
         args[count++] = "--passive";
+    if (options->is_frugal)
+        args[count++] = "--frugal";
     if (options->borrows_memory)
         args[count] = "--borrow-memory";
     return child_start(&launcher->helper, args);

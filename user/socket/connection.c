@@ -116,13 +116,12 @@ static const char *reason_not_to_explain(const struct connection *connection,
 static void start_explaining(struct connection *connection, const struct services *services)
 {
     const struct request *request = &connection->request;
-    const struct explain_options options = {request->pid,
-                                            request->start_ticks,
-                                            request->seconds,
-                                            request->passive || services->passive,
-                                            AUDIENCE_VIEWER,
-                                            connection->peer.viewer,
-                                            false};
+    const struct explain_options options = {.pid = request->pid,
+                                            .start_ticks = request->start_ticks,
+                                            .seconds = request->seconds,
+                                            .passive = request->passive || services->passive,
+                                            .audience = AUDIENCE_VIEWER,
+                                            .viewer = connection->peer.viewer};
     const char *reason = reason_not_to_explain(connection, services);
     double wait_seconds = 0;
     int err = reason ? 0

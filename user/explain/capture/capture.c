@@ -415,8 +415,9 @@ int capture_run(struct capture *capture, char *problem, size_t size)
         capture->began_seconds = tracer_seconds(capture->tracer);
         err = adoption_scan(capture);
     }
-    if (!err && !(capture->watcher = watcher_start(options->seconds,
-                                                   tracer_watchpoint_program_fd(capture->tracer))))
+    if (!err && !(capture->watcher =
+                      watcher_start(options->seconds, tracer_watchpoint_program_fd(capture->tracer),
+                                    options->is_frugal)))
         err = -ENOMEM;
     if (err) {
         text_format(problem, size, "cannot look into process %d: %s", options->pid,

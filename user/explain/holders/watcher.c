@@ -8,10 +8,12 @@
 #include "explain/holders/watchpoints.h"
 #include "remote/malloc_arenas.h"
 
-#define CACHE_BYTES     (64 * MIB)
-#define POLL_SECONDS    0.02
-#define LAST_LOOK_AT    0.95 /* As a share of the run */
-#define OVERRUN_SECONDS 20
+#define CACHE_BYTES        (64 * MIB)
+#define FRUGAL_CACHE_BYTES (8 * MIB) /* Or this share of the process, if that is more */
+#define FRUGAL_CACHE_SHARE 0.03
+#define POLL_SECONDS       0.02
+#define LAST_LOOK_AT       0.95 /* As a share of the run */
+#define OVERRUN_SECONDS    20
 
 struct watched_heap {
     const struct target *target;
@@ -28,6 +30,7 @@ struct watcher {
     atomic_size_t count;
     double end_seconds;
     int program_fd;
+    bool is_frugal;
     atomic_bool finishing, cancelled;
     bool joined;
     pthread_t thread;
@@ -58,13 +61,22 @@ static double interval_after(const struct watcher *watcher, int looks, double no
     return left > 0 ? MAX((watcher->end_seconds - now) * lengths[looks] / left, 0.1) : 0;
 }
 
+static size_t cache_bytes(const struct watcher *watcher, const struct target *target)
+{
+    double share_bytes = FRUGAL_CACHE_SHARE * target->reading.memory.anon_bytes;
+
+    return watcher->is_frugal ? (size_t)fmin(fmax(share_bytes, FRUGAL_CACHE_BYTES), CACHE_BYTES)
+                              : CACHE_BYTES;
+}
+
 static void look(struct watcher *watcher, struct watched_heap *watched)
 {
     const struct target *target = watched->target;
     struct regions regions = {0};
-    struct memory *memory = target_read_regions(target, &regions)
-                                ? NULL
-                                : memory_new(target->memory_fd, &regions, CACHE_BYTES);
+    struct memory *memory =
+        target_read_regions(target, &regions)
+            ? NULL
+            : memory_new(target->memory_fd, &regions, cache_bytes(watcher, target));
 
     if (memory && watched->heap)
         heap_look(watched->heap, memory);
@@ -110,7 +122,7 @@ static void *run(void *context)
     return NULL;
 }
 
-struct watcher *watcher_start(double seconds, int program_fd)
+struct watcher *watcher_start(double seconds, int program_fd, bool is_frugal)
 {
     struct watcher *watcher = calloc(1, sizeof(*watcher));
 
@@ -118,6 +130,7 @@ struct watcher *watcher_start(double seconds, int program_fd)
         return NULL;
     watcher->end_seconds = clock_boot_seconds() + LAST_LOOK_AT * seconds;
     watcher->program_fd = program_fd;
+    watcher->is_frugal = is_frugal;
     if (pthread_create(&watcher->thread, NULL, run, watcher) == 0)
         return watcher;
     free(watcher);

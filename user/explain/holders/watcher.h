@@ -17,7 +17,7 @@ struct watcher;
 
 /* The looks are spread over `seconds`. The BPF program is for watchpoints, or -1. NULL on failure.
  */
-struct watcher *watcher_start(double seconds, int program_fd);
+struct watcher *watcher_start(double seconds, int program_fd, bool is_frugal);
 void watcher_free(struct watcher *watcher);
 
 /* Borrows the target, whose runtime may have no layout. Those beyond the cap are left out. */
