@@ -122,7 +122,12 @@ char *unknown_limits_in_words(char out[SENTENCE_SIZE], unsigned int unknown)
     return text_append(out, SENTENCE_SIZE, "%s", *out ? "." : "");
 }
 
-struct finding_words finding_in_words(const struct finding *finding)
+static bool is_gauge_alone(const struct finding *finding)
+{
+    return finding->gauge_limit && finding->cause == CAUSE_NONE;
+}
+
+static const char *advice_for(const struct finding *finding)
 {
     static const char *const checks[CAUSE_COUNT] = {
         [CAUSE_NONE] = "Check imported or registered buffers that are never released.",
@@ -137,25 +142,31 @@ struct finding_words finding_in_words(const struct finding *finding)
         [CAUSE_KERNEL] = "Check which cache grows, with slabtop.",
         [CAUSE_FRAGMENTATION] = FRAGMENTATION_ADVICE,
     };
-    bool is_gauge_alone = finding->gauge_limit && finding->cause == CAUSE_NONE;
+
+    if (is_gauge_alone(finding))
+        return limits[finding->gauge_limit].check ?: checks[CAUSE_ANONYMOUS];
+    if (finding->unmapped)
+        return "Check for files left in /dev/shm or another tmpfs.";
+    if (finding->device_part == PART_OUTSIDE_POOL)
+        return "Check for CUDA graphs, FFT plans, communicators or an extension's own buffers.";
+    if (finding->cause == CAUSE_KERNEL && finding->pid)
+        return "Check for managed GPU memory, sockets or pipes that pile up.";
+    return checks[finding->cause];
+}
+
+struct finding_words finding_in_words(const struct finding *finding)
+{
     struct finding_words words = {"", ""};
     char unknown[SENTENCE_SIZE];
 
-    if (!is_gauge_alone)
+    if (!is_gauge_alone(finding))
         write_evidence(words.evidence, finding);
     if (finding->gauge_limit)
         append_gauge(words.evidence, finding);
     if (finding->unknown_limits)
         text_append(words.evidence, SENTENCE_SIZE, " %s",
                     unknown_limits_in_words(unknown, finding->unknown_limits));
-    text_copy(words.advice, SENTENCE_SIZE,
-              is_gauge_alone      ? limits[finding->gauge_limit].check
-              : finding->unmapped ? "Check for files left in /dev/shm or another tmpfs."
-              : finding->device_part == PART_OUTSIDE_POOL
-                  ? "Check for CUDA graphs, FFT plans, communicators or an extension's own buffers."
-              : finding->cause == CAUSE_KERNEL && finding->pid
-                  ? "Check for managed GPU memory, sockets or pipes that pile up."
-                  : checks[finding->cause]);
+    text_copy(words.advice, SENTENCE_SIZE, advice_for(finding));
     return words;
 }
 
