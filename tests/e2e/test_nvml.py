@@ -205,3 +205,11 @@ def test_mig_without_rights_says_what_it_needs(nvml):
     nvml.set("no_mig_rights", f"gpu {A} {80 * GIB}", f"mig MIG-1 {10 * GIB}")
     text = " ".join(memcreep("doctor", env=nvml.environment()).stdout.split())
     assert "CAP_SYS_ADMIN" in text and "NVIDIA_MIG_MONITOR_DEVICES=all" in text
+
+
+def test_a_list_of_no_gpus_is_not_zero_bytes(nvml, pid):
+    nvml.set("version 580.178.04")
+    sample = json_lines(memcreep("watch", "--json", "--duration", "1s", pid,
+                                 env=nvml.environment()).stdout)[-1]
+    assert sample["memory"]["device_bytes"] is None and not sample["sources"]["nvml"]
+    assert "driver 580.178.04 lists no GPU" in memcreep("doctor", env=nvml.environment()).stdout

@@ -61,6 +61,7 @@ static struct {
 } node;
 
 static int held[32];
+static bool lists_gpus; /* Driver 580 lists none after NVML_INIT_FLAG_NO_ATTACH */
 
 static void add_use(char words[][64])
 {
@@ -134,8 +135,7 @@ static void hold(const struct device *gpu)
 static int start(bool attaches)
 {
     load();
-    for (size_t i = 0; attaches && i < node.device_count; i++)
-        hold(&node.devices[i]);
+    lists_gpus = attaches;
     return node.no_driver ? NO_DRIVER : node.denied ? UNKNOWN : SUCCESS;
 }
 
@@ -170,7 +170,7 @@ int nvmlDeviceGetCount_v2(unsigned int *count)
 {
     load();
     *count = 0;
-    for (size_t i = 0; i < node.device_count; i++)
+    for (size_t i = 0; lists_gpus && i < node.device_count; i++)
         *count += !is(&node.devices[i], "mig");
     return SUCCESS;
 }

@@ -180,6 +180,25 @@ TEST(host_memory_that_is_mapped_for_a_gpu_is_pinned)
     assert_true(job_of(trainer)->memory.usage.uvm_mapped_bytes == 0);
 }
 
+TEST(memory_on_a_gpu_that_nvml_does_not_list_is_unknown)
+{
+    struct scripted_process *hidden = START(.anon.now = 1000);
+
+    node.has_uvm = true;
+    play_ticks(2);
+    assert_true(job_of(hidden)->memory.usage.device_bytes == 0);
+
+    send_uvm_event(hidden, (struct uvm_event){.operation = UVM_INITIALIZE});
+    send_uvm_event(hidden, (struct uvm_event){.operation = UVM_MAP, .base = GIB, .length = GIB});
+    play_ticks(1);
+    assert_true(isnan(job_of(hidden)->memory.usage.device_bytes));
+
+    hidden->gpu[0].now = 1024;
+    play_ticks(1);
+    assert_near(job_of(hidden)->memory.usage.device_bytes, GIB, 0);
+    assert_false(job_of(hidden)->memory.usage.device_partial);
+}
+
 TEST(growth_without_mapping_calls_is_not_put_down_to_mmap)
 {
     struct scripted_process *trainer = START(.anon = {1000, 1000});
@@ -192,6 +211,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         NODE_TEST(the_process_that_grows_fastest_is_named),
+        NODE_TEST(memory_on_a_gpu_that_nvml_does_not_list_is_unknown),
         NODE_TEST(growth_without_mapping_calls_is_not_put_down_to_mmap),
         NODE_TEST(forked_workers_are_counted_once_and_their_copies_are_growth),
         NODE_TEST(copies_are_found_without_probes_too),

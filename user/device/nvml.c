@@ -13,11 +13,10 @@
 #include "device/report.h"
 #include "device/uvm_driver.h"
 
-#define LIBRARY        "libnvidia-ml.so.1"
-#define INIT_NO_ATTACH 2 /* A GPU is then opened only when its handle is asked for */
-#define MAX_PID        (1 << 22)
-#define LIST_CAPACITY  4096
-#define WIDEST_ENTRY   64 /* Twice the widest known, in case a driver widens it again */
+#define LIBRARY       "libnvidia-ml.so.1"
+#define MAX_PID       (1 << 22)
+#define LIST_CAPACITY 4096
+#define WIDEST_ENTRY  64 /* Twice the widest known, in case a driver widens it again */
 
 enum {
     NVML_SUCCESS = 0,
@@ -38,7 +37,6 @@ typedef int list_function(handle_t device, unsigned int *count, void *entries);
 struct nvml {
     void *library;
     int (*init)(void);
-    int (*init_with_flags)(unsigned int flags);
     int (*shutdown)(void);
     int (*count)(unsigned int *count);
     int (*handle)(unsigned int index, handle_t *device);
@@ -75,10 +73,14 @@ static void fail(struct device_report *report, const char *call, int code)
                                       : "");
 }
 
+/*
+ * By NVIDIA's account, a GPU is opened only when its handle is asked for. NVML_INIT_FLAG_NO_ATTACH
+ * is no way to make sure of that: with it, the library lists no GPUs at all.
+ */
 static int start_library(struct nvml *nvml)
 {
     memset(nvml->held, 0, sizeof(nvml->held));
-    return nvml->init_with_flags ? nvml->init_with_flags(INIT_NO_ATTACH) : nvml->init();
+    return nvml->init();
 }
 
 static bool open_library(struct nvml *nvml)
@@ -93,7 +95,6 @@ static bool open_library(struct nvml *nvml)
     }
     nvml->library = library;
     nvml->init = dlsym(library, "nvmlInit_v2");
-    nvml->init_with_flags = dlsym(library, "nvmlInitWithFlags");
     nvml->shutdown = dlsym(library, "nvmlShutdown");
     nvml->count = dlsym(library, "nvmlDeviceGetCount_v2");
     nvml->handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
@@ -307,6 +308,11 @@ static void read_all(struct nvml *nvml, bool busy_only)
         fail(report, "nvmlDeviceGetCount", code);
         return;
     }
+    if (!count) {
+        report->status = REPORT_NO_GPU;
+        text_format(report->detail, sizeof(report->detail), "%s lists no GPU", nvml->driver);
+        return;
+    }
     for (unsigned int index = 0; index < MIN(count, REPORT_MAX_DEVICES); index++)
         if (busy_only && nvml->idle[index])
             report->left_out_count++;
@@ -332,7 +338,7 @@ int nvml_serve(int in, int out)
 
     while (!err && read(in, &request, 1) == 1) {
         if (ready)
-            read_all(nvml, request == ASK_BUSY_GPUS && nvml->init_with_flags);
+            read_all(nvml, request == ASK_BUSY_GPUS);
         err = file_write_all(out, &nvml->report, report_size(&nvml->report));
     }
     if (ready)

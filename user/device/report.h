@@ -11,7 +11,7 @@
 /* A request is one of these bytes. After the second, the helper lets go of the idle GPUs. */
 enum report_request { ASK_ALL_GPUS = '?', ASK_BUSY_GPUS = 'b' };
 
-enum report_status { REPORT_OK, REPORT_NO_DRIVER, REPORT_NO_LIBRARY, REPORT_FAILED };
+enum report_status { REPORT_OK, REPORT_NO_DRIVER, REPORT_NO_LIBRARY, REPORT_NO_GPU, REPORT_FAILED };
 
 struct report_device {
     char uuid[DEVICE_SIZE];

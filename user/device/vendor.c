@@ -186,7 +186,7 @@ static bool is_sound(struct device_report *report)
 
 static void accept_failure(struct vendor *vendor, double now, const struct device_report *report)
 {
-    bool is_missing = report->status == REPORT_NO_DRIVER || report->status == REPORT_NO_LIBRARY;
+    bool is_missing = report->status != REPORT_FAILED;
 
     vendor->has_lost_access = vendor->has_worked && report->is_denied;
     give_up(vendor, now, is_missing && !vendor->demand.has_uvm ? VENDOR_ABSENT : VENDOR_DOWN,

@@ -288,6 +288,18 @@ static void add_ledger(const struct devices *devices, const struct ledger_totals
     }
 }
 
+/* It has memory on a GPU, yet NVML does not list it, as in a container that has other GPUs. */
+static void add_unlisted(struct gpu_usage *usage)
+{
+    bool is_any_listed = false;
+
+    for (size_t i = 0; i < usage->count; i++)
+        is_any_listed |= usage->gpus[i].listed;
+    usage->totals.device_partial |= !usage->report_incomplete;
+    if (!is_any_listed)
+        usage->totals.device_bytes = NAN;
+}
+
 /* NVML may know the GPU and not the process, as from inside some containers. */
 static void find_limit(const struct devices *devices, struct gpu_use *use)
 {
@@ -349,9 +361,12 @@ void devices_add_usage(struct devices *devices, const struct process_reading *pr
     const struct device_readings *readings = devices->readings;
     bool uncounted = isnan(process->counters.of[COUNTER_UVM_IOCTLS]);
     bool is_listed = add_report(devices, process, usage);
+    const struct ledger_totals *ledger = account ? ledger_totals(account->ledger) : NULL;
 
-    if (account)
-        add_ledger(devices, ledger_totals(account->ledger), usage);
+    if (ledger)
+        add_ledger(devices, ledger, usage);
+    if (!is_listed && ledger && ledger->mapped_bytes > 0)
+        add_unlisted(usage);
     if (pool && pool->state == POOL_READ)
         add_pool(devices, pool, is_listed, usage);
     else if (pool && is_missed(pool->state, is_listed || account))
