@@ -251,6 +251,8 @@ PRINTED = {
                               ["value"], PER_STEP),
     "the step on an earlier line": ("step {step} loss 1.2\nsaved 45.1 MB\nrss={gib:.4f}GB", [],
                                     ["rss"], PER_STEP),
+    "a size under the step's label": (
+        lambda s: "step {step} rss {mib} MB" + "\nstep 7 MB" * (s.i == 9), [], ["rss"], PER_STEP),
     "many lines an epoch": (lambda s: f"Epoch {s.i // 30}: rss={s.mib}MB", [], ["rss"], 10 * MIB),
     "ranks": ("[rank0] step {step} mem {mib}MB\n[rank1] step {step} mem 500MB", [],
               ["rank 0", "rank 1"], PER_STEP),
@@ -436,6 +438,16 @@ def test_prometheus_in_any_order_of_keys():
         "pod": "é\"x", "__name__": "node_MemAvailable_megabytes"}}]}}
     check("HTTP/1.1 200 OK\n\n" + json.dumps(answer | {"resultType": "matrix"}), [],
           ['fall of node_MemAvailable_megabytes{pod="é"x"}'])
+
+
+def test_prometheus_answers_may_follow_one_another_and_a_wrong_pair_has_its_line():
+    def answer(pod, gain):
+        values = [[60 * i, str((1000 + gain * i) * MIB)] for i in range(60)]
+        return json.dumps({"data": {"result": [{"metric": {"pod": pod}, "values": values}]}})
+
+    content = answer("a", 10) + answer("b", 0).replace('"values": [', '"values": [\n[1],\n')
+    check(content, [], ['{pod="a"}', '{pod="b"}'])
+    assert "line 2: expected a time and a number" in run(content).stderr
 
 
 # From procps 4.0.2 and sysstat 12.6.1: the series' name, and the last of its four figures.

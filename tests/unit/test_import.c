@@ -9,7 +9,6 @@
 #include "import/figures.h"
 #include "import/heading.h"
 #include "import/import.h"
-#include "import/number.h"
 #include "unit.h"
 
 TEST(numbers_are_read_with_either_mark)

@@ -11,9 +11,8 @@
 #include "cli/command.h"
 #include "growth/detector.h"
 #include "growth/replay.h"
-#include "import/heading.h"
+#include "import/cells.h"
 #include "import/import.h"
-#include "import/number.h"
 #include "output/analysis.h"
 #include "output/html.h"
 

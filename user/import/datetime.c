@@ -4,11 +4,9 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#include "import/heading.h"
-#include "import/number.h"
+#include "import/cells.h"
 
 #define DAY_SECONDS 86400.0
 #define NEAR_DAYS   7 /* A log's second date is this near its first, which settles their order */
@@ -211,9 +209,9 @@ char *datetime_find(char *line, struct datetime *datetime, char **end)
 }
 
 /* Days since 1970, or NAN. A date without a year is taken to be in a common one. */
-static double day_number(const struct datetime *date, enum date_order order)
+static double day_number(const struct datetime *date, bool day_first)
 {
-    bool swapped = date->either_order && order == DATE_ORDER_DAY_FIRST;
+    bool swapped = date->either_order && day_first;
     int month = (swapped ? date->day : date->month) - 1, day = swapped ? date->month : date->day;
     struct tm tm = {.tm_year = (date->year ?: 2001) - 1900, .tm_mon = month, .tm_mday = day};
     double days = (double)timegm(&tm) / DAY_SECONDS;
@@ -221,54 +219,42 @@ static double day_number(const struct datetime *date, enum date_order order)
     return tm.tm_mon == month || (!date->year && month == 1) ? days : NAN;
 }
 
-static double days_since_first(const struct calendar *calendar, const struct datetime *date,
-                               enum date_order order)
+/* Sets the days since the first date. False if it matters whether the day is first. */
+static bool count_days(struct calendar *calendar, const struct datetime *date, double *days)
 {
-    return day_number(date, order) - day_number(&calendar->first, order);
-}
-
-static int settle_order(struct calendar *calendar, const struct datetime *date, double *days)
-{
-    double by_day = days_since_first(calendar, date, DATE_ORDER_DAY_FIRST);
-    double by_month = days_since_first(calendar, date, DATE_ORDER_MONTH_FIRST);
+    double by_day = day_number(date, true) - day_number(&calendar->first, true);
+    double by_month = day_number(date, false) - day_number(&calendar->first, false);
     bool day_first = isnan(by_month) || fabs(by_day) <= NEAR_DAYS;
     bool month_first = isnan(by_day) || fabs(by_month) <= NEAR_DAYS;
 
-    *days = day_first && !isnan(by_day) ? by_day : by_month;
-    if (by_day == by_month || isnan(*days))
-        return 0;
-    if (day_first == month_first)
-        return -EDOM;
-    calendar->order = day_first ? DATE_ORDER_DAY_FIRST : DATE_ORDER_MONTH_FIRST;
-    return 0;
+    if (!calendar->order && date->either_order && by_day != by_month &&
+        !(isnan(by_day) && isnan(by_month))) {
+        if (day_first == month_first)
+            return false;
+        calendar->order = day_first ? DATE_ORDER_DAY_FIRST : DATE_ORDER_MONTH_FIRST;
+    }
+    *days = calendar->order == DATE_ORDER_DAY_FIRST ? by_day : by_month;
+    return true;
 }
 
 int calendar_seconds(struct calendar *calendar, const struct datetime *datetime, double *seconds)
 {
     const struct datetime *last = &calendar->last;
-    double days = 0, cycle = (datetime->has_date ? 365 : 1) * DAY_SECONDS;
+    bool is_first = !last->has_date && !last->has_time;
+    double days = calendar->last_days, cycle = (datetime->has_date ? 365 : 1) * DAY_SECONDS;
 
-    if (!calendar->first.has_date && !calendar->first.has_time) {
-        if (datetime->has_date && isnan(day_number(datetime, DATE_ORDER_DAY_FIRST)) &&
-            isnan(day_number(datetime, DATE_ORDER_MONTH_FIRST)))
-            return -ERANGE;
-        calendar->first = calendar->last = *datetime;
-    }
-    if (datetime->day == last->day && datetime->month == last->month &&
-        datetime->year == last->year) {
-        days = calendar->last_days;
-    } else if (datetime->either_order && calendar->order == DATE_ORDER_UNKNOWN) {
-        if (settle_order(calendar, datetime, &days))
-            return -EDOM;
-    } else if (datetime->has_date) {
-        days = days_since_first(calendar, datetime, calendar->order);
-    }
+    if (is_first)
+        calendar->first = *datetime;
+    if ((datetime->day != last->day || datetime->month != last->month ||
+         datetime->year != last->year) &&
+        !count_days(calendar, datetime, &days))
+        return -EDOM;
     if (isnan(days) || datetime->has_date != calendar->first.has_date)
         return -ERANGE;
 
     double change = (days - calendar->last_days) * DAY_SECONDS + datetime->seconds - last->seconds;
 
-    if (!datetime->year && fabs(change) > cycle / 2)
+    if (!is_first && !datetime->year && fabs(change) > cycle / 2)
         calendar->wrapped_seconds -= copysign(cycle, change);
     calendar->last = *datetime;
     calendar->last_days = days;

@@ -1,8 +1,6 @@
 /* Dates and times of day, in the ways that `date`, loggers and spreadsheets write them. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "import/options.h"
 
 struct datetime {

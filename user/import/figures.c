@@ -1,9 +1,8 @@
 #include "import/figures.h"
 
 #include <ctype.h>
-#include <string.h>
 
-#include "import/number.h"
+#include "import/cells.h"
 
 #define STEP_WORDS                                                                                 \
     "step steps iteration iter itr it i batch epoch episode round update idx loop "                \
@@ -139,23 +138,6 @@ static const char *read_figure(struct figure *figure, char spare[LABEL_SIZE], bo
     return next;
 }
 
-/* A time of day without a date may be the time to go, or a step's, unless it opens the line. */
-static void take_time(char *line, struct figures *figures)
-{
-    char *end, *start = datetime_find(line, &figures->time, &end);
-    size_t before = start ? (size_t)(start - line) : 0;
-
-    *figures->time_text = '\0';
-    if (!start || *end == '<' || end - start < (int)strlen("0:00:00"))
-        return;
-    if (figures->time.has_date ||
-        (before < 12 && !strcasestr(line, "eta ") && !memchr(line, ',', before)) || !before ||
-        memmem(line, before, "lapsed", 6)) {
-        text_copy_part(figures->time_text, LABEL_SIZE, start, end);
-        memset(start, ',', (size_t)(end - start));
-    }
-}
-
 /* Passes a word, with its digits as in "gpu0" but not "step25"; or reads one like "pod=web". */
 static const char *read_word(const char *at, struct figure *figure)
 {
@@ -192,12 +174,11 @@ static bool is_duration(const char *at)
     return *at == ':' && digits_at(at + 1) == 2 && at[3] != '.';
 }
 
-void figures_find(char *line, struct figures *figures)
+void figures_find(const char *line, struct figures *figures)
 {
     char spare[LABEL_SIZE] = "";
     const char *words = line;
 
-    take_time(line, figures);
     figures->count = 0;
     for (const char *at = line; *at && figures->count < MAX_FIGURES;) {
         struct figure *figure = &figures->items[figures->count];

@@ -3,7 +3,6 @@
 
 #include <stddef.h>
 
-#include "import/datetime.h"
 #include "import/heading.h"
 
 #define LABEL_SIZE  64
@@ -23,12 +22,10 @@ struct figure {
 struct figures {
     struct figure items[MAX_FIGURES];
     size_t count;
-    char time_text[LABEL_SIZE]; /* The line's own time; empty if it has none */
-    struct datetime time;
 };
 
-/* Blanks out the line's time. The figures point into the line. */
-void figures_find(char *line, struct figures *figures);
+/* The figures point into the line. */
+void figures_find(const char *line, struct figures *figures);
 
 /* The end of a figure and its unit: "12", "1.5e-3", "45%", "1.2 GB", "70ms/step". */
 const char *figure_end(const char *at, bool *is_size);

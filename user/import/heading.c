@@ -1,10 +1,8 @@
 #include "import/heading.h"
 
 #include <ctype.h>
-#include <string.h>
 
-#include "base/text.h"
-#include "import/number.h"
+#include "import/cells.h"
 
 #define MAX_WORDS 16
 #define MEMORY_WORDS                                                                               \
@@ -15,16 +13,6 @@ struct words {
     char list[MAX_WORDS][24];
     size_t count;
 };
-
-const char *word_in(const char *word, const char *list)
-{
-    size_t length = strlen(word);
-
-    for (const char *at = list; length && (at = strstr(at, word)); at++)
-        if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-            return at;
-    return NULL;
-}
 
 /* In lower case, split at all but letters and in camelCase: rssMB is two words, and MiB is one. */
 static void split(const char *name, struct words *words)
@@ -46,21 +34,17 @@ static void split(const char *name, struct words *words)
     }
 }
 
-static bool any_in(const struct words *words, const char *list)
+static size_t count_in(const struct words *words, const char *list)
 {
+    size_t count = 0;
+
     for (size_t i = 0; i < words->count; i++)
-        if (word_in(words->list[i], list))
-            return true;
-    return false;
+        count += word_in(words->list[i], list) != NULL;
+    return count;
 }
 
-static bool all_in(const struct words *words, const char *list)
-{
-    for (size_t i = 0; i < words->count; i++)
-        if (!word_in(words->list[i], list))
-            return false;
-    return words->count > 0;
-}
+#define any_in(words, list) (count_in(words, list) > 0)
+#define all_in(words, list) (count_in(words, list) == MAX((words)->count, 1))
 
 static enum role role_of(const struct words *words, const struct heading *heading, bool has_digits)
 {

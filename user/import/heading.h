@@ -1,8 +1,6 @@
 /* What the name of a column or of a metric says about its values. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "model/verdict.h"
 
 enum role {
@@ -35,6 +33,3 @@ static inline bool heading_counts_down(const struct heading *heading)
 }
 
 struct heading heading_parse(const char *name);
-
-/* Where the word is in the list, which has single spaces between its own; or NULL. */
-const char *word_in(const char *word, const char *list);

@@ -1,10 +1,12 @@
 #include "import/layout.h"
 
 #include <ctype.h>
-#include <math.h>
-#include <string.h>
 
-#include "import/number.h"
+/* It has only blanks, delimiters and a ruler's dashes. */
+static bool is_blank(const char *line)
+{
+    return !text_is_digit(*line) && !line[strspn(line, " \t,;|\"-=+:\x1a")];
+}
 
 char *layout_clean(const struct layout *layout, char *line)
 {
@@ -27,14 +29,16 @@ char *layout_clean(const struct layout *layout, char *line)
     while (out > line && out[-1] == ' ')
         out--;
     *out = '\0';
-    return line;
+    return is_blank(line) ? NULL : line;
 }
 
 void layout_rewind(struct layout *layout)
 {
-    layout->head = layout->reader->source->at;
+    layout->head = layout->reader->source.at;
     layout->head_line = layout->row_count = layout->block = 0;
-    *layout->stamp_text = '\0';
+    *layout->stamp.text = *layout->printed.step = '\0';
+    FOR_EACH_COLUMN(column, layout)
+        *column->text = '\0';
 }
 
 char *layout_head_line(struct layout *layout)
@@ -48,7 +52,7 @@ char *layout_head_line(struct layout *layout)
 
         char *line = layout_clean(layout, layout->line);
 
-        if ((*end || layout->reader->source->ended) && !line_is_blank(line))
+        if (line && (*end || layout->reader->source.ended))
             return line;
     }
     return NULL;
@@ -75,24 +79,22 @@ void layout_init(struct layout *layout, struct reader *reader)
     layout->epoch_stamps = alone > 2 + 4 * together;
 }
 
-void *layout_begin(struct layout *layout, enum shape shape, size_t state_size)
+void layout_begin(struct layout *layout, enum shape shape, const char *format,
+                  enum line_kind (*split)(struct layout *layout, char *line))
 {
-    free(layout->state);
     memset(layout, 0, offsetof(struct layout, reader));
+    *layout->header = *layout->above_header = '\0';
     layout->shape = shape;
-    layout->stamp = (struct column){layout->stamp_text, &layout->stamp_time,
-                                    .name = "the date or time before each row"};
-    layout->state = calloc(1, state_size);
-    if (!layout->state)
-        log_error("out of memory");
-    return layout->state;
+    layout->format = format;
+    layout->split = split;
+    layout->stamp = (struct column){layout->stamp.text, .name = "the date or time before each row"};
 }
 
 struct column *layout_add_column(struct layout *layout, const char *name, struct heading heading)
 {
     struct column *column = &layout->columns[layout->column_count++];
 
-    column->cell = "";
+    column->cell = column->text;
     column->heading = heading;
     text_copy(column->name, sizeof(column->name), name);
     return column;
@@ -100,21 +102,43 @@ struct column *layout_add_column(struct layout *layout, const char *name, struct
 
 struct column *layout_column(struct layout *layout, const char *name)
 {
+    return FIND_COLUMN(column, layout, *column->name == *name && strcmp(column->name, name) == 0);
+}
+
+struct column_list layout_list_columns(const struct layout *layout)
+{
+    struct column_list list = {""};
+    size_t number = layout->skipped_words;
+
     FOR_EACH_COLUMN(column, layout)
-        if (*column->name == *name && strcmp(column->name, name) == 0)
-            return column;
-    return NULL;
+        if (layout->shape == SHAPE_PRINTED && column->seen.content)
+            LIST_ADD(list.text, ", ", "'%.40s'", column->name);
+        else if (layout->shape == SHAPE_TABLE || (layout->shape == SHAPE_TOOL && column->named))
+            LIST_ADD(list.text, ", ", "%zu '%.40s'", ++number,
+                     column->named ? column->name : column->seen.first);
+    return list;
+}
+
+bool layout_is_header(const struct layout *layout, const char *line)
+{
+    for (const char *words = layout->header; *words; words++) {
+        while (*line == ' ')
+            line++;
+        if (*words != ' ' && *line++ != *words)
+            return false;
+    }
+    return *layout->header;
 }
 
 void layout_set_stamp(struct layout *layout, const char *start, const char *end,
                       const struct datetime *time)
 {
-    char text[sizeof(layout->stamp_text)];
+    char text[sizeof(layout->stamp.text)];
 
     layout->block_ended |=
-        strcmp(text_copy_part(text, sizeof(text), start, end), layout->stamp_text) != 0;
-    memcpy(layout->stamp_text, text, sizeof(text));
-    layout->stamp_time =
+        strcmp(text_copy_part(text, sizeof(text), start, end), layout->stamp.text) != 0;
+    memcpy(layout->stamp.text, text, sizeof(text));
+    layout->stamp.time =
         time ? *time : (struct datetime){true, true, false, 1970, 1, 1, strtod(text, NULL)};
 }
 
@@ -140,7 +164,7 @@ static bool is_time_alone(char *line, struct datetime *time, char **start, char 
 
     /* "10:00:00,1234" is a row, and so is a time with any other cell after it. */
     if ((comma && text_is_digit(comma[1]) && !strpbrk(comma, "+-")) ||
-        (strchr(",;\t", **end) && !line_is_blank(*end)))
+        (strchr(",;\t", **end) && !is_blank(*end)))
         return false;
     /* Of `date` in another language, such as "Mi 30. Dez 00:58:40 CET 2026", with its year and
      * zone, the time will do. */
@@ -253,7 +277,7 @@ static void study_rows(struct layout *layout, size_t most_rows, char decimal_mar
             continue;
         FOR_EACH_COLUMN(column, layout)
             study_cell(layout, &column->seen, column->cell);
-        study_cell(layout, &layout->stamp.seen, layout->stamp_text);
+        study_cell(layout, &layout->stamp.seen, layout->stamp.text);
     }
 }
 

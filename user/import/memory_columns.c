@@ -1,7 +1,5 @@
 /* Chooses the columns that are memory, and their units. */
-#include <string.h>
-
-#include "import/column_roles.h"
+#include "import/layout.h"
 
 #define SURELY_BYTES 1e7 /* With no unit, a column that reaches this is taken to be in bytes */
 
@@ -41,9 +39,8 @@ static enum merit merit_of(const struct layout *layout, const struct column *col
     if (role == ROLE_MEMORY || role == ROLE_SIDE_MEMORY)
         return role == ROLE_MEMORY ? MERIT_MEMORY : MERIT_SIDE;
     /* Of docker's pairs of sizes, only the first is memory. */
-    for (const struct column *left = layout->columns; seen->has_limits && left < column; left++)
-        if (left->seen.has_limits)
-            return MERIT_NONE;
+    if (seen->has_limits && column != FIND_COLUMN(first, layout, first->seen.has_limits))
+        return MERIT_NONE;
     if (seen->has_sizes && role != ROLE_OTHER && role != ROLE_PERCENT &&
         !(seen->has_limits && column->named))
         return MERIT_MEMORY;
@@ -51,6 +48,17 @@ static enum merit merit_of(const struct layout *layout, const struct column *col
     if (column == layout->columns && layout->has_header && !column->named)
         return MERIT_NONE;
     return role == ROLE_UNKNOWN ? MERIT_UNKNOWN : MERIT_NONE;
+}
+
+/* By its name; or it is a peak, or has no name but must be bytes. */
+static bool is_use(const struct layout *layout, const struct column *column)
+{
+    enum merit merit = merit_of(layout, column, true);
+
+    return !column->heading.names_cache &&
+           (merit >= MERIT_MEMORY ||
+            (merit == MERIT_SIDE && column->seen.rises && !column->seen.falls) ||
+            (merit == MERIT_UNKNOWN && column->seen.highest >= SURELY_BYTES));
 }
 
 /* With no header, the memory is what varies, and a size that stays above it is its limit. */
@@ -79,23 +87,16 @@ static void drop_constants(struct layout *layout)
     layout->measure_count = seen->falls > 10 + 3 * seen->rises ? 0 : kept;
 }
 
-int choose_measures(struct layout *layout)
+bool choose_measures(struct layout *layout)
 {
     /* Grafana names its columns for pods and queries, so a word in one of them says little. */
     bool grafana = layout->shape == SHAPE_TABLE && layout->time == layout->columns &&
                    strcasecmp(layout->time->name, "Time") == 0;
-    bool has_use = false, has_percent = false;
+    bool has_use = FIND_COLUMN(column, layout, is_use(layout, column));
+    bool has_percent = FIND_COLUMN(column, layout, column->heading.role == ROLE_PERCENT);
     enum merit best = MERIT_UNKNOWN;
     char left_out[200] = "";
 
-    FOR_EACH_COLUMN(column, layout) {
-        enum merit merit = merit_of(layout, column, true);
-        bool is_peak = merit == MERIT_SIDE && column->seen.rises && !column->seen.falls;
-        bool is_bytes = merit == MERIT_UNKNOWN && column->seen.highest >= SURELY_BYTES;
-
-        has_use |= !column->heading.names_cache && (merit >= MERIT_MEMORY || is_peak || is_bytes);
-        has_percent |= column->heading.role == ROLE_PERCENT;
-    }
     FOR_EACH_COLUMN(column, layout)
         best = MAX(best, merit_of(layout, column, has_use));
     FOR_EACH_COLUMN(column, layout) {
@@ -108,8 +109,7 @@ int choose_measures(struct layout *layout)
         if (merit == best || like_the_rest)
             layout->measures[layout->measure_count++] = column;
         else if (merit && best != MERIT_NVIDIA_SMI)
-            text_append(left_out, sizeof(left_out), "%s'%.40s'", *left_out ? ", " : "",
-                        column->name);
+            LIST_ADD(left_out, ", ", "'%.40s'", column->name);
     }
     if (layout->measure_count > 1 && !layout->has_header)
         drop_constants(layout);
@@ -118,7 +118,8 @@ int choose_measures(struct layout *layout)
             layout->reader,
             "%s which column is the memory%s; pick one with --column, or use --pattern: %s",
             layout->has_header ? "nothing says" : "no header says",
-            has_percent ? ", and a percentage is not a size" : "", list_columns(layout).text);
+            has_percent ? ", and a percentage is not a size" : "",
+            layout_list_columns(layout).text);
     if (*left_out)
         reader_note(layout->reader, "left out %s (--column picks a column)", left_out);
     if (best == MERIT_FREE && !layout->measures[0]->heading.signal)
@@ -127,12 +128,12 @@ int choose_measures(struct layout *layout)
     else if (!*left_out && best == MERIT_UNKNOWN && layout->measure_count > 1)
         reader_note(layout->reader,
                     "no name says which column is memory; took each (--column picks one)");
-    return 0;
+    return true;
 }
 
-int choose_units(struct layout *layout)
+bool choose_units(struct layout *layout)
 {
-    const struct reader *reader = layout->reader;
+    struct reader *reader = layout->reader;
     const struct column *unitless = NULL;
 
     for (size_t i = 0; i < layout->measure_count; i++) {
@@ -166,5 +167,5 @@ int choose_units(struct layout *layout)
     if (unitless)
         reader_note(reader, "nothing gives the unit; took bytes, by the size of the numbers "
                             "(--unit sets it)");
-    return 0;
+    return true;
 }

@@ -1,72 +1,53 @@
-#include "import/number.h"
-
+/* Numbers and units as they stand in cells and headers. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
-/* The length of a space, which spreadsheets also write as a no-break one; or 0. */
-static size_t space_length(const char *text)
+#include "import/cells.h"
+
+/* Passes a space, which spreadsheets also write as a no-break one. */
+static const char *after_space(const char *text)
 {
-    if (*text == ' ' || *text == '\xa0')
-        return 1;
-    if (text[0] == '\xc2' && text[1] == '\xa0')
-        return 2;
-    return text[0] == '\xe2' && text[1] == '\x80' && text[2] == '\xaf' ? 3 : 0;
+    if (*text != '\xc2' && *text != '\xe2')
+        return text + (*text == ' ' || *text == '\xa0');
+    return text + (text_starts_with(text, "\u00a0") ? 2 : text_starts_with(text, "\u202f") ? 3 : 0);
 }
 
-/* The length of a thousands separator, if one stands here before exactly three digits. */
-static size_t separator_length(const char *text, char decimal_mark)
+/* Where the next three digits are, if a thousands separator stands here; or NULL. */
+static const char *next_group(const char *text, char decimal_mark)
 {
     bool is_mark = (*text == '.' || *text == ',') && *text != decimal_mark;
-    size_t length = is_mark || *text == '\'' || *text == '_' ? 1 : space_length(text);
-    const char *group = text + length;
+    const char *group = is_mark || *text == '\'' || *text == '_' ? text + 1 : after_space(text);
 
-    return length && text_is_digit(group[0]) && text_is_digit(group[1]) &&
-                   text_is_digit(group[2]) && !text_is_digit(group[3])
-               ? length
-               : 0;
+    return digits_at(group) == 3 ? group : NULL;
+}
+
+static const char *add_digits(const char *at, double *number)
+{
+    while (text_is_digit(*at))
+        *number = *number * 10 + (*at++ - '0');
+    return at;
 }
 
 const char *number_parse(const char *text, char decimal_mark, double *value)
 {
-    const char *at = text + (*text == '-' || *text == '+');
-    size_t digits = 0;
-    bool grouped = false;
-    double number = 0, divisor = 1;
+    const char *first = text + (*text == '-' || *text == '+'), *next;
+    double number = 0, power = 0;
+    const char *at = add_digits(first, &number);
 
-    for (;; at++, digits++) {
-        if (!text_is_digit(*at)) {
-            size_t length =
-                digits && (grouped || digits <= 3) ? separator_length(at, decimal_mark) : 0;
-
-            if (!length)
-                break;
-            at += length;
-            grouped = true;
-        }
-        number = number * 10 + (*at - '0');
-    }
-    if (*at == decimal_mark) {
-        for (at++; text_is_digit(*at); at++, digits++) {
-            if (divisor < 1e30) {
-                number = number * 10 + (*at - '0');
-                divisor *= 10;
-            }
-        }
-    }
-    if (!digits)
+    if (at == first && !(*at == decimal_mark && text_is_digit(at[1])))
         return NULL;
-    number /= divisor;
-    if ((*at == 'e' || *at == 'E') && text_is_digit(at[1 + (at[1] == '-' || at[1] == '+')])) {
-        char *end;
-
-        number *= pow(10, (double)strtol(at + 1, &end, 10));
-        at = end;
+    for (bool may_group = at - first <= 3; may_group && (next = next_group(at, decimal_mark));)
+        at = add_digits(next, &number);
+    if (*at == decimal_mark) {
+        power = -(double)digits_at(at + 1);
+        at = add_digits(at + 1, &number);
     }
+    if ((*at == 'e' || *at == 'E') && text_is_digit(at[1 + (at[1] == '-' || at[1] == '+')]))
+        power += (double)strtol(at + 1, (char **)&at, 10);
+    number = power == 0 ? number : power < 0 ? number / pow(10, -power) : number * pow(10, power);
     *value = *text == '-' ? -number : number;
-    while (space_length(at))
-        at += space_length(at);
+    while ((next = after_space(at)) > at)
+        at = next;
     return at;
 }
 
@@ -81,29 +62,12 @@ double number_alone(const char *text)
 char number_decimal_mark(const char *text)
 {
     double value;
-    const char *as_point = number_parse(text, '.', &value);
+    const char *as_point = number_parse(text, '.', &value), *mark = strpbrk(text, ".,");
     const char *as_comma = number_parse(text, ',', &value);
 
     if (as_point != as_comma)
         return !as_comma || (as_point && as_point > as_comma) ? '.' : ',';
-
-    const char *mark = as_point ? strpbrk(text, ".,") : NULL;
-
-    if (!mark || mark >= as_point)
-        return 0;
-    if (*text == '0')
-        return *mark;
-    return '?';
-}
-
-bool cell_is_missing(const char *text)
-{
-    static const char words[] = "|null|nan|n/a|[n/a]|#n/a|na|<na>|none|nil|-|--|–|—|undefined|\\n|"
-                                "[not supported]|[insufficient permissions]|[unknown error]|";
-    char word[40];
-
-    return !*text || (!text_is_digit(*text) &&
-                      strcasestr(words, text_format(word, sizeof(word), "|%s|", text)));
+    return (char)(!as_point || !mark || mark >= as_point ? 0 : *text == '0' ? *mark : '?');
 }
 
 double unit_bytes(const char *word)
@@ -133,21 +97,17 @@ struct amount amount_parse(const char *text, char decimal_mark)
 {
     struct amount amount = {.limit_bytes = NAN};
     const char *unit = amount.unit = number_parse(text, decimal_mark, &amount.number);
-    const char *slash = unit ? strchr(unit, '/') : NULL;
+    const char *rest = unit ? strchr(unit, '/') : NULL;
     char word[12];
     double limit;
 
-    if (!slash) {
-        amount.unit_bytes = unit && *unit ? unit_bytes(unit) : 0;
-        return amount;
-    }
-
-    const char *limit_unit = number_parse(slash + 1 + strspn(slash + 1, " "), decimal_mark, &limit);
-
-    if (limit_unit && unit_bytes(limit_unit) > 0) {
+    if (!rest) {
+        amount.unit_bytes = unit ? unit_bytes(unit) : 0;
+    } else if ((rest = number_parse(rest + 1 + strspn(rest + 1, " "), decimal_mark, &limit)) &&
+               unit_bytes(rest) > 0) {
         text_copy_part(word, sizeof(word), unit, strpbrk(unit, " /"));
-        amount.unit_bytes = unit_bytes(*word ? word : limit_unit);
-        amount.limit_bytes = limit * unit_bytes(limit_unit);
+        amount.unit_bytes = unit_bytes(*word ? word : rest);
+        amount.limit_bytes = limit * unit_bytes(rest);
     }
     return amount;
 }

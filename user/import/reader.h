@@ -1,13 +1,11 @@
 /*
  * The one table of (time, subject, bytes) that every format feeds, and what is said of a file.
- * An int is 0, or a negative errno that has been logged.
+ * After reader_fail() there is no more text and nothing more is said, so few callers need to check.
  */
 #pragma once
 
-#include <errno.h>
+#include <math.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "import/heading.h"
 #include "import/options.h"
 #include "import/source.h"
@@ -16,45 +14,39 @@
 struct reader {
     const char *name;
     const struct import_options *options;
-    struct log_source *source;
     struct recording *recording;
     size_t line; /* That the row at hand starts on */
-    size_t last_series;
-    size_t good_rows;
-    size_t wrong_rows;
+    size_t good_rows, wrong_rows;
     char taken[640]; /* The format, and what was taken for time, subject and memory */
+    struct log_source source;
 };
 
-#define reader_took(reader, ...) text_format((reader)->taken, sizeof((reader)->taken), __VA_ARGS__)
+/* Appends to a list in an array of characters, after `separator` unless the list is empty. */
+#define LIST_ADD(list, separator, format, ...)                                                     \
+    text_append(list, sizeof(list), "%s" format, *(list) ? (separator) : "", ##__VA_ARGS__)
 
-/* Logs an error about the file, and gives -EINVAL. */
-#define reader_fail(reader, format, ...)                                                           \
-    (log_error("%s: " format, (reader)->name, ##__VA_ARGS__), -EINVAL)
+#define reader_took(reader, ...) text_format((reader)->taken, sizeof((reader)->taken), __VA_ARGS__)
+#define reader_fail(reader, ...) source_fail(&(reader)->source, __VA_ARGS__)
+#define reader_failed(reader)    (*(reader)->source.error != '\0')
 
 /* Logs what was assumed or left out. */
-#define reader_note(reader, format, ...) log_warning("%s: " format, (reader)->name, ##__VA_ARGS__)
+void reader_note(const struct reader *reader, const char *format, ...) PRINTF_LIKE(2);
 
-/* Counts a row that is skipped, and logs the first few. Returns 0. */
-int reader_wrong_row(struct reader *reader, const char *format, ...) PRINTF_LIKE(2);
+/* Counts a row that is skipped, and logs the first few. Returns false. */
+bool reader_wrong_row(struct reader *reader, const char *format, ...) PRINTF_LIKE(2);
 
-/* The series of that name, which is added if it is new. */
-int reader_series(struct reader *reader, const char *name, enum signal signal,
-                  struct recorded_series **series);
+/* The series of that name, which is added if it is new. NULL if the reader has failed. */
+struct recorded_series *reader_series(struct reader *reader, const char *name, enum signal signal);
 
-/* Always a new series: a name that is taken gets a number. */
-int reader_new_series(struct reader *reader, const char *name, const struct heading *heading,
-                      struct recorded_series **series);
+/* The same, but always a new series: a name that is taken gets a number. */
+struct recorded_series *reader_new_series(struct reader *reader, const char *name,
+                                          const struct heading *heading);
 
-/* A sample that is out of range is a wrong row. */
-int reader_add(struct reader *reader, struct recorded_series *series, double seconds, double bytes);
-
-/*
- * Fails if a series jumps about as the rows of several subjects in turn would. Only one whose times
- * repeat is suspect, unless `any_series` is set.
+/* A sample that is out of range is a wrong row. Does nothing without a series, or with NAN bytes.
  */
-int check_for_turns(const struct reader *reader, bool any_series);
+void reader_add(struct reader *reader, struct recorded_series *series, struct sample sample);
 
-int read_rows(struct reader *reader);
-int read_mprof(struct reader *reader);
-int read_prometheus(struct reader *reader);
-int read_watch(struct reader *reader);
+void read_rows(struct reader *reader);
+void read_mprof(struct reader *reader);
+void read_prometheus(struct reader *reader);
+void read_watch(struct reader *reader);

@@ -1,17 +1,13 @@
 /* Reads a log's rows into series: one for each memory column and each process, GPU or the like. */
-#include <math.h>
-#include <string.h>
-#include <strings.h>
+#include <errno.h>
 
 #include "base/hash_table.h"
 #include "base/units.h"
-#include "import/column_roles.h"
-#include "import/number.h"
+#include "import/layout.h"
 
-#define ROW_IS_SKIPPED 1
-#define TURN_SECONDS   0.05 /* nvidia-smi's rows for one round of the GPUs follow within this */
-#define KEY_SIZE       256
-#define SMALL_PROCESS  (8 * MIB) /* Such as the loop's own grep, which is a new one each time */
+#define TURN_SECONDS  0.05 /* nvidia-smi's rows for one round of the GPUs follow within this */
+#define KEY_SIZE      256
+#define SMALL_PROCESS (8 * MIB) /* Such as the loop's own grep, which is a new one each time */
 
 struct subject {
     char key[KEY_SIZE];
@@ -37,35 +33,33 @@ struct rows {
     bool took_turns;
 };
 
-static int wrong_cell(struct rows *rows, const struct column *column, const char *wanted)
+static bool wrong_cell(struct rows *rows, const struct column *column, const char *wanted)
 {
-    reader_wrong_row(rows->reader, "'%.40s' in '%.40s' is not %s", column->cell, column->name,
-                     wanted);
-    return ROW_IS_SKIPPED;
+    return reader_wrong_row(rows->reader, "'%.40s' in '%.40s' is not %s", column->cell,
+                            column->name, wanted);
 }
 
-static int read_datetime(struct rows *rows, const struct column *column)
+static bool read_datetime(struct rows *rows, const struct column *column)
 {
     const char *text = column->cell;
-    struct datetime parsed;
+    struct datetime time = column->time;
     char joined[128];
 
     if (rows->layout.date)
         text = text_format(joined, sizeof(joined), "%s %s", rows->layout.date->cell, text);
-    if (!*text || (!column->time && !datetime_parse(text, &parsed)))
-        return wrong_cell(rows, column, "a time");
 
-    int err = calendar_seconds(&rows->calendar, column->time ?: &parsed, &rows->seconds);
+    bool is_time = *text && (time.has_time || datetime_parse(text, &time));
+    int err = is_time ? calendar_seconds(&rows->calendar, &time, &rows->seconds) : -EINVAL;
 
     if (err == -EDOM)
         return reader_fail(rows->reader,
                            "line %zu: '%.40s' may have its day or its month first; add "
                            "--date-order dmy or mdy",
                            rows->reader->line, text);
-    return err ? wrong_cell(rows, column, "a time") : 0;
+    return !err || wrong_cell(rows, column, "a time");
 }
 
-static int read_time(struct rows *rows, const struct column *column)
+static bool read_time(struct rows *rows, const struct column *column)
 {
     if (column->seen.content == CONTENT_DATETIME)
         return read_datetime(rows, column);
@@ -74,9 +68,8 @@ static int read_time(struct rows *rows, const struct column *column)
     double seconds = !unit ? 0 : *unit ? unit_seconds(unit) : rows->layout.unit_seconds;
 
     rows->seconds *= seconds;
-    if (seconds > 0)
-        return 0;
-    return wrong_cell(rows, column, rows->reader->recording->by_step ? "a step" : "a time");
+    return seconds > 0 ||
+           wrong_cell(rows, column, rows->reader->recording->by_step ? "a step" : "a time");
 }
 
 /* NAN for a cell without a value, and below zero for one that is no size. */
@@ -94,17 +87,15 @@ static double size_in(const struct layout *layout, const char *cell, double bare
     return unit > 0 || (amount.number == 0 && !*amount.unit) ? amount.number * unit : -1;
 }
 
-static int read_cells(struct rows *rows)
+static bool read_cells(struct rows *rows)
 {
     const struct layout *layout = &rows->layout;
-    size_t count = layout->shape == SHAPE_TABLE ? layout->cell_count : layout->column_count;
+    size_t count = layout->shape == SHAPE_TABLE ? layout->table.cell_count : layout->column_count;
     double unused;
 
-    if (count > layout->column_count || layout->measures[0] >= &layout->columns[count]) {
-        reader_wrong_row(rows->reader, "%zu cell%s instead of %zu", count, count > 1 ? "s" : "",
-                         layout->column_count);
-        return ROW_IS_SKIPPED;
-    }
+    if (count > layout->column_count || layout->measures[0] >= &layout->columns[count])
+        return reader_wrong_row(rows->reader, "%zu cell%s instead of %zu", count,
+                                count > 1 ? "s" : "", layout->column_count);
     for (size_t i = 0; i < layout->measure_count; i++) {
         const struct column *column = layout->measures[i];
         double unit = column->heading.unit_bytes;
@@ -115,12 +106,12 @@ static int read_cells(struct rows *rows)
         if (layout->limit && isnan(rows->limits[i]))
             rows->limits[i] = size_in(layout, layout->limit->cell, unit > 0 ? unit : MIB, &unused);
     }
-    return layout->time ? read_time(rows, layout->time) : 0;
+    return !layout->time || read_time(rows, layout->time);
 }
 
 /* "GPU 0", "pid 12", "web-1 rss", or the column's name alone. */
-static int add_series(struct rows *rows, const struct column *measure, size_t turn,
-                      struct recorded_series **series)
+static struct recorded_series *add_series(struct rows *rows, const struct column *measure,
+                                          size_t turn)
 {
     const struct layout *layout = &rows->layout;
     struct heading heading = measure->heading;
@@ -135,8 +126,8 @@ static int add_series(struct rows *rows, const struct column *measure, size_t tu
         if (!*key->cell)
             continue;
         if (key->seen.content == CONTENT_NUMBER)
-            text_append(name, sizeof(name), "%s%s", *name ? " " : "", is_gpu ? "GPU" : title);
-        text_append(name, sizeof(name), "%s%s", *name ? " " : "", key->cell);
+            LIST_ADD(name, " ", "%s", is_gpu ? "GPU" : title);
+        LIST_ADD(name, " ", "%s", key->cell);
         if (layout->shape == SHAPE_PRINTED && !heading.names_use)
             heading.signal = MAX(heading.signal, key->heading.signal);
     }
@@ -144,45 +135,42 @@ static int add_series(struct rows *rows, const struct column *measure, size_t tu
         layout->shape != SHAPE_PRINTED)
         text_format(name, sizeof(name), "GPU %zu", turn);
     if (!*name || layout->measure_count > 1)
-        text_append(name, sizeof(name), "%s%s", *name ? " " : "", measure->name);
+        LIST_ADD(name, " ", "%s", measure->name);
 
-    int err = reader_new_series(rows->reader, name, &heading, series);
+    struct recorded_series *series = reader_new_series(rows->reader, name, &heading);
 
-    if (!err && layout->command)
-        text_copy((*series)->command, SERIES_COMMAND_SIZE, text_base_name(layout->command->cell));
-    return err;
+    if (series && layout->command)
+        text_copy(series->command, SERIES_COMMAND_SIZE, text_base_name(layout->command->cell));
+    return series;
 }
 
-/* The subject of the row at hand, which is added if it is new. */
-static int find_subject(struct rows *rows, size_t turn, struct subject **subject)
+/* The subject of the row at hand, which is added if it is new. NULL if the row is to be left. */
+static struct subject *find_subject(struct rows *rows, size_t turn)
 {
     const struct layout *layout = &rows->layout;
     char key[KEY_SIZE], *end = mempcpy(key, &turn, sizeof(turn));
-    int err = 0;
+    struct subject *subject;
 
     for (size_t i = 0; i < layout->key_count; i++) {
         const char *cell = layout->keys[i]->cell;
 
         end = mempcpy(end, cell, MIN(strlen(cell) + 1, (size_t)(key + KEY_SIZE - end)));
     }
-
-    unsigned length = (unsigned)(end - key);
-
-    HASH_FIND(hh, rows->subjects, key, length, *subject);
-    if (*subject)
-        return 0;
+    HASH_FIND(hh, rows->subjects, key, (unsigned)(end - key), subject);
+    if (subject)
+        return subject;
     if (layout->command && rows->subjects && rows->bytes[0] < SMALL_PROCESS) {
         rows->small_rows++;
-        return ROW_IS_SKIPPED;
+    } else if ((subject =
+                    calloc(1, sizeof(*subject) + layout->measure_count * sizeof(struct slot)))) {
+        memcpy(subject->key, key, (size_t)(end - key));
+        HASH_ADD(hh, rows->subjects, key, (unsigned)(end - key), subject);
+        for (size_t i = 0; i < layout->measure_count; i++)
+            subject->slots[i].series = add_series(rows, layout->measures[i], turn);
+    } else {
+        reader_fail(rows->reader, "out of memory");
     }
-    *subject = calloc(1, sizeof(**subject) + layout->measure_count * sizeof(struct slot));
-    if (!*subject)
-        return reader_fail(rows->reader, "out of memory");
-    memcpy((*subject)->key, key, length);
-    HASH_ADD(hh, rows->subjects, key, length, *subject);
-    for (size_t i = 0; !err && i < layout->measure_count; i++)
-        err = add_series(rows, layout->measures[i], turn, &(*subject)->slots[i].series);
-    return err;
+    return reader_failed(rows->reader) ? NULL : subject;
 }
 
 static size_t take_turn(struct rows *rows, struct slot *slot)
@@ -199,70 +187,66 @@ static size_t take_turn(struct rows *rows, struct slot *slot)
     return slot->turn;
 }
 
-static int pass_over(struct rows *rows)
-{
-    if (!rows->unknown_lines++)
-        rows->first_unknown_line = rows->reader->line;
-    return 0;
-}
-
 /* Tools end every line. A table may not, so there the figure must look like the last's start. */
 static bool is_cut(const struct rows *rows, double bytes, double last_bytes)
 {
-    if (!rows->reader->source->cut_short || !(5 * bytes < last_bytes))
+    if (!rows->reader->source.cut_short || !(5 * bytes < last_bytes))
         return false;
     return rows->layout.shape != SHAPE_TABLE ||
            fabs(remainder(log10(last_bytes / bytes), 1)) < 0.05;
 }
 
-static int add_row(struct rows *rows)
+static void pass_over(struct rows *rows)
+{
+    if (!rows->unknown_lines++)
+        rows->first_unknown_line = rows->reader->line;
+}
+
+static void add_row(struct rows *rows)
 {
     const struct layout *layout = &rows->layout;
-    struct subject *subject;
     size_t first = 0, turn; /* A printed line may have only some of the measures */
 
     while (layout->shape == SHAPE_PRINTED && isnan(rows->bytes[first]))
         if (++first == layout->measure_count)
             return pass_over(rows);
 
-    int err = find_subject(rows, 0, &subject);
+    struct subject *subject = find_subject(rows, 0);
 
-    if (!err && layout->turns && (turn = take_turn(rows, &subject->slots[first]))) {
+    if (subject && layout->turns && (turn = take_turn(rows, &subject->slots[first]))) {
         rows->took_turns = true;
-        err = find_subject(rows, turn, &subject);
+        subject = find_subject(rows, turn);
     }
-    if (err)
-        return err;
+    if (!subject)
+        return;
     rows->round += subject->slots[first].round == rows->round + 1;
     subject->slots[first].round = rows->round + 1;
     if (!layout->time)
         rows->seconds = (double)rows->round * layout->unit_seconds;
     rows->reader->good_rows++;
-    for (size_t i = 0; !err && i < layout->measure_count; i++) {
+    for (size_t i = 0; i < layout->measure_count; i++) {
         struct recorded_series *series = subject->slots[i].series;
 
         if (rows->limits[i] > 0 && !series->counts_down)
             series->limit_bytes = rows->limits[i];
-        if (is_cut(rows, rows->bytes[i], (double)series->last_bytes))
-            return reader_wrong_row(rows->reader, "the file ends in the middle of a figure");
-        if (!isnan(rows->bytes[i]))
-            err = reader_add(rows->reader, series, rows->seconds, rows->bytes[i]);
+        if (is_cut(rows, rows->bytes[i], (double)series->last_bytes)) {
+            reader_wrong_row(rows->reader, "the file ends in the middle of a figure");
+            return;
+        }
+        reader_add(rows->reader, series, (struct sample){rows->seconds, rows->bytes[i]});
     }
-    return err;
 }
 
-static int read_line(struct rows *rows, char *line)
+static void read_line(struct rows *rows, char *line)
 {
-    rows->layout.head_line = rows->reader->line = rows->reader->source->line;
+    rows->layout.head_line = rows->reader->line = rows->reader->source.line;
 
-    enum line_kind kind = line_is_blank(line) ? LINE_NOISE : layout_split(&rows->layout, line);
+    enum line_kind kind = line ? layout_split(&rows->layout, line) : LINE_NOISE;
 
-    if (kind != LINE_ROW)
-        return kind == LINE_UNKNOWN ? pass_over(rows) : 0;
-
-    int err = read_cells(rows) ?: add_row(rows);
-
-    return MIN(err, 0);
+    if (kind == LINE_UNKNOWN)
+        pass_over(rows);
+    else if (kind == LINE_ROW && read_cells(rows))
+        add_row(rows);
 }
 
 static void say_what_was_taken(struct rows *rows)
@@ -281,21 +265,20 @@ static void say_what_was_taken(struct rows *rows)
         text_format(time, sizeof(time), "%s a sample",
                     by_step ? "one step" : format_duration(layout->unit_seconds).text);
     for (size_t i = 0; i < layout->key_count; i++)
-        text_append(keys, sizeof(keys), "%s'%.32s'", i ? ", " : "", layout->keys[i]->name);
+        LIST_ADD(keys, ", ", "'%.32s'", layout->keys[i]->name);
     if (rows->took_turns)
-        text_append(keys, sizeof(keys), "%sby turn", *keys ? ", " : "");
+        LIST_ADD(keys, ", ", "by turn");
     for (size_t i = 0; i < MIN(layout->measure_count, 3); i++)
-        text_append(measures, sizeof(measures), "%s%s'%.60s'", i ? ", " : "",
-                    heading_counts_down(&layout->measures[i]->heading) ? "the fall of " : "",
-                    layout->measures[i]->name);
+        LIST_ADD(measures, ", ", "%s'%.60s'",
+                 heading_counts_down(&layout->measures[i]->heading) ? "the fall of " : "",
+                 layout->measures[i]->name);
     if (layout->measure_count > 3)
-        text_append(measures, sizeof(measures), " and %zu more", layout->measure_count - 3);
+        LIST_ADD(measures, " ", "and %zu more", layout->measure_count - 3);
     if (!layout->measures[0]->seen.has_sizes) {
         struct quantity unit = format_bytes(layout->measures[0]->heading.unit_bytes);
         bool is_one = text_starts_with(unit.text, "1.0 ") || strcmp(unit.text, "1 B") == 0;
 
-        text_append(measures, sizeof(measures), ", in %s",
-                    is_one ? strchr(unit.text, ' ') + 1 : unit.text);
+        LIST_ADD(measures, ", ", "in %s", is_one ? strchr(unit.text, ' ') + 1 : unit.text);
     }
     reader_took(reader, "%s; time: %s; subject: %s; memory: %s", layout->format, time,
                 *keys ? keys : "one", measures);
@@ -310,36 +293,22 @@ static void say_what_was_taken(struct rows *rows)
                     format_bytes(SMALL_PROCESS).text);
 }
 
-int read_rows(struct reader *reader)
+void read_rows(struct reader *reader)
 {
     struct rows *rows = calloc(1, sizeof(*rows));
 
-    if (!rows)
-        return reader_fail(reader, "out of memory");
-
-    struct layout *layout = &rows->layout;
-
-    rows->reader = reader;
-    rows->calendar.order = reader->options->date_order;
-    rows->previous_seconds = NAN;
-    layout_init(layout, reader);
-
-    int err = recognise(layout) ?: choose_columns(layout);
-
-    layout->skips_stamps = !layout->has_stamp_lines;
-    layout_rewind(layout);
-    for (char *line; !err && (line = source_line(reader->source));)
-        err = read_line(rows, layout_clean(layout, line));
-
-    /* Where each row has a time or a step of its own, a series that jumps about is believed. */
-    bool unsure = !layout->time || (layout->shape == SHAPE_PRINTED && !reader->recording->by_step);
-
-    if (!err)
+    if (!rows) {
+        reader_fail(reader, "out of memory");
+    } else if (recognise(&rows->layout, reader)) {
+        rows->reader = reader;
+        rows->calendar.order = reader->options->date_order;
+        rows->previous_seconds = NAN;
+        for (char *line; (line = source_line(&reader->source));)
+            read_line(rows, layout_clean(&rows->layout, line));
         say_what_was_taken(rows);
-    if (!err && !reader->options->subjects)
-        err = check_for_turns(reader, unsure);
-    HASH_FREE_ALL(rows->subjects, free);
-    free(layout->state);
+        if (!reader->options->subjects)
+            check_for_turns(&rows->layout);
+        HASH_FREE_ALL(rows->subjects, free);
+    }
     free(rows);
-    return err;
 }

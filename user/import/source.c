@@ -2,29 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/macros.h"
-
-#define HEAD_BYTES (4 * MIB)
+#define MAX_BYTES (2 * GIB) /* Of the file, and of its text once it is unpacked */
+#define TOO_LARGE "larger than 2.0 GiB, the most that is read; cut it or thin it"
+#define NOT_TEXT  "not a text file; save a spreadsheet as CSV, and unpack an archive"
 
 void source_open(struct log_source *source, int fd)
 {
     struct stat status;
 
-    *source = (struct log_source){0};
-    /* Two bytes of UTF-16 become up to three. */
-    source->at = source->end = source->buffer = calloc(1, HEAD_BYTES + 2 * sizeof(source->raw));
-    if (!source->buffer || fstat(fd, &status))
-        source->error = -errno;
-    else if (S_ISREG(status.st_mode) && status.st_size > SOURCE_MAX_BYTES)
-        source->error = -EFBIG;
-    else if (!(source->file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r")))
-        source->error = -ENOMEM;
-    while (source->end - source->at < HEAD_BYTES && source_fill(source))
-        continue;
+    source->at = source->end = source->buffer;
+    if (fstat(fd, &status) || !(source->file = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r")))
+        source_fail(source, "%s", strerror(errno));
+    else if (S_ISREG(status.st_mode) && status.st_size > MAX_BYTES)
+        source_fail(source, TOO_LARGE);
+    source_ahead(source);
+    source->at += text_bom_length(source->at);
 }
 
 void source_close(struct log_source *source)
@@ -32,7 +27,13 @@ void source_close(struct log_source *source)
     if (source->from_utf16)
         iconv_close(source->from_utf16);
     gzclose(source->file);
-    free(source->buffer);
+}
+
+bool source_fail(struct log_source *source, const char *format, ...)
+{
+    if (!*source->error)
+        TEXT_FORMAT_ARGUMENTS(source->error, sizeof(source->error), format);
+    return false;
 }
 
 static void choose_encoding(struct log_source *source, size_t size)
@@ -40,18 +41,19 @@ static void choose_encoding(struct log_source *source, size_t size)
     const unsigned char *raw = (unsigned char *)source->raw;
     bool little = (raw[0] == 0xff && raw[1] == 0xfe) || (raw[0] && !raw[1] && raw[2] && !raw[3]);
     bool big = (raw[0] == 0xfe && raw[1] == 0xff) || (!raw[0] && raw[1] && !raw[2] && raw[3]);
+    iconv_t converter;
     size_t controls = 0;
 
-    if (size >= 4 && (little || big)) {
-        iconv_t converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
-
-        source->error = converter == (iconv_t)-1 ? -errno : 0;
-        source->from_utf16 = source->error ? NULL : converter;
-        return;
-    }
-    for (size_t i = 0; i < MIN(size, 1024); i++)
+    for (size_t i = 0; i < size; i++)
         controls += raw[i] < '\b' || (raw[i] > '\r' && raw[i] < '\032');
-    source->error = controls > 1 + MIN(size, 1024) / 50 ? -EILSEQ : 0;
+    if (size < 4 || !(little || big)) {
+        if (controls > 1 + size / 50)
+            source_fail(source, NOT_TEXT);
+    } else if ((converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE")) == (iconv_t)-1) {
+        source_fail(source, "%s", strerror(errno));
+    } else {
+        source->from_utf16 = converter;
+    }
 }
 
 static void decode(struct log_source *source, size_t size)
@@ -63,7 +65,7 @@ static void decode(struct log_source *source, size_t size)
         source->end = mempcpy(text, raw, size);
     } else {
         if (iconv(source->from_utf16, &raw, &size, &source->end, &room) && errno == EILSEQ)
-            source->error = -EILSEQ;
+            source_fail(source, NOT_TEXT);
         memmove(source->raw, raw, source->undecoded = size);
     }
     *source->end = '\0';
@@ -80,49 +82,51 @@ static void decode(struct log_source *source, size_t size)
     *(source->end = text) = '\0';
 }
 
-bool source_fill(struct log_source *source)
+static void read_block(struct log_source *source)
 {
-    size_t kept = (size_t)(source->end - source->at);
-    int status;
-
-    if (source->ended || source->error)
-        return false;
-    if (source->at != source->buffer)
-        source->at = memmove(source->buffer, source->at, kept + 1);
-    source->end = source->at + kept;
-
     size_t wanted = sizeof(source->raw) - source->undecoded;
     size_t size = gzfread(source->raw + source->undecoded, 1, wanted, source->file);
+    int status;
 
     gzerror(source->file, &status);
     source->ended = size < wanted;
     if (status != Z_OK)
-        source->error = status == Z_ERRNO && errno ? -errno : -EBADMSG;
-    else if (source->bytes_read == 0)
-        choose_encoding(source, size);
-    source->bytes_read += size;
-    if (source->bytes_read > SOURCE_MAX_BYTES)
-        source->error = -EFBIG;
-    if (!source->error)
-        decode(source, source->undecoded + size);
-    return !source->error && size > 0;
+        source_fail(source, "%s",
+                    status == Z_ERRNO ? strerror(errno) : "its gzip data is damaged or cut short");
+    if (source->bytes_read == 0)
+        choose_encoding(source, MIN(size, 1024));
+    if ((source->bytes_read += size) > MAX_BYTES)
+        source_fail(source, TOO_LARGE);
+    decode(source, source->undecoded + size);
+}
+
+char *source_ahead(struct log_source *source)
+{
+    size_t kept = (size_t)(source->end - source->at);
+
+    if (kept < SOURCE_LINE_BYTES && !source->ended) {
+        source->at = memmove(source->buffer, source->at, kept + 1);
+        source->end = source->at + kept;
+        while (source->end - source->at < SOURCE_HEAD_BYTES && !source->ended && !*source->error)
+            read_block(source);
+    }
+    return *source->at && !*source->error ? source->at : NULL;
+}
+
+void source_take(struct log_source *source, size_t length)
+{
+    while (length--)
+        source->line += *source->at++ == '\n';
 }
 
 char *source_line(struct log_source *source)
 {
-    char *end = strchrnul(source->at, '\n');
+    char *line = source_ahead(source), *end = strchrnul(source->at, '\n');
 
-    while (!*end && end - source->at < SOURCE_LINE_BYTES && !source->ended && !source->error) {
-        source_fill(source);
-        end = strchrnul(source->at, '\n');
-    }
     if (end - source->at >= SOURCE_LINE_BYTES)
-        source->error = -EMSGSIZE;
-    if (source->error || source->at == source->end)
+        source_fail(source, "line %zu is longer than 1.0 MiB", source->line + 1);
+    if (!line || *source->error)
         return NULL;
-
-    char *line = source->at;
-
     source->cut_short = !*end;
     source->at = end + !source->cut_short;
     *end = '\0';

@@ -2,39 +2,39 @@
 #pragma once
 
 #include <iconv.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <zlib.h>
 
-#define SOURCE_MAX_BYTES  (2LL << 30) /* Of the file, and of its text once it is unpacked */
-#define SOURCE_LINE_BYTES (1 << 20)   /* The longest line */
+#include "base/text.h"
+
+#define SOURCE_HEAD_BYTES (4 * MIB) /* By which the format is told */
+#define SOURCE_LINE_BYTES MIB       /* The longest line */
 
 struct log_source {
-    char *at, *end; /* The text that is read but not yet taken. A NUL follows it */
-    size_t line;    /* How many lines have been taken */
-    bool ended;     /* Nothing follows `end` */
-    bool cut_short; /* The last line that was taken had no line end */
-    /* Once set, the text ends: -EFBIG, -EILSEQ (binary), -EMSGSIZE, -EBADMSG (gzip) or read's */
-    int error;
+    char *at, *end;   /* The text that is read but not yet taken. A NUL follows it */
+    size_t line;      /* How many lines have been taken */
+    bool ended;       /* Nothing follows `end` */
+    bool cut_short;   /* The last line that was taken had no line end */
+    char error[1024]; /* Why the file cannot be read; once there is a reason, the text ends */
 
     gzFile file;
     iconv_t from_utf16;
-    char *buffer;
     size_t bytes_read;
     size_t undecoded; /* Half a character, at the start of `raw` */
     bool after_return;
-    char raw[1 << 16];
+    char raw[64 * KIB];
+    char buffer[SOURCE_HEAD_BYTES + 128 * KIB]; /* Two bytes of UTF-16 become up to three */
 };
 
-/*
- * Reads the first few MiB, by which the format is told. Leaves `fd` open. Sets `error`, to -EFBIG
- * at once for a file that is too large. The source is closed whatever the result.
- */
+/* The source starts as all zeros, and is closed whatever the result. `fd` is left open. */
 void source_open(struct log_source *source, int fd);
 void source_close(struct log_source *source);
 
-/* Moves the untaken text to the front and reads more after it. False if there is no more. */
-bool source_fill(struct log_source *source);
+/* Sets `error`, unless it is set. Returns false. */
+bool source_fail(struct log_source *source, const char *format, ...) PRINTF_LIKE(2);
+
+/* The untaken text: all of it, or SOURCE_LINE_BYTES at least. NULL at the end. */
+char *source_ahead(struct log_source *source);
+void source_take(struct log_source *source, size_t length);
 
 /* Takes a line, which the caller may change until the next call. NULL at the end. */
 char *source_line(struct log_source *source);

@@ -1,9 +1,5 @@
 /* Chooses the columns that say whose a row is; without any, whether rows take turns. */
-#include <string.h>
-
-#include "import/column_roles.h"
-
-#define MAX_GPUS 16
+#include "import/layout.h"
 
 /* Its values come round again and again, in the same order. */
 static bool goes_round(const struct layout *layout, const struct column_study *seen)
@@ -75,4 +71,46 @@ void choose_turns(struct layout *layout, bool of_gpus)
         layout->turns = TURNS_BY_BLOCK;
     else if (own_time && layout->time->seen.content == CONTENT_DATETIME)
         layout->turns = TURNS_BY_PAUSE;
+}
+
+/* After how many samples the values come round again, if they jump about in between; or 0. */
+static size_t turn_length(const struct sample *samples, size_t count, bool any_series)
+{
+    size_t repeats = 0, rises = 0, falls = 0;
+    double moves[MAX_GPUS + 1] = {0};
+
+    for (size_t i = MAX_GPUS; i < count; i++) {
+        repeats += samples[i].seconds == samples[i - 1].seconds;
+        rises += samples[i].bytes > samples[i - 1].bytes;
+        falls += samples[i].bytes < samples[i - 1].bytes;
+        for (size_t gap = 1; gap <= MAX_GPUS; gap++)
+            moves[gap] += fabs(samples[i].bytes - samples[i - gap].bytes);
+    }
+    /* A sawtooth comes round too, but moves one way for long. */
+    if ((!any_series && 10 * repeats < count) || 4 * MAX(rises, falls) > 3 * count ||
+        moves[1] < 8.0 * MIB * (double)count)
+        return 0;
+    for (size_t gap = 2; gap <= MAX_GPUS; gap++)
+        if (3 * moves[gap] < moves[1])
+            return gap;
+    return 0;
+}
+
+/* Where each row has a time or a step of its own, only a series whose times repeat is suspect. */
+void check_for_turns(const struct layout *layout)
+{
+    const struct recording *recording = layout->reader->recording;
+    bool any_series = !layout->time || (layout->shape == SHAPE_PRINTED && !recording->by_step);
+
+    ARRAY_EACH(series, &recording->series) {
+        struct sample *samples = recorded_series_unpack(*series);
+        size_t length = samples ? turn_length(samples, (*series)->count, any_series) : 0;
+
+        free(samples);
+        if (length)
+            reader_fail(layout->reader,
+                        "'%.60s' looks like %zu GPUs or processes in turn; add --subjects %zu if "
+                        "it is, or --subject-column, or else --subjects 1",
+                        (*series)->name, length, length);
+    }
 }

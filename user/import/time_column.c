@@ -1,7 +1,5 @@
 /* Chooses the column of times or steps, and its unit. */
-#include <math.h>
-
-#include "import/column_roles.h"
+#include "import/layout.h"
 
 #define EPOCH_SECONDS 1e9 /* September 2001 */
 
@@ -137,10 +135,8 @@ void choose_time(struct layout *layout)
                         "no times or steps, so each sample is a step (--time-column "
                         "names them; --time-unit 5s says how far apart samples are)");
     } else if (time->seen.content == CONTENT_DATETIME) {
-        FOR_EACH_COLUMN(column, layout)
-            if (layout->shape == SHAPE_TABLE && !time->seen.has_date && column->seen.has_date &&
-                !column->seen.has_time)
-                layout->date = layout->date ?: column;
+        if (layout->shape == SHAPE_TABLE && !time->seen.has_date)
+            layout->date = FIND_COLUMN(date, layout, date->seen.has_date && !date->seen.has_time);
     } else if (options->by_step || (counts_steps && !unit_given)) {
         recording->by_step = true;
     } else if (!unit_given) {

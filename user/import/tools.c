@@ -1,9 +1,6 @@
 #include "import/tools.h"
 
-#include <math.h>
-#include <string.h>
-
-#include "import/number.h"
+#include "import/import.h"
 
 #define INT        " +[0-9]+"
 #define REAL       " +[0-9]+[.,][0-9]+%?"
@@ -13,6 +10,9 @@
     "(USER|[RE]USER|UID|P?PID|PGID|SID|LWP|SPID|NLWP|THCNT|%CPU|%MEM|VSZ|SZ|SIZE|RS[SZ]|"          \
     "[PU]SS|[TD]RS|TTY?|STAT|[SFC]|PRI|NI|PSR|WCHAN|MAJFLT?|MINFLT?|START(ED)?|S?TIME|ELAPSED|"    \
     "CMD|COMMAND)"
+
+#define set_cell(column, ...)                                                                      \
+    ((column)->cell = text_format((column)->text, sizeof((column)->text), __VA_ARGS__))
 
 struct column *tool_column(struct layout *layout, const char *words)
 {
@@ -42,41 +42,40 @@ static double figure(struct layout *layout, const char *name)
 }
 
 /* Before procps 3.3.10, "used" included the page cache. */
-static void read_free(struct layout *layout, struct tool_values *values)
+static void read_free(struct layout *layout)
 {
-    text_copy(values->limit, sizeof(values->limit), layout->columns[0].cell);
+    layout->limit->cell = layout->columns[0].cell;
     if (figure(layout, "cached") > 0)
-        text_format(values->memory, sizeof(values->memory), "%.0f%s",
-                    figure(layout, "used") - figure(layout, "buffers") - figure(layout, "cached"),
-                    strpbrk(values->limit, "KMGT") ? "K" : "");
+        set_cell(layout->tool.memory, "%.0f%s",
+                 figure(layout, "used") - figure(layout, "buffers") - figure(layout, "cached"),
+                 strpbrk(layout->limit->cell, "KMGT") ? "K" : "");
 }
 
 /* So did kbmemused before sysstat 11.7.4: the first row shows if it and kbmemfree are the whole. */
-static void read_sar(struct layout *layout, struct tool_values *values)
+static void read_sar(struct layout *layout)
 {
     double used = figure(layout, "kbmemused"), whole = used + figure(layout, "kbmemfree");
     double cache = figure(layout, "kbbuffers") + figure(layout, "kbcached");
     double available = figure(layout, "kbavail");
+    bool *has_cache = &layout->tool.used_includes_cache;
 
-    if (!*values->memory)
-        values->includes_cache =
+    if (layout->row_count == 0)
+        *has_cache =
             available == 0 ||
             (used > cache && fabs(100 * used / whole - figure(layout, "%memused")) < 0.006);
-    text_format(values->memory, sizeof(values->memory), "%lld",
-                llrint(values->includes_cache ? used - cache : used));
-    text_format(values->limit, sizeof(values->limit), "%lld",
-                llrint(values->includes_cache ? whole : used + available));
+    set_cell(layout->tool.memory, "%lld", llrint(*has_cache ? used - cache : used));
+    set_cell(layout->limit, "%lld", llrint(*has_cache ? whole : used + available));
 }
 
-static void read_vmstat(struct layout *layout, struct tool_values *values)
+static void read_vmstat(struct layout *layout)
 {
-    text_format(values->memory, sizeof(values->memory), "%.0f",
-                figure(layout, "free+buff+cache") + figure(layout, "buff") +
-                    figure(layout, "cache") + figure(layout, "inact"));
+    set_cell(layout->tool.memory, "%.0f",
+             figure(layout, "free+buff+cache") + figure(layout, "buff") + figure(layout, "cache") +
+                 figure(layout, "inact"));
 }
 
 /* "top - 09:12:07 up ..." and "MiB Mem :  65536.0 total, ...". A + marks a figure that is cut. */
-static void read_top_summary(struct layout *layout, struct tool_values *values, const char *line)
+static void read_top_summary(struct layout *layout, const char *line)
 {
     const char *colon = strchr(line, ':'), *time_end;
     struct datetime time;
@@ -88,18 +87,16 @@ static void read_top_summary(struct layout *layout, struct tool_values *values, 
         long total = strtol(colon + 1, &end, 10);
 
         if (*line != 'G' && *line != 'T' && *end != '+')
-            text_format(values->limit, sizeof(values->limit), "%ld%c", total, *line);
+            set_cell(layout->limit, "%ld%c", total, *line);
     }
 }
 
-static void read_pid(struct layout *layout, struct tool_values *values, const char *line)
+static void read_pid(struct layout *layout, const char *line)
 {
     const char *pid = text_starts_with(line, "Pid:") ? line + 4 : strstr(line, "/proc/");
 
-    (void)layout;
     if (pid)
-        text_format(values->subject, sizeof(values->subject), "%ld",
-                    strtol(pid + strcspn(pid, DIGITS), NULL, 10));
+        set_cell(layout->tool.subject, "%ld", strtol(pid + strcspn(pid, DIGITS), NULL, 10));
 }
 
 const struct tool tools[] = {
@@ -160,3 +157,13 @@ const struct tool tools[] = {
      .noise = "|", .unit_bytes = MIB, .on_device = true},
     {0},
 };
+
+struct format_names import_formats(void)
+{
+    struct format_names names = {"table printed"};
+
+    for (const struct tool *tool = tools; tool->name; tool++)
+        if (!word_in(tool->name, names.text))
+            LIST_ADD(names.text, " ", "%s", tool->name);
+    return names;
+}

@@ -3,12 +3,6 @@
 
 #include "import/layout.h"
 
-/* What a tool's hooks keep from line to line, and put in place of cells. */
-struct tool_values {
-    char memory[32], limit[32], subject[32];
-    bool includes_cache;
-};
-
 struct tool {
     const char *name;
     /* Patterns for what follows any time at a line's start. With no header, the usual holds. */
@@ -23,8 +17,9 @@ struct tool {
     bool on_device;
     bool spaced_cells; /* Such as "1GiB / 8GiB" */
     bool is_sysstat;   /* Each row has a time, and a blank line may begin another table */
-    void (*read_other_line)(struct layout *layout, struct tool_values *values, const char *line);
-    void (*read_row)(struct layout *layout, struct tool_values *values);
+    /* These may work out the cells of the memory, the limit and the subject. */
+    void (*read_other_line)(struct layout *layout, const char *line);
+    void (*read_row)(struct layout *layout);
 };
 
 extern const struct tool tools[]; /* The last has no name */

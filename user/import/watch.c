@@ -1,169 +1,150 @@
 /* What `memcreep watch --json` prints: a series for each entry of each sample's "verdicts". */
-#include <math.h>
-#include <string.h>
+#include <jansson.h>
 
-#include "import/json_walk.h"
-#include "import/number.h"
+#include "import/cells.h"
 #include "import/reader.h"
 
-#define MAX_READINGS  256
-#define VERDICT_START "{\"series\": "
+#define MAX_SKIMMED 256
 
-struct reading {
-    enum signal signal;
-    char device[64];
-    double bytes;
-};
+/* How watch lays out the start of a sample and of a verdict, for sscanf(). */
+#define SAMPLE_START  "{\"event\": \"sample\", \"pid\": %23[0-9], \"seconds\": %23[0-9.]%1[,]"
+#define VERDICT_KEY   "{\"series\": "
+#define VERDICT_START VERDICT_KEY "\"%15[a-z_]\", \"device\": %63[^,\\], \"bytes\": %23[^,}]"
 
 struct event {
-    struct json_walk walk;
-    char kind[16];
-    double pid, seconds;
-    double memory_bytes[SIGNAL_COUNT];
-    bool has_readings; /* Entries of "verdicts" that have a "bytes" key */
-    bool skims;        /* Each walk stops at the last key that is needed */
-    bool in_verdict;   /* The walk began at one */
-    size_t count;
-    struct reading readings[MAX_READINGS + 1];
+    struct reader *reader;
+    double first_pid, pid, seconds;
 };
 
-static bool on_value(struct json_walk *walk, const char *text)
+static void begin_sample(struct event *event, double pid, double seconds)
 {
-    static const char *const memory_keys[SIGNAL_COUNT] = {"footprint_bytes", "device_bytes",
-                                                          "pool_allocated_bytes",
-                                                          "uvm_mapped_bytes", "uvm_managed_bytes"};
-    struct event *event = (struct event *)walk;
-    struct reading *reading = &event->readings[event->count];
-    const char *key = json_key(walk, 0);
-    unsigned signal;
-
-    if (walk->depth == 1 && !event->in_verdict) {
-        if (json_key_is(walk, 0, "event"))
-            text_copy(event->kind, sizeof(event->kind), text);
-        else if (json_key_is(walk, 0, "pid"))
-            event->pid = number_alone(text);
-        else if (json_key_is(walk, 0, "seconds"))
-            event->seconds = number_alone(text);
-    } else if (walk->depth == 1 || (walk->depth == 3 && json_key_is(walk, 2, "verdicts"))) {
-        if (json_key_is(walk, 0, "series"))
-            reading->signal = text_index(text, signal_names, SIGNAL_COUNT);
-        else if (json_key_is(walk, 0, "device"))
-            text_copy(reading->device, sizeof(reading->device), text);
-        else if (json_key_is(walk, 0, "bytes"))
-            reading->bytes = number_alone(text);
-        event->has_readings |= json_key_is(walk, 0, "bytes");
-    } else if (walk->depth == 2 && json_key_is(walk, 1, "memory") &&
-               (signal = text_index(key, memory_keys, SIGNAL_COUNT)) < SIGNAL_COUNT) {
-        event->memory_bytes[signal] = number_alone(text);
-    }
-    return !event->skims || !json_key_is(walk, 0, event->in_verdict ? "bytes" : "seconds");
-}
-
-static void end_reading(struct event *event)
-{
-    event->count +=
-        event->readings[event->count].signal < SIGNAL_COUNT && event->count < MAX_READINGS;
-    event->readings[event->count] = (struct reading){SIGNAL_COUNT, "", NAN};
-}
-
-static bool on_end(struct json_walk *walk)
-{
-    if (walk->depth == 2 && json_key_is(walk, 1, "verdicts"))
-        end_reading((struct event *)walk);
-    return true;
-}
-
-/*
- * Nine tenths of a line are not needed. If it is whole and laid out as watch prints it, only the
- * starts of the event and of each verdict are parsed.
- */
-static bool walk_event(struct event *event)
-{
-    struct log_source *source = event->walk.source;
-    char *at = source->at, *end = strchrnul(at, '\n');
-
-    if (!*end || end[-1] != '}' || !text_starts_with(at, "{\"event\": \"sample\", \"pid\""))
-        return json_walk_value(&event->walk);
-    *end = '\0';
-    event->skims = strstr(at, "\"bytes\": ") && !strstr(at + 1, "{\"event\"");
-    *end = '\n';
-
-    size_t line = source->line;
-    bool is_whole = json_walk_value(&event->walk);
-
-    event->in_verdict = true;
-    while (is_whole && event->skims && source->line == line &&
-           (at = memmem(source->at, (size_t)(end - source->at), VERDICT_START,
-                        strlen(VERDICT_START)))) {
-        source->at = at;
-        is_whole = json_walk_value(&event->walk);
-        end_reading(event);
-    }
-    if (event->skims && is_whole)
-        source_line(source);
-    return is_whole;
-}
-
-static bool read_event(struct event *event)
-{
-    *event->kind = '\0';
-    event->pid = event->seconds = NAN;
-    event->has_readings = event->skims = event->in_verdict = false;
-    event->readings[event->count = 0] = (struct reading){SIGNAL_COUNT, "", NAN};
-    for (size_t signal = 0; signal < SIGNAL_COUNT; signal++)
-        event->memory_bytes[signal] = NAN;
-    if (!walk_event(event))
-        return false;
-    if (!event->has_readings)
-        for (event->count = 0; event->count < SIGNAL_COUNT; event->count++)
-            event->readings[event->count] =
-                (struct reading){(enum signal)event->count, "", event->memory_bytes[event->count]};
-    return *event->kind && (strcmp(event->kind, "sample") != 0 || !isnan(event->seconds));
+    if (event->reader->good_rows++ == 0)
+        event->first_pid = pid;
+    event->pid = pid;
+    event->seconds = seconds;
 }
 
 /* A file may hold several recordings, one after another. The later ones' names have the PID. */
-static int add_event(struct reader *reader, const struct event *event, bool is_later)
+static void add_reading(const struct event *event, const char *signal_name, const char *device,
+                        double bytes)
 {
-    int err = 0;
+    enum signal signal = text_index(signal_name, signal_names, SIGNAL_COUNT);
+    char name[SERIES_NAME_SIZE];
 
-    for (size_t i = 0; !err && i < event->count; i++) {
-        const struct reading *reading = &event->readings[i];
-        struct recorded_series *series;
-        char name[SERIES_NAME_SIZE];
-
-        if (isnan(reading->bytes))
-            continue;
-        text_copy(name, sizeof(name), signal_names[reading->signal]);
-        if (*reading->device)
-            text_append(name, sizeof(name), " %s", reading->device);
-        if (is_later)
-            text_append(name, sizeof(name), " (pid %.0f)", event->pid);
-        err = reader_series(reader, name, reading->signal, &series)
-                  ?: reader_add(reader, series, event->seconds, reading->bytes);
-    }
-    return err;
+    if (signal == SIGNAL_COUNT || isnan(bytes))
+        return;
+    text_copy(name, sizeof(name), signal_name);
+    if (device && *device)
+        LIST_ADD(name, " ", "%s", device);
+    if (event->pid > 0 && event->pid != event->first_pid)
+        LIST_ADD(name, " ", "(pid %.0f)", event->pid);
+    reader_add(event->reader, reader_series(event->reader, name, signal),
+               (struct sample){event->seconds, bytes});
 }
 
-int read_watch(struct reader *reader)
+/* Nine tenths of a line are not needed, so one that is whole and as watch prints it is skimmed. */
+static bool skim_sample(struct event *event, const char *line)
 {
-    struct event event = {.walk = {reader->source, on_value, on_end, true, 0, {""}}};
-    struct recorded_series *host;
-    double first_pid = 0;
-    int err = reader_series(reader, signal_names[SIGNAL_HOST], SIGNAL_HOST, &host);
+    struct {
+        char signal[16], device[64], bytes[24];
+    } verdicts[MAX_SKIMMED], *end = verdicts;
+    char pid[24], seconds[24], comma[2], *rest;
 
-    /* Events that were gathered into an array are read all the same. */
-    for (char next;
-         !err && !reader->source->error && (next = json_skip(reader->source, " \t\n[,]"));) {
-        reader->line = reader->source->line + 1;
-        if (next != '{' || !read_event(&event)) {
+    if (!text_ends_with(line, "}") || strstr(line + 1, "{\"event\"") ||
+        sscanf(line, SAMPLE_START, pid, seconds, comma) != 3)
+        return false;
+    for (const char *at = line; (at = strstr(at + 1, VERDICT_KEY)); end++)
+        if (end == verdicts + MAX_SKIMMED ||
+            sscanf(at, VERDICT_START, end->signal, end->device, end->bytes) != 3 ||
+            (*end->device != '"' && strcmp(end->device, "null") != 0))
+            return false;
+    if (end > verdicts)
+        begin_sample(event, number_alone(pid), number_alone(seconds));
+    for (__auto_type one = verdicts; one < end; one++)
+        add_reading(event, one->signal,
+                    *one->device == '"' ? strtok_r(one->device, "\"", &rest) : NULL,
+                    number_alone(one->bytes));
+    return end > verdicts;
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return json_is_number(value) ? json_number_value(value) : number_alone(text_of(object, key));
+}
+
+/* Where the verdicts have no bytes, each signal's total stands for them. */
+static void add_sample(struct event *event, const json_t *sample)
+{
+    static const char *const totals[SIGNAL_COUNT] = {"footprint_bytes", "device_bytes",
+                                                     "pool_allocated_bytes", "uvm_mapped_bytes",
+                                                     "uvm_managed_bytes"};
+    const json_t *verdicts = json_object_get(sample, "verdicts"), *verdict;
+    bool has_bytes = false;
+    size_t i;
+
+    begin_sample(event, number_of(sample, "pid"), number_of(sample, "seconds"));
+    json_array_foreach(verdicts, i, verdict) {
+        has_bytes |= json_object_get(verdict, "bytes") != NULL;
+        add_reading(event, text_of(verdict, "series"), text_of(verdict, "device"),
+                    number_of(verdict, "bytes"));
+    }
+    for (i = 0; !has_bytes && i < SIGNAL_COUNT; i++)
+        add_reading(event, signal_names[i], NULL,
+                    number_of(json_object_get(sample, "memory"), totals[i]));
+}
+
+/* Takes the event that the source is at. False if there is no whole one. */
+static bool read_event(struct event *event, struct log_source *source)
+{
+    char *end = strchr(source->at, '\n');
+    json_error_t error;
+
+    if (end) {
+        *end = '\0';
+
+        bool skimmed = skim_sample(event, source->at);
+
+        *end = '\n';
+        if (skimmed)
+            return source_line(source);
+    }
+
+    json_t *object = json_loadb(source->at, (size_t)(source->end - source->at),
+                                JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &error);
+    bool is_sample = strcmp(text_of(object, "event"), "sample") == 0;
+    bool is_whole = is_sample ? !isnan(number_of(object, "seconds")) : *text_of(object, "event");
+
+    if (is_whole && is_sample)
+        add_sample(event, object);
+    if (is_whole)
+        source_take(source, (size_t)error.position);
+    json_decref(object);
+    return is_whole;
+}
+
+void read_watch(struct reader *reader)
+{
+    struct log_source *source = &reader->source;
+    struct event event = {.reader = reader};
+
+    reader_series(reader, signal_names[SIGNAL_HOST], SIGNAL_HOST);
+    while (source_ahead(source)) {
+        reader->line = source->line + 1;
+        /* Events that were gathered into an array are read all the same. */
+        if (strchr(" \t\n[,]", *source->at)) {
+            source_take(source, 1);
+        } else if (!read_event(&event, source)) {
             reader_wrong_row(reader, "not a whole event from memcreep watch");
-            while (json_skip(reader->source, "") != '{' && source_line(reader->source))
+            while (source_line(source) && *source->at != '{')
                 continue;
-        } else if (strcmp(event.kind, "sample") == 0) {
-            first_pid = reader->good_rows++ ? first_pid : event.pid;
-            err = add_event(reader, &event, event.pid > 0 && event.pid != first_pid);
         }
     }
     reader_took(reader, "watch --json; time: 'seconds'; subject: each signal; memory: 'bytes'");
-    return err;
 }
