@@ -88,18 +88,20 @@ static void add_series(struct query *query)
     struct reader *reader = query->reader;
     struct heading heading = heading_parse(query->metric);
     const char *labels = *query->telling ? query->telling : query->others;
-    double unit = reader->options->unit_bytes ?: heading.unit_bytes;
+    double unit =
+        reader->options->unit_bytes > 0 ? reader->options->unit_bytes : heading.unit_bytes;
     char name[SERIES_NAME_SIZE];
 
+    query->lacks_unit |= unit == 0;
+    unit = unit > 0 ? unit : 1;
     text_format(name, sizeof(name), *labels || !*query->metric ? "%s{%s}" : "%s%s", query->metric,
                 labels);
 
     struct recorded_series *series = reader_new_series(reader, name, &heading);
 
     ARRAY_EACH(sample, &query->samples)
-        reader_add(reader, series, (struct sample){sample->seconds, sample->bytes * (unit ?: 1)});
+        reader_add(reader, series, (struct sample){sample->seconds, sample->bytes * unit});
     reader->good_rows += query->samples.count;
-    query->lacks_unit |= unit == 0;
     query->samples.count = query->series_depth = 0;
     *query->metric = *query->telling = *query->others = '\0';
 }

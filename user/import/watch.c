@@ -6,10 +6,10 @@
 
 #define MAX_SKIMMED 256
 
-/* How watch lays out the start of a sample and of a verdict, for sscanf(). */
+/* How watch lays out the start of a sample and of a verdict, for sscanf(): spaces are optional. */
 #define SAMPLE_START  "{\"event\": \"sample\", \"pid\": %23[0-9], \"seconds\": %23[0-9.]%1[,]"
-#define VERDICT_KEY   "{\"series\": "
-#define VERDICT_START VERDICT_KEY "\"%15[a-z_]\", \"device\": %63[^,\\], \"bytes\": %23[^,}]"
+#define VERDICT_KEY   "{\"series\":"
+#define VERDICT_START VERDICT_KEY " \"%15[a-z_]\", \"device\": %63[^,\\], \"bytes\": %23[^,}]"
 
 struct event {
     struct reader *reader;
