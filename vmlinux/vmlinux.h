@@ -120,6 +120,7 @@ struct fdtable {
 };
 
 struct files_struct {
+    atomic_t count;
     struct fdtable *fdt;
 };
 
@@ -188,6 +189,8 @@ struct task_struct {
     int tgid;
     int exit_code;
     char comm[16];
+    int on_cpu;
+    unsigned long nvcsw, nivcsw;
     __u64 start_boottime;
     __u64 self_exec_id;
     struct task_struct *real_parent;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/common/fault.bpf.h"
+#include "bpf/monitor/sleepers.bpf.h"
 #include "bpf/monitor/state.bpf.h"
 
 static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
@@ -16,6 +17,7 @@ static __always_inline void change_owner(struct probe_cpu *cpu, __u32 tgid)
     if (process && process->start_ns == cpu->start_ns) {
         __sync_fetch_and_add(&process->counters[PROBE_PAGE_FAULTS], faults);
         __sync_fetch_and_add(&process->counters[PROBE_COPY_FAULTS], copy_faults);
+        forget_digest(cpu->tgid);
     }
     cpu->forks = forks;
     cpu->tgid = tgid;

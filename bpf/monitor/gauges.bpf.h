@@ -1,4 +1,4 @@
-/* Reads how much of its own limits a process has used, which /proc shows only to its owner. */
+/* Reads a process's memory, and its use of its own limits, which /proc shows only to its owner. */
 #pragma once
 
 #include "bpf/monitor/state.bpf.h"
@@ -7,6 +7,26 @@ enum { RLIMIT_DATA = 2, RLIMIT_NOFILE = 7, RLIMIT_AS = 9 };
 
 #define WORD_BITS        64
 #define MAX_BITMAP_WORDS 256
+
+/* Leaves out what the per-CPU counters have not yet passed on, so it is only good for screening. */
+static __always_inline void read_rss(struct mm_struct *mm, __s64 pages[PROBE_RSS_KINDS])
+{
+    struct mm_struct___before_6_2 *old = (void *)mm;
+
+    if (bpf_core_field_exists(old->rss_stat.count)) {
+        bpf_core_read(pages, PROBE_RSS_KINDS * sizeof(__s64), &old->rss_stat.count);
+    } else {
+        pages[0] = mm->rss_stat[0].count;
+        pages[1] = mm->rss_stat[1].count;
+        pages[2] = mm->rss_stat[2].count;
+        pages[3] = mm->rss_stat[3].count;
+    }
+}
+
+static __always_inline __s64 read_hugetlb_pages(struct mm_struct *mm)
+{
+    return bpf_core_field_exists(mm->hugetlb_usage) ? mm->hugetlb_usage.counter : 0;
+}
 
 static __always_inline __u32 count_bits(__u64 word)
 {

@@ -64,7 +64,6 @@ static __always_inline void read_cgroup_names(struct probe_kill *kill, struct ta
 static __always_inline void report_kill(struct task_struct *task)
 {
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-    const struct cred *cred = BPF_CORE_READ(task, real_cred);
     __u32 pid = visible_id(leader);
 
     if (!pid || (root_pid && !find_process((__u32)BPF_CORE_READ(task, tgid))))
@@ -80,9 +79,7 @@ static __always_inline void report_kill(struct task_struct *task)
         (struct probe_header){PROBE_EVENT_OOM_KILL, pid, BPF_CORE_READ(leader, start_boottime),
                               BPF_CORE_READ(task, self_exec_id)};
     kill->parent_pid = visible_id(BPF_CORE_READ(task, real_parent, group_leader));
-    kill->uid = BPF_CORE_READ(cred, uid.val);
-    kill->is_set_id = kill->uid != BPF_CORE_READ(cred, euid.val) ||
-                      BPF_CORE_READ(cred, gid.val) != BPF_CORE_READ(cred, egid.val);
+    kill->uid = owner_uid(task);
     BPF_CORE_READ_STR_INTO(&kill->comm, leader, comm);
     read_cgroup_names(kill, task);
     bpf_ringbuf_submit(kill, BPF_RB_FORCE_WAKEUP);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/monitor/gauges.bpf.h"
+#include "bpf/monitor/sleepers.bpf.h"
 #include "bpf/monitor/state.bpf.h"
 
 #define PF_FORKNOEXEC 0x40
@@ -20,21 +21,6 @@ static __always_inline __u32 visible_id(struct task_struct *task)
     if (BPF_CORE_READ(pid, level) < user_level || (__u64)BPF_CORE_READ(upid, ns) != user_namespace)
         return 0;
     return (__u32)BPF_CORE_READ(upid, nr);
-}
-
-/* Leaves out what the per-CPU counters have not yet passed on, so it is only good for screening. */
-static __always_inline void read_rss(struct mm_struct *mm, __s64 pages[PROBE_RSS_KINDS])
-{
-    struct mm_struct___before_6_2 *old = (void *)mm;
-
-    if (bpf_core_field_exists(old->rss_stat.count)) {
-        bpf_core_read(pages, PROBE_RSS_KINDS * sizeof(__s64), &old->rss_stat.count);
-    } else {
-        pages[0] = mm->rss_stat[0].count;
-        pages[1] = mm->rss_stat[1].count;
-        pages[2] = mm->rss_stat[2].count;
-        pages[3] = mm->rss_stat[3].count;
-    }
 }
 
 static __always_inline void note_image(struct process_entry *process, struct task_struct *task)
@@ -146,14 +132,27 @@ int list_processes(struct bpf_iter__task *ctx)
     if (!user_namespace)
         learn_namespace();
 
+    __u64 *slot = digest_slot((__u32)task->tgid);
+    bool is_running = is_on_cpu(task);
+    __u64 digest = digest_of(task, mm);
+
+    if (slot && *slot == digest && !is_running) {
+        __u32 word = (user_level ? visible_id(task) : (__u32)task->tgid) | PROBE_UNCHANGED;
+
+        bpf_seq_write(ctx->meta->seq, &word, sizeof(word));
+        return 0;
+    }
+
     struct process_entry *process = find_process((__u32)task->tgid);
 
     /* An entry of an earlier process is left only if the kernel skipped a run of our probes. */
     if (!process || process->start_ns != leader->start_boottime)
         process = adopt(task, visible_id(leader));
-    if (!process && root_pid)
+    if (!slot || (!process && root_pid))
         return 0;
 
+    /* Before the record is made, so that any later change undoes it. */
+    *slot = digest;
     __builtin_memset(&record, 0, sizeof(record));
     record.start_ns = leader->start_boottime;
     record.exec_id = task->self_exec_id;
@@ -162,6 +161,7 @@ int list_processes(struct bpf_iter__task *ctx)
     record.parent_pid =
         user_level ? visible_id(task->real_parent->group_leader) : (__u32)task->real_parent->tgid;
     record.host_pid = (__u32)task->tgid;
+    record.owner_uid = owner_uid(task);
     record.threads = (__u32)task->signal->nr_threads;
     record.forked = (leader->flags & PF_FORKNOEXEC) != 0;
     /* Older verifiers take a pointer that is loaded directly for one that is never null. */
@@ -169,8 +169,7 @@ int list_processes(struct bpf_iter__task *ctx)
     record.inherited_pages = -1;
     BPF_CORE_READ_STR_INTO(&record.comm, leader, comm);
     read_rss(mm, record.rss_pages);
-    if (bpf_core_field_exists(mm->hugetlb_usage))
-        record.hugetlb_pages = mm->hugetlb_usage.counter;
+    record.hugetlb_pages = read_hugetlb_pages(mm);
     if (process) {
         record.counted = true;
         record.inherited_pages = process->inherited_pages;
@@ -178,6 +177,8 @@ int list_processes(struct bpf_iter__task *ctx)
         __builtin_memcpy(record.counters, process->counters, sizeof(record.counters));
     }
     read_gauges(task, mm, &record.gauges);
-    bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
+    /* If the buffer is full, the kernel comes back to this task. */
+    if (bpf_seq_write(ctx->meta->seq, &record, sizeof(record)) || !digest_covers(task, &record))
+        *slot = 0;
     return 0;
 }

@@ -61,8 +61,13 @@ struct probe_gauges {
     __u64 max_data_bytes;
 };
 
-/* What the task iterator writes for each process. */
+/* For a process whose record has not changed, the task iterator writes only its PID, with this. */
+#define PROBE_UNCHANGED (1U << 31)
+
+/* What it writes for each of the others. */
 struct probe_record {
+    __u32 pid;
+    __u32 tid; /* A thread that still has the memory: the first may have exited */
     __u64 start_ns;
     __u64 exec_id;
     __s64 rss_pages[PROBE_RSS_KINDS];
@@ -70,10 +75,9 @@ struct probe_record {
     __s64 inherited_pages; /* Anonymous pages at fork; -1 if the fork was not seen */
     __s64 counters[PROBE_COUNTERS];
     struct probe_gauges gauges;
-    __u32 pid;
-    __u32 tid; /* A thread that still has the memory: the first may have exited */
     __u32 parent_pid;
     __u32 host_pid;
+    __u32 owner_uid;
     __u32 threads;
     __u32 uvm_events_lost;
     __u8 counted; /* It has an entry */
@@ -104,7 +108,6 @@ struct probe_kill {
     struct probe_header header;
     __u32 parent_pid;
     __u32 uid;
-    __u32 is_set_id;
     __u32 cgroup_bytes; /* 0 for the root, and for a path that does not fit */
     char comm[16];
     char

@@ -68,6 +68,17 @@ static __always_inline struct probe_cpu *current_cpu(void)
     return bpf_map_lookup_elem(&cpus, &cpu);
 }
 
+/* Root's if it acts as another user or group. */
+static __always_inline __u32 owner_uid(struct task_struct *task)
+{
+    const struct cred *cred = BPF_CORE_READ(task, real_cred);
+    __u32 uid = BPF_CORE_READ(cred, uid.val);
+    bool is_set_id = uid != BPF_CORE_READ(cred, euid.val) ||
+                     BPF_CORE_READ(cred, gid.val) != BPF_CORE_READ(cred, egid.val);
+
+    return is_set_id ? 0 : uid;
+}
+
 static __always_inline void count(struct process_entry *process, enum probe_counter counter,
                                   __s64 amount)
 {

@@ -10,6 +10,12 @@ pytestmark = pytest.mark.kernels
 
 SKIPPED_FOR = {"fexit": "", "mmap_lock": "fexit", "sys_exit": "fexit,mmap_lock,page_fault_user"}
 
+SLEEPERS = """
+    mkdir /dev/pts
+    mount -t devpts devpts /dev/pts
+    test_listing >sleepers 2>&1 || cat sleepers
+"""
+
 # As the unit leaves it where the kernel is too old to know its capabilities.
 WITHOUT_BTF = """
     mount -t tmpfs none /sys/kernel/btf
@@ -52,9 +58,10 @@ def test_counts_are_exact(kernel, tmp_path):
     hooks = {"fexit": "page_fault_user", "mmap_lock": "page_fault_user", "sys_exit": "perf_event"}
     if kernel == "5.10":
         del hooks["mmap_lock"]
-    out = run_guest(tmp_path, kernel, counting_script(hooks) + WITHOUT_BTF * (kernel == "6.1"),
-                    ["primes", "leaker"])
+    out = run_guest(tmp_path, kernel, SLEEPERS + counting_script(hooks)
+                    + WITHOUT_BTF * (kernel == "6.1"), ["primes", "leaker", "../unit/test_listing"])
     check_counts(out, hooks)
+    assert "PASSED" in out["sleepers"] and not re.search("FAILED|SKIPPED", out["sleepers"])
     if kernel == "6.1":
         assert Metrics(out["metrics"]).value("job_info", user="trainer", name="leaker") == 1
         warning, = re.findall(".*warning.*", out["log"])

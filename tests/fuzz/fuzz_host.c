@@ -19,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct shm_mount shm = {0};
     struct proc_status status;
     struct proc_stat stat;
+    struct proc_statm statm;
     struct sharing sharing;
     char name[NAME_SIZE];
 
@@ -26,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     memcpy(text, data, size);
     proc_parse_stat(text, &stat);
+    proc_parse_statm(text, &statm);
     proc_parse_status(text, &status);
     inspect_parse_sharing(text, &sharing);
     inspect_name_from_cmdline(name, text, size);

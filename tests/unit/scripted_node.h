@@ -55,6 +55,7 @@ struct scripted_process {
     struct amount anon;  /* This and the next are its RSS */
     struct amount shmem; /* In /dev/shm, unless `in_memfd` */
     bool in_memfd;
+    struct host_memory unlisted;    /* Shared memory and swap that per-CPU counters hide */
     struct amount written, faulted; /* So far, as in struct shm_signs */
     bool io_unreadable;
     struct amount copied; /* Inherited pages that it has written to */
@@ -76,7 +77,7 @@ struct scripted_process {
     bool alive;
     struct process_id id;
     double inherited_mib;
-    unsigned int status_reads, sharing_reads, pool_reads;
+    unsigned int status_reads, statm_reads, sharing_reads, pool_reads;
 };
 
 struct scripted_cgroup {

@@ -112,6 +112,8 @@ static void refresh(struct sources *sources)
         .shmem_bytes = used.shmem_bytes,
         .unreclaimable_slab_bytes = node.slab.now * MIB,
     };
+    FOR_EACH_LIVE(process)
+        sources->node.swap_used_bytes += process->unlisted.swap_bytes;
     sources->devices = (struct device_readings){
         .report = node.gpus_answer ? report_gpus() : NULL,
         .report_complete = node.gpus_answer,
@@ -146,6 +148,7 @@ static struct process_reading reading_of(const struct scripted_process *process)
         .id = process->id,
         .parent_pid = parent_pid(process),
         .tid = process->pid,
+        .owner_uid = node.has_probes ? process->uid : 0,
         .threads = 1 + (unsigned int)process->threads.now,
         .forked = process->forked,
         .has_terminal = process->has_terminal,
@@ -174,8 +177,10 @@ static bool is_in_tree(const struct scripted_process *process)
     return process || !node.options.root_pid;
 }
 
-static int list_processes(struct sources *sources, process_visitor *visit, void *context)
+static int list_processes(struct sources *sources, process_visitor *visit, exit_visitor *visit_exit,
+                          void *context)
 {
+    (void)visit_exit;
     if (node.listing_error)
         return node.listing_error;
     FOR_EACH_LIVE(process) {
@@ -187,14 +192,30 @@ static int list_processes(struct sources *sources, process_visitor *visit, void 
     return 0;
 }
 
-static int read_status(pid_t tid, struct proc_status *status)
+static int read_status(struct sources *sources, pid_t tid, struct proc_status *status)
 {
     struct scripted_process *process = with_pid(tid);
 
+    (void)sources;
     if (!process)
         return -ESRCH;
     process->status_reads++;
     *status = (struct proc_status){.memory = rss_of(process), .tgid = tid, .uid = process->uid};
+    status->memory.shmem_bytes += process->unlisted.shmem_bytes;
+    status->memory.swap_bytes += process->unlisted.swap_bytes;
+    return 0;
+}
+
+static int read_statm(struct sources *sources, pid_t pid, struct proc_statm *statm)
+{
+    struct scripted_process *process = with_pid(pid);
+
+    (void)sources;
+    if (!process)
+        return -ESRCH;
+    process->statm_reads++;
+    *statm = (struct proc_statm){rss_of(process).anon_bytes,
+                                 rss_of(process).shmem_bytes + process->unlisted.shmem_bytes};
     return 0;
 }
 
@@ -387,6 +408,7 @@ struct sources *new_scripted_sources(void)
         .refresh = refresh,
         .list_processes = list_processes,
         .read_status = read_status,
+        .read_statm = node.has_probes ? read_statm : NULL,
         .read_session = read_session,
         .read_audit_session = read_audit_session,
         .account_refuses_login = account_refuses_login,

@@ -99,7 +99,9 @@ TEST(only_a_process_that_has_changed_is_read_at_every_tick)
     struct scripted_process *small = START(.anon.now = 1);
 
     play(HOUR);
-    assert_int_equal(busy->status_reads, node.ticks);
+    assert_int_equal(busy->status_reads + busy->statm_reads, node.ticks);
+    assert_in_range(busy->status_reads, 60, 62);
+    assert_int_equal(asleep->statm_reads + small->statm_reads, 0);
     assert_in_range(asleep->status_reads, 60, 62);
     assert_in_range(small->status_reads, 2, 3);
 }

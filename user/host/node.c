@@ -17,6 +17,8 @@ struct node_memory node_read_memory(void)
         .total_bytes = field_number(text, "MemTotal:"),
         .available_bytes = field_number(text, "MemAvailable:"),
         .swap_free_bytes = field_number_or_zero(text, "SwapFree:"),
+        .swap_used_bytes =
+            field_number_or_zero(text, "SwapTotal:") - field_number_or_zero(text, "SwapFree:"),
         .shmem_bytes = field_number(text, "Shmem:"),
         .unreclaimable_slab_bytes = field_number(text, "SUnreclaim:"),
     };

@@ -9,6 +9,7 @@ struct node_memory {
     double total_bytes;
     double available_bytes;
     double swap_free_bytes;
+    double swap_used_bytes;
     double shmem_bytes;
     double unreclaimable_slab_bytes;
 };

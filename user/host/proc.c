@@ -18,6 +18,7 @@
 #define PF_FORKNOEXEC        0x40
 #define PF_KTHREAD           0x200000
 #define HOST_NAMESPACE_INODE 0xEFFFFFFC
+#define STATUS_SIZE          65536 /* The list of groups comes before the memory, and can be long */
 
 /* As proc(5) numbers them. */
 enum {
@@ -105,6 +106,26 @@ int proc_parse_status(const char *text, struct proc_status *status)
     return 0;
 }
 
+int proc_parse_statm(const char *text, struct proc_statm *statm)
+{
+    enum { MAPPED, RESIDENT, SHARED, FIELDS };
+    unsigned long long pages[FIELDS];
+
+    for (size_t i = 0; i < FIELDS; i++) {
+        char *end;
+
+        pages[i] = strtoull(text, &end, 10);
+        if (end == text || *end != ' ')
+            return -EINVAL;
+        text = end;
+    }
+    if (!pages[MAPPED] || pages[RESIDENT] < pages[SHARED])
+        return -EINVAL;
+    *statm = (struct proc_statm){(double)(pages[RESIDENT] - pages[SHARED]) * getpagesize(),
+                                 (double)pages[SHARED] * getpagesize()};
+    return 0;
+}
+
 int proc_read_stat(pid_t pid, struct proc_stat *stat)
 {
     char text[1024];
@@ -115,10 +136,28 @@ int proc_read_stat(pid_t pid, struct proc_stat *stat)
 
 int proc_read_status(pid_t pid, struct proc_status *status)
 {
-    char text[65536]; /* The list of groups comes before the memory, and can be long */
+    char text[STATUS_SIZE];
     ssize_t length = file_read(text, sizeof(text), "/proc/%d/status", pid);
 
     return length < 0 ? (int)length : proc_parse_status(text, status);
+}
+
+int proc_reread_status(struct kept_files *files, pid_t pid, struct proc_status *status)
+{
+    char path[32], text[STATUS_SIZE];
+    ssize_t length = kept_files_read(files, text, sizeof(text),
+                                     text_format(path, sizeof(path), "/proc/%d/status", pid));
+
+    return length < 0 ? (int)length : proc_parse_status(text, status);
+}
+
+int proc_reread_statm(struct kept_files *files, pid_t pid, struct proc_statm *statm)
+{
+    char path[32], text[160];
+    ssize_t length = kept_files_read(files, text, sizeof(text),
+                                     text_format(path, sizeof(path), "/proc/%d/statm", pid));
+
+    return length < 0 ? (int)length : proc_parse_statm(text, statm);
 }
 
 unsigned int proc_read_audit_session(pid_t pid)

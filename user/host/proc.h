@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "base/kept_files.h"
 #include "model/reading.h"
 
 struct proc_stat {
@@ -34,11 +35,21 @@ struct proc_status {
     double threads;
 };
 
+/* A part of what its status says, at a fraction of the cost. */
+struct proc_statm {
+    double anon_bytes;
+    double file_and_shmem_bytes;
+};
+
 int proc_parse_stat(const char *text, struct proc_stat *stat);
 int proc_parse_status(const char *text, struct proc_status *status);
+/* Fails once the process has let go of its memory. */
+int proc_parse_statm(const char *text, struct proc_statm *statm);
 /* Unlike its status, this blocks while the process is stuck in exec. */
 int proc_read_stat(pid_t pid, struct proc_stat *stat);
 int proc_read_status(pid_t pid, struct proc_status *status);
+int proc_reread_status(struct kept_files *files, pid_t pid, struct proc_status *status);
+int proc_reread_statm(struct kept_files *files, pid_t pid, struct proc_statm *statm);
 
 /* PAM gives each login a new one. 0 for none, or if the process has gone. */
 unsigned int proc_read_audit_session(pid_t pid);

@@ -1,6 +1,7 @@
 /* What the sources say about a process at one moment. NAN stands for unknown. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -11,6 +12,12 @@
 #define COMM_SIZE        16
 #define CGROUP_PATH_SIZE 512
 #define DEVICE_SIZE      48 /* "GPU-" or "MIG-", and a UUID */
+
+/* Two unknowns are the same. */
+static inline bool values_differ(double a, double b)
+{
+    return a != b && !(isnan(a) && isnan(b));
+}
 
 enum counter {
     COUNTER_MMAP_CALLS,
@@ -69,8 +76,9 @@ static inline bool same_process(const struct process_id *a, const struct process
 struct process_reading {
     struct process_id id;
     pid_t parent_pid;
-    pid_t tid;      /* A thread whose /proc folder shows the memory */
-    pid_t host_pid; /* In the first PID namespace; 0 if unknown */
+    pid_t tid;       /* A thread whose /proc folder shows the memory */
+    pid_t host_pid;  /* In the first PID namespace; 0 if unknown */
+    uid_t owner_uid; /* Only for telling that it has changed. Without probes, 0 */
     unsigned int threads;
     unsigned int uvm_events_lost;
     bool forked; /* No exec since its fork, so it shares pages with its parent */
@@ -84,6 +92,9 @@ struct process_reading {
 
 /* Takes each process of a listing. */
 typedef void process_visitor(void *context, const struct process_reading *reading);
+
+/* Takes each PID that an earlier listing had, and this one lacks. */
+typedef void exit_visitor(void *context, pid_t pid);
 
 struct oom_kill {
     struct process_id id;

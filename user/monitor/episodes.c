@@ -396,7 +396,7 @@ void episodes_update(struct episodes *episodes, const struct jobs *jobs, struct 
         if (entry->is_inherited && !find_killed(episodes, &entry->view.episode.job))
             follow_job(entry, jobs);
     follow_kills(episodes, jobs);
-    FOR_EACH_JOB(job, jobs)
+    FOR_EACH_AWAKE_JOB(job, jobs)
         if (is_alarm(job) && !find_ongoing(episodes, &job->key) &&
             !in_aftermath(find_killed(episodes, &job->key), jobs->tick))
             begin(episodes, jobs, &job->key, job);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "base/text.h"
 #include "host/identity.h"
@@ -11,7 +12,7 @@
 /* A process is moved to its cgroup and its session soon after it starts, and seldom later. */
 #define SETTLING_TICKS      2
 #define JUDGED_REVIEW_TICKS 60
-#define QUIET_REVIEW_TICKS  720
+#define QUIET_REVIEW_TICKS  (2 * QUIET_TURN_TICKS)
 #define MAX_ANCESTORS       64
 
 static struct job_key tree_key(const struct process_id *root)
@@ -78,7 +79,7 @@ static void evict_imitation(struct jobs *jobs, const struct cgroup_membership *m
 
     if (!job || !job->naming_path || !*job->naming_path || *membership->naming_path)
         return;
-    FOR_EACH_PROCESS(process, jobs->processes)
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes)
         if (process->job == job)
             process->job = NULL;
     jobs_end(jobs, job);
@@ -124,7 +125,7 @@ static struct job_key slot_key(const struct jobs *jobs, const struct newcomer *n
         return newcomer->job->key;
     if (newcomer->parent && is_in_slot(newcomer->parent->job, slot))
         return newcomer->parent->job->key;
-    FOR_EACH_PROCESS(process, jobs->processes)
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes)
         if (is_in_slot(process->job, slot))
             return process->job->key;
     text_append(key.id, sizeof(key.id), ".%s", tree_key(newcomer->id).id);
@@ -150,7 +151,7 @@ static const struct process *eldest_member(const struct jobs *jobs, struct job *
     if (eldest && eldest->job == job)
         return eldest;
     eldest = NULL;
-    FOR_EACH_PROCESS(process, jobs->processes)
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes)
         if (process->job == job)
             eldest = elder(eldest, process);
     job->eldest_pid = eldest ? eldest->reading.id.pid : 0;
@@ -244,13 +245,18 @@ static void note_role(struct jobs *jobs, const struct newcomer *newcomer)
         jobs_is_inherited(jobs, &unit->key))
         return;
     unit->worker_uid = NO_WORKER_UID;
-    FOR_EACH_PROCESS(process, jobs->processes) {
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes) {
         if (process->job == unit && process->reading.id.pid != unit->eldest_pid) {
             process->job = NULL;
             process->placed_tick = 0;
             jobs->has_evicted = true;
         }
     }
+}
+
+bool grouping_has_settled(const struct jobs *jobs, const struct process *process)
+{
+    return jobs->tick->number >= process->first_tick + SETTLING_TICKS;
 }
 
 /* A tree keeps its processes when their parents exit. No job loses one to a failed read. */
@@ -261,7 +267,7 @@ static bool stays_put(const struct jobs *jobs, const struct process *process,
         return false;
     if (process->job->key.kind != JOB_TREE)
         return !is_guest(newcomer);
-    return jobs->tick->number >= process->first_tick + SETTLING_TICKS || !newcomer->parent ||
+    return grouping_has_settled(jobs, process) || !newcomer->parent ||
            newcomer->parent->reading.id.pid == 1;
 }
 
@@ -307,7 +313,7 @@ static bool needs_placing(const struct jobs *jobs, const struct process *process
     const struct tick *tick = jobs->tick;
     uint64_t period = process->series ? JUDGED_REVIEW_TICKS : QUIET_REVIEW_TICKS;
     /* Those that we found at the start had long settled, but for a few. */
-    bool settling = tick->number < process->first_tick + SETTLING_TICKS &&
+    bool settling = !grouping_has_settled(jobs, process) &&
                     tick->boot_seconds - process_start_boot_seconds(process) <
                         SETTLING_TICKS * jobs->options->interval_seconds;
 
@@ -334,10 +340,10 @@ static void place_all(struct jobs *jobs)
 {
     /* Who came first names a slot's job and is a service's own, and PIDs wrap around. */
     if (jobs->tick->number == 1)
-        HASH_SORT(jobs->processes->table, by_start);
+        DL_SORT(jobs->processes->awake, by_start);
     do {
         jobs->has_evicted = false;
-        FOR_EACH_PROCESS(process, jobs->processes)
+        FOR_EACH_AWAKE_PROCESS(process, jobs->processes)
             place_with_ancestors(jobs, process);
     } while (jobs->has_evicted);
 }
@@ -362,20 +368,20 @@ static void note_host(const struct jobs *jobs, const struct job *guest)
 
 void grouping_update(struct jobs *jobs)
 {
-    FOR_EACH_JOB(job, jobs) {
+    place_all(jobs);
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         job->members = NULL;
         job->member_count = 0;
     }
-    place_all(jobs);
-    FOR_EACH_PROCESS(process, jobs->processes) {
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes) {
         if (process->job) {
             process->next_member = process->job->members;
             process->job->members = process;
             process->job->member_count++;
         }
     }
-    for (struct job *job = jobs->table, *next; job; job = next) {
-        next = job->hh.next;
+    for (struct job *job = jobs->awake, *next; job; job = next) {
+        next = job->next_awake;
         if (job->host_unit)
             note_host(jobs, job);
         if (job->key.kind == JOB_UNIT && job->members)

@@ -12,3 +12,6 @@ void grouping_update(struct jobs *jobs);
  */
 struct job_key grouping_identify(const struct jobs *jobs, const struct process_id *id,
                                  pid_t parent_pid, const char *last_cgroup);
+
+/* From then on, its place is reviewed only now and then. */
+bool grouping_has_settled(const struct jobs *jobs, const struct process *process);

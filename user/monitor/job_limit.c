@@ -104,7 +104,8 @@ void job_limit_add_evidence(const struct job_limit *limit, const struct jobs *jo
         finding->gauge_pid = kind < PROCESS_GAUGES ? limit->gauges.fullest.pids[kind] : 0;
     }
 
-    const struct process *process = processes_find(jobs->processes, finding->gauge_pid);
+    const struct process *process =
+        finding->gauge_pid ? processes_find(jobs->processes, finding->gauge_pid) : NULL;
 
     if (process && finding->cause == CAUSE_NONE) {
         finding->pid = finding->gauge_pid;

@@ -47,7 +47,7 @@ static struct standing standing_of(const struct jobs *jobs, struct job *job)
 
 void jobs_screen(struct jobs *jobs, struct selection *selection)
 {
-    FOR_EACH_JOB(job, jobs) {
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         if (job->key.kind == JOB_NODE || job == jobs->only)
             job->interest.judged = job->interest.exported = true;
         else

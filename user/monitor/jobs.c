@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "base/text.h"
 
@@ -18,16 +19,54 @@ struct job *jobs_find(const struct jobs *jobs, const struct job_key *key)
     return job;
 }
 
+static void add_to_awake(struct jobs *jobs, struct job *job)
+{
+    DL_APPEND2(jobs->awake, job, prev_awake, next_awake);
+}
+
+static void take_from_awake(struct jobs *jobs, struct job *job)
+{
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
+    DL_DELETE2(jobs->awake, job, prev_awake, next_awake);
+}
+
+void jobs_rest(struct jobs *jobs, struct job *job)
+{
+    take_from_awake(jobs, job);
+    job->is_resting = true;
+    FOR_EACH_MEMBER(process, job)
+        processes_rest(jobs->processes, process);
+}
+
+void jobs_wake(struct jobs *jobs, struct job *job)
+{
+    if (!job->is_resting)
+        return;
+    add_to_awake(jobs, job);
+    job->is_resting = false;
+    FOR_EACH_MEMBER(process, job)
+        processes_wake(jobs->processes, process);
+}
+
+void jobs_wake_member(void *context, struct process *process)
+{
+    if (process->is_resting)
+        jobs_wake(context, process->job);
+}
+
 struct job *jobs_get(struct jobs *jobs, const struct job_key *key)
 {
     struct job *job = jobs_find(jobs, key);
 
+    if (job)
+        jobs_wake(jobs, job);
     if (job || !(job = calloc(1, sizeof(*job))))
         return job;
     job->key = *key;
     job->serial = jobs->serial++;
     job->first_tick = jobs->tick->number;
     HASH_ADD(hh, jobs->table, key, key_size(key), job);
+    add_to_awake(jobs, job);
     return job;
 }
 
@@ -45,6 +84,8 @@ bool jobs_is_inherited(const struct jobs *jobs, const struct job_key *job)
 
 void jobs_end(struct jobs *jobs, struct job *job)
 {
+    jobs_wake(jobs, job);
+    take_from_awake(jobs, job);
     HASH_DEL(jobs->table, job); // NOLINT(clang-analyzer-core.NullDereference)
     job->members = NULL;
     job->next_ended = jobs->ended;

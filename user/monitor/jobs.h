@@ -6,7 +6,9 @@
 struct job {
     UT_hash_handle hh;
     struct job_key key;
-    char *cgroup; /* Its memory cgroup, if it has one to itself */
+    struct job *prev_awake, *next_awake;
+    bool is_resting; /* See rest.h */
+    char *cgroup;    /* Its memory cgroup, if it has one to itself */
     bool cgroup_shared;
     char *naming_path; /* As in its first member's cgroup_membership */
     char *host_unit;   /* For a tree that is a guest in a service, that service's ID */
@@ -26,6 +28,7 @@ struct job {
 
 struct jobs {
     struct job *table; /* By key */
+    struct job *awake;
     struct job *ended; /* Since the last jobs_free_ended() */
     struct processes *processes;
     const struct tick *tick;
@@ -38,15 +41,22 @@ struct jobs {
     uint64_t serial;
 };
 
-#define FOR_EACH_JOB(job, jobs)                                                                    \
-    for (struct job * (job) = (jobs)->table; (job); (job) = (job)->hh.next)
+#define FOR_EACH_AWAKE_JOB(job, jobs)                                                              \
+    for (struct job * (job) = (jobs)->awake; (job); (job) = (job)->next_awake)
 #define FOR_EACH_MEMBER(process, job)                                                              \
     for (struct process * (process) = (job)->members; (process); (process) = (process)->next_member)
 
 struct job *jobs_find(const struct jobs *jobs, const struct job_key *key);
 
-/* Finds or makes one; NULL when out of memory. */
+/* Finds and wakes one, or makes it; NULL when out of memory. */
 struct job *jobs_get(struct jobs *jobs, const struct job_key *key);
+
+/* With all its members. To wake one that is awake does nothing. */
+void jobs_rest(struct jobs *jobs, struct job *job);
+void jobs_wake(struct jobs *jobs, struct job *job);
+
+/* Wakes the process's job. Also for processes.wake. */
+void jobs_wake_member(void *context, struct process *process);
 
 /* Names a job's saved state. Returns `out`. */
 char *jobs_state_key(char out[SERIES_KEY_SIZE], const struct job_key *job);

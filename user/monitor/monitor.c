@@ -12,6 +12,7 @@
 #include "monitor/judged_job.h"
 #include "monitor/node_memory.h"
 #include "monitor/publish.h"
+#include "monitor/rest.h"
 
 #define INHERITANCE_SECONDS 60 /* Long enough for every source to have answered */
 
@@ -37,7 +38,10 @@ struct monitor {
 
 static void on_uvm_event(void *context, const struct process_id *id, const struct uvm_event *event)
 {
-    devices_take_event(&((struct monitor *)context)->devices, id, event);
+    struct monitor *monitor = context;
+
+    devices_take_event(&monitor->devices, id, event);
+    rest_end_for_process(&monitor->jobs, id->pid);
 }
 
 static void on_uvm_driver_change(void *context)
@@ -75,6 +79,7 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
                       .sources = sources,
                       .inherited = &monitor->inherited,
                       .selection.options = &monitor->options,
+                      .wake = jobs_wake_member,
                       .on_exec = jobs_note_exec,
                       .context = &monitor->jobs},
         .jobs = {.tick = &monitor->tick,
@@ -97,6 +102,8 @@ static bool set_up(struct monitor *monitor, const struct monitor_options *option
 
 void monitor_inherit_episodes(struct monitor *monitor, const struct inheritance *inheritance)
 {
+    if (inheritance->episodes.count)
+        rest_end_for_all(&monitor->jobs);
     ARRAY_EACH(episode, &inheritance->episodes)
         episodes_inherit(monitor->episodes, &monitor->jobs, episode);
 }
@@ -176,8 +183,9 @@ static void read_sources(struct monitor *monitor)
 
     sources->refresh(sources);
     devices_note_report(&monitor->devices);
+    rest_end_where_due(&monitor->jobs);
 
-    int err = sources->list_processes(sources, processes_update, processes);
+    int err = processes_list(processes);
 
     if (err) {
         monitor->proc.state = SOURCE_DOWN;
@@ -186,9 +194,8 @@ static void read_sources(struct monitor *monitor)
         return;
     }
     monitor->proc = (struct source){SOURCE_UP, ""};
-    processes_sweep(processes);
     if (monitor->tick.number == 1)
-        FOR_EACH_PROCESS(process, processes)
+        FOR_EACH_AWAKE_PROCESS(process, processes)
             monitor->uncounted_at_start +=
                 isnan(process->reading.counters.of[COUNTER_MMAP_CALLS]) != 0;
 }
@@ -201,11 +208,11 @@ static void judge_jobs(struct monitor *monitor)
 
     jobs_screen(jobs, &monitor->job_selection);
     jobs->judged_count = 0;
-    FOR_EACH_JOB(job, jobs) {
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         sharing_jobs += job->judged && job->judged->footprint.shares;
         jobs->judged_count += job->interest.judged;
     }
-    FOR_EACH_JOB(job, jobs) {
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         job->has_restarted |= job->judged && job->judged->restart.restarted;
         if (!job->interest.judged || (job->judged && job->judged->restart.restarted))
             judged_job_drop(job);
@@ -282,10 +289,12 @@ struct snapshot *monitor_tick(struct monitor *monitor)
         judge_jobs(monitor);
     }
     gpu_ooms_age(&monitor->gpu_ooms, &monitor->jobs);
-    if (monitor->proc.state == SOURCE_UP)
+    if (monitor->proc.state == SOURCE_UP) {
         episodes_update(monitor->episodes, &monitor->jobs, &monitor->gpu_ooms);
-    else
+        rest_begin(&monitor->jobs);
+    } else {
         episodes_record_events(monitor->episodes, &monitor->jobs, &monitor->gpu_ooms);
+    }
     free_ended_jobs(&monitor->jobs);
 
     struct snapshot *snapshot = publish(monitor);

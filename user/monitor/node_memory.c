@@ -7,9 +7,9 @@
 void node_memory_judge(const struct jobs *jobs, struct job *node)
 {
     double slab_bytes = jobs->sources->node.unreclaimable_slab_bytes;
-    double shmem_bytes = jobs->sources->node.shmem_bytes;
+    double shmem_bytes = jobs->sources->node.shmem_bytes - jobs->processes->resting_shmem_bytes;
 
-    FOR_EACH_JOB(job, jobs) {
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         if (job->judged && job != node) {
             shmem_bytes -= job->judged->footprint.memory.shmem_bytes;
             continue;

@@ -3,13 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "base/text.h"
 #include "monitor/series_causes.h"
 
 /* Per-CPU counters hide some changes from the rough reading, so /proc is read this often anyway. */
 #define JUDGED_REFRESH_TICKS 12
-#define QUIET_REFRESH_TICKS  360
+#define QUIET_REFRESH_TICKS  QUIET_TURN_TICKS
 
 /* Importing PyTorch reads in several times as much of its libraries. */
 #define FRAMEWORK_FILE_BYTES (16 * MIB)
@@ -22,8 +23,41 @@ struct process *processes_find(const struct processes *processes, pid_t pid)
     return process;
 }
 
+static struct process **resting_list(struct processes *processes, const struct process *process)
+{
+    return &processes->resting[process->reading.id.pid % QUIET_TURN_TICKS];
+}
+
+static void take_out(struct process **list, struct process *process)
+{
+    DL_DELETE(*list, process);
+}
+
+void processes_rest(struct processes *processes, struct process *process)
+{
+    take_out(&processes->awake, process);
+    DL_PREPEND(*resting_list(processes, process), process);
+    processes->resting_shmem_bytes += process->reading.memory.shmem_bytes;
+    process->is_resting = true;
+}
+
+void processes_wake(struct processes *processes, struct process *process)
+{
+    take_out(resting_list(processes, process), process);
+    DL_PREPEND(processes->awake, process);
+    processes->resting_shmem_bytes -= process->reading.memory.shmem_bytes;
+    process->is_resting = false;
+}
+
+struct process *processes_resting_and_due(const struct processes *processes)
+{
+    return processes->resting[tick_phase_in_turn(processes->tick, QUIET_TURN_TICKS)];
+}
+
 static void drop(struct processes *processes, struct process *process)
 {
+    processes->wake(processes->context, process);
+    take_out(&processes->awake, process);
     HASH_DEL(processes->table, process); // NOLINT(clang-analyzer-unix.Malloc)
     series_set_free(process->series);
     free(process->pool);
@@ -39,44 +73,68 @@ static bool in_tree(const struct processes *processes, const struct process_read
     return parent && parent->reading.id.start_ticks <= reading->id.start_ticks;
 }
 
-static bool differs(double a, double b)
+static bool anon_may_differ(const struct process_reading *a, const struct process_reading *b)
 {
-    return a != b && !(isnan(a) && isnan(b));
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        if (values_differ(a->counters.of[i], b->counters.of[i]))
+            return true;
+    return a->memory.anon_bytes != b->memory.anon_bytes;
 }
 
-static void update(struct process *process, const struct process_reading *reading)
+static bool rest_of_status_differs(const struct process_reading *a, const struct process_reading *b)
+{
+    return a->memory.shmem_bytes != b->memory.shmem_bytes ||
+           a->memory.file_bytes != b->memory.file_bytes ||
+           a->memory.swap_bytes != b->memory.swap_bytes ||
+           a->memory.hugetlb_bytes != b->memory.hugetlb_bytes || a->owner_uid != b->owner_uid;
+}
+
+/* In what screening looks at besides memory. */
+static bool standing_differs(const struct process_reading *a, const struct process_reading *b)
+{
+    for (enum gauge_kind kind = 0; kind < PROCESS_GAUGES; kind++)
+        if (values_differ(a->gauges[kind].used, b->gauges[kind].used) ||
+            values_differ(a->gauges[kind].limit, b->gauges[kind].limit))
+            return true;
+    return a->threads != b->threads || a->uvm_events_lost != b->uvm_events_lost ||
+           a->forked != b->forked;
+}
+
+static void update(struct processes *processes, struct process *process,
+                   const struct process_reading *reading)
 {
     const struct process_reading *before = &process->reading;
     double faults = before->counters.of[COUNTER_PAGE_FAULTS];
+    bool is_status_stale = rest_of_status_differs(before, reading);
+    bool is_stale = is_status_stale || anon_may_differ(before, reading);
 
-    for (size_t i = 0; i < COUNTER_COUNT; i++)
-        process->memory_stale |= differs(before->counters.of[i], reading->counters.of[i]);
-    process->memory_stale |=
-        footprint_bytes(&before->memory) != footprint_bytes(&reading->memory) ||
-        before->memory.file_bytes != reading->memory.file_bytes;
+    if (is_stale || standing_differs(before, reading))
+        processes->wake(processes->context, process);
+    process->memory_stale |= is_stale;
+    process->status_stale |= is_status_stale;
+    process->seen_listing = processes->listings;
     process->reading = *reading;
     /* Faults on their way from a CPU to the process's entry are missed for a moment. */
     if (faults > reading->counters.of[COUNTER_PAGE_FAULTS])
         process->reading.counters.of[COUNTER_PAGE_FAULTS] = faults;
 }
 
-void processes_update(void *context, const struct process_reading *reading)
+static void take_reading(void *context, const struct process_reading *reading)
 {
     struct processes *processes = context;
     struct process *process = processes_find(processes, reading->id.pid);
-    uint64_t tick = processes->tick->number;
     bool replaced = false;
 
     if (process && !same_process(&process->reading.id, &reading->id)) {
         replaced = process->reading.id.start_ticks == reading->id.start_ticks;
+        processes->wake(processes->context, process);
         if (replaced)
             processes->on_exec(processes->context, process);
         drop(processes, process);
         process = NULL;
     }
     if (process) {
-        update(process, reading);
-        process->seen_tick = tick;
+        update(processes, process, reading);
         return;
     }
     if (!reading->id.pid ||
@@ -85,31 +143,55 @@ void processes_update(void *context, const struct process_reading *reading)
         return;
     *process = (struct process){
         .reading = *reading,
-        .seen_tick = tick,
-        .first_tick = tick,
+        .seen_listing = processes->listings,
+        .first_tick = processes->tick->number,
         .memory = reading->memory,
         .memory_stale = true,
+        .status_stale = true,
         .shared_bytes = NAN,
     };
     HASH_ADD(hh, processes->table, reading.id.pid, sizeof(pid_t), process);
+    DL_APPEND(processes->awake, process);
 }
 
-void processes_sweep(struct processes *processes)
+static void take_exit(void *context, pid_t pid)
 {
+    struct process *process = processes_find(context, pid);
+
+    if (process)
+        drop(context, process);
+}
+
+static int list(struct processes *processes, process_visitor *visit)
+{
+    struct sources *sources = processes->sources;
+
+    processes->listings++;
+
+    int err = sources->list_processes(sources, visit, take_exit, processes);
+
+    if (err || sources->lists_changes)
+        return err;
     for (struct process *process = processes->table, *next; process; process = next) {
         next = process->hh.next;
-        if (process->seen_tick != processes->tick->number)
+        if (process->seen_listing != processes->listings)
             drop(processes, process);
     }
+    return 0;
 }
 
-static void update_between_ticks(void *context, const struct process_reading *reading)
+int processes_list(struct processes *processes)
+{
+    return list(processes, take_reading);
+}
+
+static void take_between_ticks(void *context, const struct process_reading *reading)
 {
     struct processes *processes = context;
     struct process *process = processes_find(processes, reading->id.pid);
     bool is_new = !process || !same_process(&process->reading.id, &reading->id);
 
-    processes_update(processes, reading);
+    take_reading(processes, reading);
     /* It gets as long to settle in its cgroup as if the next tick had found it. */
     if (is_new && (process = processes_find(processes, reading->id.pid)))
         process->first_tick++;
@@ -117,15 +199,7 @@ static void update_between_ticks(void *context, const struct process_reading *re
 
 int processes_list_again(struct processes *processes)
 {
-    FOR_EACH_PROCESS(process, processes)
-        process->seen_tick = 0;
-
-    int err =
-        processes->sources->list_processes(processes->sources, update_between_ticks, processes);
-
-    if (!err)
-        processes_sweep(processes);
-    return err;
+    return list(processes, take_between_ticks);
 }
 
 void processes_clear(struct processes *processes)
@@ -140,19 +214,45 @@ double process_rough_bytes(const struct process *process)
     return fmax(footprint_bytes(&process->reading.memory) + process->hidden_bytes, 0);
 }
 
-const struct host_memory *process_memory(struct process *process, const struct sources *sources)
+/*
+ * Usually nothing else has changed, which statm confirms. It cannot show swap, and the listing may
+ * not, so it serves only while the node has nothing there.
+ */
+static bool read_only_anon(struct process *process, struct sources *sources)
+{
+    struct host_memory *memory = &process->memory;
+    struct proc_statm statm;
+
+    if (process->status_stale || !sources->read_statm || sources->node.swap_used_bytes != 0 ||
+        memory->swap_bytes != 0 || process->reading.tid != process->reading.id.pid ||
+        sources->read_statm(sources, process->reading.tid, &statm) ||
+        statm.file_and_shmem_bytes != memory->file_bytes + memory->shmem_bytes)
+        return false;
+    memory->anon_bytes = statm.anon_bytes;
+    return true;
+}
+
+static bool read_status(struct process *process, struct sources *sources)
 {
     struct proc_status status;
 
+    if (sources->read_status(sources, process->reading.tid, &status) ||
+        status.tgid != process->reading.id.pid || isnan(footprint_bytes(&status.memory)))
+        return false;
+    process->memory = status.memory;
+    process->uid = status.is_set_id ? 0 : status.uid;
+    process->has_uid = true;
+    return true;
+}
+
+const struct host_memory *process_memory(struct process *process, struct sources *sources)
+{
     /* If it is exiting, or we are out of descriptors, the last reading stands. */
-    if (process->memory_stale && sources->read_status(process->reading.tid, &status) == 0 &&
-        status.tgid == process->reading.id.pid && !isnan(footprint_bytes(&status.memory))) {
-        process->memory = status.memory;
-        process->uid = status.is_set_id ? 0 : status.uid;
-        process->has_uid = true;
+    if (process->memory_stale &&
+        (read_only_anon(process, sources) || read_status(process, sources))) {
         process->hidden_bytes =
-            footprint_bytes(&status.memory) - footprint_bytes(&process->reading.memory);
-        process->memory_stale = false;
+            footprint_bytes(&process->memory) - footprint_bytes(&process->reading.memory);
+        process->memory_stale = process->status_stale = false;
     }
     return &process->memory;
 }
@@ -194,9 +294,12 @@ static void update_pool(struct processes *processes, struct process *process,
                         const struct devices *devices)
 {
     struct sources *sources = processes->sources;
-    bool is_wanted = may_have_pool(processes, process);
+
+    process->may_have_pool = may_have_pool(processes, process);
+
     const struct pool_reading *latest =
-        is_wanted ? sources->read_pool(sources, &process->reading, process->uses_gpu) : NULL;
+        process->may_have_pool ? sources->read_pool(sources, &process->reading, process->uses_gpu)
+                               : NULL;
 
     processes->pools_dropped += !latest && process->uses_gpu;
     if (!latest || latest->state == POOL_ABSENT) {
@@ -227,7 +330,7 @@ static void screen(struct processes *processes, struct process *process, struct 
 
     if (processes->options->one_job ||
         tick_is_turn(tick, period, (uint64_t)process->reading.id.pid)) {
-        process->memory_stale = true;
+        process->memory_stale = process->status_stale = true;
         process_memory(process, processes->sources);
     } else if (process_rough_bytes(process) >= LARGE_BYTES && !process->interest.passed_over) {
         process_memory(process, processes->sources);
@@ -272,9 +375,9 @@ static void judge(const struct processes *processes, struct process *process,
 
 void processes_judge(struct processes *processes, struct devices *devices)
 {
-    FOR_EACH_PROCESS(process, processes)
+    FOR_EACH_AWAKE_PROCESS(process, processes)
         screen(processes, process, devices);
     selection_decide(&processes->selection);
-    FOR_EACH_PROCESS(process, processes)
+    FOR_EACH_AWAKE_PROCESS(process, processes)
         judge(processes, process, devices);
 }

@@ -46,12 +46,12 @@ static bool allocate(struct snapshot *snapshot, const struct jobs *jobs)
 {
     size_t job_count = 0, process_count = 0, series_count = 0, sampled_count = 0;
 
-    FOR_EACH_JOB(job, jobs) {
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         job_count += exported_job(job) != NULL;
         series_count += count_series(exported_job(job));
     }
     sampled_count = jobs->options->with_samples ? series_count : 0;
-    FOR_EACH_PROCESS(process, jobs->processes) {
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes) {
         process_count += exported_process(process) != NULL;
         series_count += count_series(exported_process(process));
         if (carries_samples(jobs, process))
@@ -87,7 +87,8 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
 {
     if (!allocate(snapshot, jobs))
         return -ENOMEM;
-    FOR_EACH_JOB(job, jobs) {
+    snapshot->processes_seen = HASH_COUNT(jobs->processes->table);
+    FOR_EACH_AWAKE_JOB(job, jobs) {
         if (!exported_job(job))
             continue;
         snapshot->jobs.items[snapshot->jobs.count++] = (struct job_view){
@@ -99,8 +100,7 @@ int publish_memory(struct snapshot *snapshot, const struct jobs *jobs)
             .finding = job->judged->finding,
         };
     }
-    FOR_EACH_PROCESS(process, jobs->processes) {
-        snapshot->processes_seen++;
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes) {
         if (!exported_process(process))
             continue;
 
@@ -125,10 +125,10 @@ static bool is_due(const struct series_set *set, uint64_t number, int part)
 
 void publish_state(struct snapshot *snapshot, const struct jobs *jobs, int part)
 {
-    FOR_EACH_JOB(job, jobs)
+    FOR_EACH_AWAKE_JOB(job, jobs)
         if (job->judged && is_due(job->judged->series, job->serial, part))
             judged_job_save(job->judged, jobs->tick, &snapshot->saved);
-    FOR_EACH_PROCESS(process, jobs->processes)
+    FOR_EACH_AWAKE_PROCESS(process, jobs->processes)
         if (process->series && is_due(process->series, (uint64_t)process->reading.id.pid, part))
             series_set_save(process->series, jobs->tick, &snapshot->saved);
     if (snapshot->saved && jobs->options->root_pid)

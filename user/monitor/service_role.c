@@ -14,11 +14,11 @@ static bool is_person(const struct sources *sources, uid_t uid)
 }
 
 /* Root's if it cannot be read, which takes no process from its service. */
-static uid_t uid_of(const struct sources *sources, pid_t pid)
+static uid_t uid_of(struct sources *sources, pid_t pid)
 {
     struct proc_status status;
 
-    return sources->read_status(pid, &status) == 0 ? status.uid : 0;
+    return sources->read_status(sources, pid, &status) == 0 ? status.uid : 0;
 }
 
 static bool is_login(const struct service_process *process, const struct sources *sources,
@@ -34,8 +34,8 @@ static bool is_login(const struct service_process *process, const struct sources
     return session && session != sources->read_audit_session(process->eldest->reading.id.pid);
 }
 
-enum service_role service_role_of(const struct service_process *process,
-                                  const struct sources *sources, uid_t *uid)
+enum service_role service_role_of(const struct service_process *process, struct sources *sources,
+                                  uid_t *uid)
 {
     pid_t eldest_pid = process->eldest->reading.id.pid;
     pid_t session = sources->read_session(process->pid);

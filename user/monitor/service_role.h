@@ -29,5 +29,5 @@ struct service_process {
 #define NO_WORKER_UID ((uid_t)-1)
 
 /* Sets `uid` for a worker. */
-enum service_role service_role_of(const struct service_process *process,
-                                  const struct sources *sources, uid_t *uid);
+enum service_role service_role_of(const struct service_process *process, struct sources *sources,
+                                  uid_t *uid);

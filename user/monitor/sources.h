@@ -28,6 +28,7 @@ struct sources {
     bool sees_whole_node;
     bool lists_beyond_tree;    /* There is a root PID, and yet every process is listed */
     bool lists_gauges;         /* The listing has them. Otherwise they take an inspection */
+    bool lists_changes;        /* It may leave out what has not changed, and so names the exits */
     uint64_t root_start_ticks; /* Tells that root from a later process with its PID */
 
     double (*boot_seconds)(void);
@@ -41,8 +42,11 @@ struct sources {
     struct device_readings devices;
 
     /* A process that is missing because the kernel killed it has had its event by the return. */
-    int (*list_processes)(struct sources *sources, process_visitor *visit, void *context);
-    int (*read_status)(pid_t tid, struct proc_status *status);
+    int (*list_processes)(struct sources *sources, process_visitor *visit, exit_visitor *visit_exit,
+                          void *context);
+    int (*read_status)(struct sources *sources, pid_t tid, struct proc_status *status);
+    /* NULL unless the listing tells the kinds of memory apart, and has owners. */
+    int (*read_statm)(struct sources *sources, pid_t pid, struct proc_statm *statm);
     pid_t (*read_session)(pid_t pid);
     unsigned int (*read_audit_session)(pid_t pid);
     bool (*account_refuses_login)(uid_t uid);

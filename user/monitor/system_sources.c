@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/kept_files.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "device/pool_client.h"
@@ -32,6 +33,7 @@ struct system {
     struct sluids sluids;
     struct inspector inspector;
     struct proc_lister lister;
+    struct kept_files files;
     struct probes *probes; /* NULL without BPF */
     struct source bpf;
     struct vendor *vendor;
@@ -151,6 +153,7 @@ static void refresh(struct sources *sources)
         devices->report && devices->report->host_pids && !sources->sees_whole_node;
     if (system->pools)
         refresh_pools(system);
+    kept_files_sweep(&system->files);
     sources->node = node_read_memory();
 }
 
@@ -165,15 +168,26 @@ static void take_gpu_ooms(struct sources *sources)
     pool_client_receive(SYSTEM(sources)->pools, clock_boot_seconds(), &sources->listener);
 }
 
-static int list_processes(struct sources *sources, process_visitor *visit, void *context)
+static int list_processes(struct sources *sources, process_visitor *visit, exit_visitor *visit_exit,
+                          void *context)
 {
     struct probes *probes = SYSTEM(sources)->probes;
-    int err = probes ? probes_list(probes, node_read_max_mappings(), visit, context)
+    int err = probes ? probes_list(probes, node_read_max_mappings(), visit, visit_exit, context)
                      : proc_lister_list(&SYSTEM(sources)->lister, visit, context);
 
     if (probes)
         probes_drain(probes);
     return err;
+}
+
+static int read_status(struct sources *sources, pid_t tid, struct proc_status *status)
+{
+    return proc_reread_status(&SYSTEM(sources)->files, tid, status);
+}
+
+static int read_statm(struct sources *sources, pid_t pid, struct proc_statm *statm)
+{
+    return proc_reread_statm(&SYSTEM(sources)->files, pid, statm);
 }
 
 static struct inspection *inspect(struct sources *sources, struct inspection *inspection)
@@ -272,6 +286,7 @@ static void free_system(struct sources *sources)
     pool_client_free(SYSTEM(sources)->pools);
     inspector_stop(&SYSTEM(sources)->inspector);
     proc_lister_clear(&SYSTEM(sources)->lister);
+    kept_files_clear(&SYSTEM(sources)->files);
     sluids_clear(&SYSTEM(sources)->sluids);
     free(sources);
 }
@@ -285,7 +300,8 @@ static void start_probes(struct system *system)
     system->probes = probes_new(&options, bpf->detail, sizeof(bpf->detail));
     bpf->state = system->probes ? SOURCE_UP : SOURCE_DOWN;
     system->sources.lists_beyond_tree = options.root_pid && !system->probes;
-    system->sources.lists_gauges = system->probes;
+    system->sources.lists_gauges = system->sources.lists_changes = system->probes;
+    system->sources.read_statm = system->probes ? read_statm : NULL;
     if (system->probes) {
         struct probes_status status = probes_status(system->probes);
 
@@ -324,7 +340,7 @@ struct sources *system_sources_new(const struct monitor_options *options)
         .wait = wait_for_events,
         .refresh = refresh,
         .list_processes = list_processes,
-        .read_status = proc_read_status,
+        .read_status = read_status,
         .read_session = getsid,
         .read_audit_session = proc_read_audit_session,
         .account_refuses_login = account_refuses_login,

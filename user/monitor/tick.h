@@ -16,3 +16,9 @@ static inline bool tick_is_turn(const struct tick *tick, uint64_t period, uint64
 {
     return (tick->number + phase) % period == 0;
 }
+
+/* The phase below `period` for which that is true. */
+static inline uint64_t tick_phase_in_turn(const struct tick *tick, uint64_t period)
+{
+    return (period - tick->number % period) % period;
+}

@@ -10,13 +10,16 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "probe/hooks.h"
+#include "probe/roll.h"
 #include "probe/support.h"
 
 #define NANOSECONDS_PER_TICK 10000000
-#define RECORDS_PER_READ     256
+#define BYTES_PER_READ       (32 * 1024) /* All that the kernel gives at once */
+#define FULL_LISTING_PERIOD  720         /* In case a reading was lost, as for lack of memory */
 
 _Static_assert((int)PROBE_COUNTERS == (int)COUNTER_COUNT &&
                    (int)PROBE_PAGE_FAULTS == (int)COUNTER_PAGE_FAULTS,
@@ -40,7 +43,10 @@ struct probes {
     size_t cpu_count;
     struct pending_faults *pending; /* In order of PID */
     size_t pending_count;
-    struct probe_record records[RECORDS_PER_READ];
+    struct roll roll;
+    uint64_t listings;
+    double max_mappings; /* At the last of them */
+    char buffer[BYTES_PER_READ + sizeof(struct probe_record)];
 };
 
 static struct process_id process_id_from(__u32 pid, __u64 start_ns, __u64 exec_id)
@@ -51,9 +57,7 @@ static struct process_id process_id_from(__u32 pid, __u64 start_ns, __u64 exec_i
 static void dispatch_kill(const struct event_listener *listener, const struct process_id *id,
                           const struct probe_kill *event)
 {
-    struct oom_kill kill = {.id = *id,
-                            .parent_pid = (pid_t)event->parent_pid,
-                            .uid = event->is_set_id ? 0 : event->uid};
+    struct oom_kill kill = {.id = *id, .parent_pid = (pid_t)event->parent_pid, .uid = event->uid};
     const char *names = event->cgroup_names;
 
     text_copy(kill.comm, sizeof(kill.comm), event->comm);
@@ -100,45 +104,9 @@ static int open_maps(struct probes *probes)
     return probes->ring ? 0 : -errno;
 }
 
-static void ignore_process(void *context, const struct process_reading *reading)
+static void forget_digests(struct probes *probes)
 {
-    (void)context;
-    (void)reading;
-}
-
-struct probes *probes_new(const struct probes_options *options, char *problem, size_t size)
-{
-    struct probes *probes = calloc(1, sizeof(*probes));
-    int err = -ENOMEM;
-
-    bpf_support_init();
-    if (probes) {
-        probes->listener = options->listener;
-        err = hooks_attach(&probes->hooks, options->root_pid, options->max_processes);
-    }
-    if (!err)
-        err = open_maps(probes);
-    /* Listing adopts older processes. A child with a lower PID than its parent needs two passes. */
-    for (int pass = 0; !err && pass < 2; pass++)
-        err = probes_list(probes, NAN, ignore_process, NULL);
-    malloc_trim(0); /* Loading parsed several megabytes of kernel types */
-    if (!err)
-        return probes;
-    bpf_support_explain_failure(problem, size, err);
-    probes_free(probes);
-    return NULL;
-}
-
-void probes_free(struct probes *probes)
-{
-    if (!probes)
-        return;
-    ring_buffer__free(probes->ring);
-    if (probes->cpus)
-        munmap((void *)probes->cpus, probes->cpu_count * sizeof(struct probe_cpu));
-    hooks_detach(&probes->hooks);
-    free(probes->pending);
-    free(probes);
+    probes->hooks.bpf->bss->digest_seed += 1 + (__u64)(clock_boot_seconds() * 1e9);
 }
 
 DEFINE_ORDER(by_pid, struct pending_faults, ORDER(a->pid, b->pid))
@@ -197,6 +165,7 @@ static struct process_reading reading_from(const struct probe_record *record, do
         .parent_pid = (pid_t)record->parent_pid,
         .tid = (pid_t)record->tid,
         .host_pid = (pid_t)record->host_pid,
+        .owner_uid = record->owner_uid,
         .threads = record->threads,
         .uvm_events_lost = record->uvm_events_lost,
         .forked = record->forked,
@@ -222,41 +191,117 @@ static struct process_reading reading_from(const struct probe_record *record, do
     return reading;
 }
 
-int probes_list(struct probes *probes, double max_mappings, process_visitor *visit, void *context)
+/* Takes the whole items at the start of the buffer. Returns their size, or a negative errno. */
+static ssize_t take_items(struct probes *probes, size_t size, process_visitor *visit, void *context)
+{
+    double page_bytes = getpagesize();
+    struct probe_record record;
+    size_t used = 0;
+
+    collect_pending_faults(probes);
+    while (size - used >= sizeof(record.pid)) {
+        memcpy(&record.pid, probes->buffer + used, sizeof(record.pid));
+        if (!(record.pid & PROBE_UNCHANGED) && size - used < sizeof(record))
+            break;
+        if (!roll_add(&probes->roll, (pid_t)(record.pid & ~PROBE_UNCHANGED)))
+            return -ENOMEM;
+        if (record.pid & PROBE_UNCHANGED) {
+            used += sizeof(record.pid);
+            continue;
+        }
+        memcpy(&record, probes->buffer + used, sizeof(record));
+        used += sizeof(record);
+        add_pending_faults(probes, &record);
+
+        struct process_reading reading = reading_from(&record, page_bytes, probes->max_mappings);
+
+        mark_unknown_counters(probes, &reading.counters);
+        visit(context, &reading);
+    }
+    return (ssize_t)used;
+}
+
+/* With no visitor, what is read is thrown away. */
+static int read_listing(struct probes *probes, process_visitor *visit, void *context)
 {
     int fd = bpf_iter_create(bpf_link__fd(probes->hooks.bpf->links.list_processes));
-    double page_bytes = getpagesize();
-    char *buffer = (char *)probes->records;
+    int err = MIN(fd, 0);
     size_t held = 0;
-    ssize_t got;
 
-    if (fd < 0)
-        return fd;
-    while ((got = read(fd, buffer + held, sizeof(probes->records) - held)) != 0) {
+    for (ssize_t got; !err && (got = read(fd, probes->buffer + held, BYTES_PER_READ)) != 0;) {
         /* EAGAIN: the kernel has walked many tasks with nothing to say, and takes a breath. */
         if (got < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-        held += (size_t)MAX(got, 0);
+            err = -errno;
+        if (got < 0 || !visit)
+            continue;
+        held += (size_t)got;
 
-        size_t whole = held / sizeof(struct probe_record);
+        ssize_t used = take_items(probes, held, visit, context);
 
-        collect_pending_faults(probes);
-        for (size_t i = 0; i < whole; i++) {
-            add_pending_faults(probes, &probes->records[i]);
-
-            struct process_reading reading =
-                reading_from(&probes->records[i], page_bytes, max_mappings);
-
-            mark_unknown_counters(probes, &reading.counters);
-            visit(context, &reading);
+        if (used < 0) {
+            err = (int)used;
+        } else {
+            held -= (size_t)used;
+            memmove(probes->buffer, probes->buffer + used, held);
         }
-        held %= sizeof(struct probe_record);
-        memmove(buffer, probes->records + whole, held);
     }
+    if (fd >= 0)
+        close(fd);
+    if (err || !visit)
+        forget_digests(probes);
+    return err;
+}
 
-    int err = got < 0 ? -errno : 0;
+struct probes *probes_new(const struct probes_options *options, char *problem, size_t size)
+{
+    struct probes *probes = calloc(1, sizeof(*probes));
+    int err = -ENOMEM;
 
-    close(fd);
+    bpf_support_init();
+    if (probes) {
+        probes->listener = options->listener;
+        err = hooks_attach(&probes->hooks, options->root_pid, options->max_processes);
+    }
+    if (!err)
+        err = open_maps(probes);
+    /* Listing adopts older processes. A child with a lower PID than its parent needs two passes. */
+    for (int pass = 0; !err && pass < 2; pass++)
+        err = read_listing(probes, NULL, NULL);
+    malloc_trim(0); /* Loading parsed several megabytes of kernel types */
+    if (!err)
+        return probes;
+    bpf_support_explain_failure(problem, size, err);
+    probes_free(probes);
+    return NULL;
+}
+
+void probes_free(struct probes *probes)
+{
+    if (!probes)
+        return;
+    ring_buffer__free(probes->ring);
+    if (probes->cpus)
+        munmap((void *)probes->cpus, probes->cpu_count * sizeof(struct probe_cpu));
+    hooks_detach(&probes->hooks);
+    roll_clear(&probes->roll);
+    free(probes->pending);
+    free(probes);
+}
+
+int probes_list(struct probes *probes, double max_mappings, process_visitor *visit,
+                exit_visitor *visit_exit, void *context)
+{
+    if (++probes->listings % FULL_LISTING_PERIOD == 0 ||
+        values_differ(max_mappings, probes->max_mappings))
+        forget_digests(probes);
+    probes->max_mappings = max_mappings;
+
+    int err = read_listing(probes, visit, context);
+
+    if (err)
+        roll_abandon(&probes->roll);
+    else
+        roll_finish(&probes->roll, visit_exit, context);
     return err;
 }
 

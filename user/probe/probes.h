@@ -30,8 +30,12 @@ struct probes;
 struct probes *probes_new(const struct probes_options *options, char *problem, size_t size);
 void probes_free(struct probes *probes);
 
-/* Visits each process in scope, now and then more than once. Returns 0 or a negative errno. */
-int probes_list(struct probes *probes, double max_mappings, process_visitor *visit, void *context);
+/*
+ * Visits each process in scope that is new or may have changed since the last call, now and then
+ * more than once; and then, unless it fails, each that has gone. Returns 0 or a negative errno.
+ */
+int probes_list(struct probes *probes, double max_mappings, process_visitor *visit,
+                exit_visitor *visit_exit, void *context);
 
 /* With a root_pid: the counts of the whole tree, exited processes included. */
 struct counters probes_totals(const struct probes *probes);
