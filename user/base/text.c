@@ -68,6 +68,11 @@ char *text_escape(char *out, size_t size, const char *text)
     size_t used = 0;
 
     while (*next) {
+        if (*next >= ' ' && *next <= '~' && used + 1 < size) {
+            out[used++] = (char)*next++;
+            continue;
+        }
+
         size_t length = printable_length(next);
 
         if (used + (length ? length : 4) >= size)

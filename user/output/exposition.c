@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 
-#define NUMBER_SIZE 32
+#define NUMBER_SIZE   32
+#define PIECE_SAMPLES 128
 
 char *labels_add(char *labels, size_t size, const char *name, const char *value)
 {
@@ -28,15 +29,27 @@ char *labels_add(char *labels, size_t size, const char *name, const char *value)
     return labels;
 }
 
-static void put(struct exposition *out, const char *text)
+void exposition_flush(struct exposition *out)
 {
-    out->failed |= fputs_unlocked(text, out->file) == EOF;
+    if (out->size)
+        out->sink(out->context, out->piece, out->size);
+    out->size = out->sample_count = 0;
 }
 
 void exposition_family(struct exposition *out, const char *name, const char *help)
 {
+    exposition_flush(out);
     out->name = name;
+    out->name_length = strlen(name);
     out->help = help;
+}
+
+static void put_header(struct exposition *out)
+{
+    text_format(out->piece, sizeof(out->piece), "# HELP %s %s\n# TYPE %s %s\n", out->name,
+                out->help, out->name, text_ends_with(out->name, "_total") ? "counter" : "gauge");
+    out->size = strlen(out->piece);
+    out->help = NULL;
 }
 
 /* Nearly all values are whole, and printf would take most of a scrape's time. */
@@ -55,22 +68,32 @@ static const char *number_text(char text[NUMBER_SIZE], double value)
 void exposition_sample(struct exposition *out, const char *labels, const char *more_labels,
                        double value)
 {
-    bool labelled = *labels || *more_labels;
     char text[NUMBER_SIZE];
 
     if (!isfinite(value))
         return;
+
+    size_t length = strlen(labels), more_length = strlen(more_labels);
+    size_t most = out->name_length + length + more_length + sizeof("{,} \n") + NUMBER_SIZE;
+
     if (out->help)
-        out->failed |=
-            0 > fprintf(out->file, "# HELP %s %s\n# TYPE %s %s\n", out->name, out->help, out->name,
-                        text_ends_with(out->name, "_total") ? "counter" : "gauge");
-    out->help = NULL;
-    put(out, out->name);
-    put(out, labelled ? "{" : "");
-    put(out, labels);
-    put(out, *labels && *more_labels ? "," : "");
-    put(out, more_labels);
-    put(out, labelled ? "} " : " ");
-    put(out, number_text(text, value));
-    put(out, "\n");
+        put_header(out);
+    if (out->sample_count == PIECE_SAMPLES || out->size + most > sizeof(out->piece))
+        exposition_flush(out);
+
+    char *end = mempcpy(out->piece + out->size, out->name, out->name_length);
+
+    if (length || more_length) {
+        *end++ = '{';
+        end = mempcpy(end, labels, length);
+        if (length && more_length)
+            *end++ = ',';
+        end = mempcpy(end, more_labels, more_length);
+        *end++ = '}';
+    }
+    *end++ = ' ';
+    end = stpcpy(end, number_text(text, value));
+    *end++ = '\n';
+    out->size = (size_t)(end - out->piece);
+    out->sample_count++;
 }

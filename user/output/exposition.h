@@ -2,13 +2,26 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
+#include <stddef.h>
 
+#define EXPOSITION_PIECE_SIZE 32768 /* A line must fit */
+
+/* Takes the next piece of a text. */
+typedef void text_sink(void *context, const char *text, size_t size);
+
+/*
+ * The text goes to the sink in pieces of whole lines. Each family begins a piece, and each piece
+ * has so many samples, so that one value's change leaves the other pieces as they were.
+ */
 struct exposition {
-    FILE *file;  /* No other thread may use it */
-    bool failed; /* A write failed; open_memstream() does not remember that */
+    text_sink *sink;
+    void *context;
     const char *name;
-    const char *help; /* Until the family's header has been written */
+    size_t name_length;
+    const char *help;    /* Until the family's header has been written */
+    size_t sample_count; /* This and the rest are of the piece so far */
+    size_t size;
+    char piece[EXPOSITION_PIECE_SIZE];
 };
 
 /* Appends name="value" to a list of labels, with the value escaped. Returns `labels`. */
@@ -20,3 +33,6 @@ void exposition_family(struct exposition *out, const char *name, const char *hel
 /* Either list of labels may be empty. A value of NAN is left out: unknown is not zero. */
 void exposition_sample(struct exposition *out, const char *labels, const char *more_labels,
                        double value);
+
+/* Hands over the last piece. */
+void exposition_flush(struct exposition *out);

@@ -1,4 +1,4 @@
-/* Compression for scrapes and profiles, which favours speed. */
+/* Compression for profiles, which favours speed. */
 #pragma once
 
 #include <stddef.h>

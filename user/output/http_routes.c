@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/gzip.h"
 #include "output/metrics.h"
 
 #define PLAIN "text/plain; charset=utf-8"
@@ -68,14 +67,12 @@ static void forget_rendered(struct http_routes *routes)
 static void render(struct http_routes *routes, const struct snapshot *snapshot, bool compressed)
 {
     size_t size = 0;
-    char *body = metrics_render(snapshot, &size);
+    char *body = NULL;
 
-    if (body && compressed) {
-        char *plain = body;
-
-        body = gzip_compress(plain, &size);
-        free(plain);
-    }
+    if (!compressed)
+        body = metrics_render(snapshot, &size);
+    else if (metrics_write(snapshot, gzip_parts_add, &routes->gzip))
+        body = gzip_parts_finish(&routes->gzip, &size);
 
     struct MHD_Response *response =
         body ? MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE) : NULL;
@@ -190,5 +187,6 @@ void http_routes_init(struct http_routes *routes, double stale_seconds)
 void http_routes_clear(struct http_routes *routes)
 {
     forget_rendered(routes);
+    gzip_parts_clear(&routes->gzip);
     snapshot_unref(routes->latest);
 }

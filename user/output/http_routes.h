@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "model/snapshot.h"
+#include "output/gzip_parts.h"
 
 /* All but http_routes_publish() belongs to the server's thread. */
 struct http_routes {
@@ -21,6 +22,7 @@ struct http_routes {
         struct MHD_Response *response;
         double mark; /* `rendered_bytes` once it had been made */
     } rendered[2];
+    struct gzip_parts gzip;
 };
 
 void http_routes_init(struct http_routes *routes, double stale_seconds);

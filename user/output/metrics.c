@@ -2,12 +2,14 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "output/exposition.h"
 
 #define LABELS_SIZE      640
 #define MORE_LABELS_SIZE 2304
+
+_Static_assert(2 * (LABELS_SIZE + MORE_LABELS_SIZE) < EXPOSITION_PIECE_SIZE, "a line must fit");
 
 /* A process, a job or the node, with the labels that name it. */
 struct metric_row {
@@ -72,11 +74,18 @@ static void put_by_signal(struct exposition *out, struct metric_rows rows, const
                           series_value *value, const char *help)
 {
     char more[MORE_LABELS_SIZE];
+    const struct series_view *labelled = NULL;
 
     exposition_family(out, name, help);
-    FOR_EACH_ROW(row, rows)
-        ARRAY_EACH(series, &row->memory->series)
-            exposition_sample(out, row->labels, series_labels(more, series), value(series));
+    FOR_EACH_ROW(row, rows) {
+        ARRAY_EACH(series, &row->memory->series) {
+            if (!labelled || labelled->verdict.signal != series->verdict.signal ||
+                strcmp(labelled->device, series->device) != 0)
+                series_labels(more, series);
+            labelled = series;
+            exposition_sample(out, row->labels, more, value(series));
+        }
+    }
 }
 
 static void put_by_device(struct exposition *out, struct metric_rows rows, const char *name)
@@ -382,24 +391,47 @@ static struct metric_rows job_rows(struct metric_row *storage, const struct snap
     return rows;
 }
 
-char *metrics_render(const struct snapshot *snapshot, size_t *size)
+bool metrics_write(const struct snapshot *snapshot, text_sink *sink, void *context)
 {
     struct metric_row *storage = reallocarray(
         NULL, MAX(snapshot->processes.count, snapshot->jobs.count) + 1, sizeof(*storage));
-    char *text = NULL;
-    struct exposition out = {.file = storage ? open_memstream(&text, size) : NULL};
+    struct exposition out = {.sink = sink, .context = context};
 
-    if (!out.file) {
-        free(storage);
-        return NULL;
-    }
+    if (!storage)
+        return false;
     put_processes(&out, process_rows(storage, snapshot));
     put_jobs(&out, job_rows(storage, snapshot, false));
     put_node(&out, job_rows(storage, snapshot, true));
     put_health(&out, snapshot);
+    exposition_flush(&out);
     free(storage);
-    if (fclose(out.file) == 0 && !out.failed)
-        return text;
-    free(text);
-    return NULL;
+    return true;
+}
+
+struct whole_text {
+    ARRAY_OF(char) text;
+    bool failed;
+};
+
+static void append(void *context, const char *text, size_t size)
+{
+    struct whole_text *whole = context;
+
+    whole->failed |= !ARRAY_RESERVE(&whole->text, whole->text.count + size, SIZE_MAX);
+    if (whole->failed)
+        return;
+    memcpy(whole->text.items + whole->text.count, text, size);
+    whole->text.count += size;
+}
+
+char *metrics_render(const struct snapshot *snapshot, size_t *size)
+{
+    struct whole_text whole = {0};
+
+    if (!metrics_write(snapshot, append, &whole) || whole.failed) {
+        free(whole.text.items);
+        return NULL;
+    }
+    *size = whole.text.count;
+    return whole.text.items;
 }
