@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/notify.h"
+#include "base/resident.h"
 #include "base/signals.h"
 #include "cli/monitor_options.h"
 #include "explain/automatic.h"
@@ -50,6 +51,7 @@ struct daemon {
     struct job_warnings *warnings;
     struct journal journal;
     double queue_drops;
+    uint64_t ticks;
 };
 
 static int parse(const struct command *command, int argc, char **argv, struct daemon_settings *s)
@@ -246,6 +248,9 @@ static void tick(struct daemon *daemon)
     if (daemon->explainer)
         explainer_consider(daemon->explainer, snapshot);
     snapshot_unref(snapshot);
+    /* Once we have started, and again once each routine chore has had its first turn. */
+    if (++daemon->ticks == 1 || daemon->ticks == 2 * SAMPLE_TICKS)
+        resident_shed();
     notify_service_manager("WATCHDOG=1");
 }
 
