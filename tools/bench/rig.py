@@ -2,7 +2,6 @@
 import contextlib
 import os
 import pathlib
-import random
 import re
 import statistics
 import subprocess
@@ -29,11 +28,11 @@ def running(*argv: str, ready: str = "", skip_hooks: str = "") -> Iterator[tuple
 
 
 @contextlib.contextmanager
-def daemon(skip_hooks: str = "") -> Iterator[tuple[int, int]]:
-    """The daemon at its defaults: its PID and its port."""
+def daemon(skip_hooks: str = "", *options: str) -> Iterator[tuple[int, int]]:
+    """The daemon, at its defaults but for the options: its PID and its port."""
     with tempfile.TemporaryDirectory() as state:
         with running(MEMCREEP, "daemon", "--listen", "127.0.0.1:0", "--state-dir", state,
-                     ready="serving", skip_hooks=skip_hooks) as (pid, line):
+                     *options, ready="serving", skip_hooks=skip_hooks) as (pid, line):
             yield pid, int(re.findall(r":(\d+)/", line)[0])
 
 
@@ -50,8 +49,14 @@ def spread(values: Sequence[float], form: str) -> str:
     return f"{middle:{form}} [{low:{form}}, {high:{form}}]"
 
 
+def median_interval(values: Sequence[float]) -> tuple[float, float]:
+    """Where the true median lies, with 95% confidence, by the ranks of independent values."""
+    ranked = sorted(values)
+    outside = max(int(len(ranked) / 2 - 0.98 * len(ranked) ** 0.5) - 1, 0)
+    return ranked[outside], ranked[-1 - outside]
+
+
 def confidence(values: Sequence[float], form: str) -> str:
-    """The median, with its 95% bootstrap interval."""
-    chance = random.Random(0)
-    medians = sorted(statistics.median(chance.choices(values, k=len(values))) for _ in range(1000))
-    return f"{statistics.median(values):{form}} [{medians[25]:{form}}, {medians[974]:{form}}]"
+    """The median, with its 95% interval."""
+    low, high = median_interval(values)
+    return f"{statistics.median(values):{form}} [{low:{form}}, {high:{form}}]"

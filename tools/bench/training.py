@@ -1,28 +1,102 @@
-"""The speed that PyTorch, flat out, loses to the daemon: training.py [ROUNDS [WORKLOAD]...]
+"""The speed that PyTorch, flat out, loses to the daemon: training.py [SECONDS [WORKLOAD]...]
 
-The job has one core and everything else another, so this is the cost of the probes; scale.py has
-that of the ticks.
+This is the cost of the probes; scale.py has that of the ticks. The machine's speed drifts by far
+more than they cost, and some jobs' steps differ widely. So two copies of a job take short turns at
+the same steps, one with the probes attached and one without.
 """
+import contextlib
+import math
+import os
+import random
+import signal
 import statistics
+import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
 
-from job import NAMES, flat_out, reserve_cpu
-from rig import confidence, daemon
+from job import NAMES, Job, flat_out, reserve_cpu
+from rig import BUILD, confidence, median_interval
+
+TURN_SECONDS = 0.03
+BATCH_ROUNDS = 40
+PRECISION = 0.004  # The rounds end when the interval reaches no further than this either way
+
+
+@contextlib.contextmanager
+def probe_switch() -> Iterator[Callable[[bool], None]]:
+    with subprocess.Popen(BUILD / "tools/bench/probe_switch", stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as process:
+        def turn(on: bool) -> None:
+            assert process.stdout
+            print(int(on), file=process.stdin, flush=True)
+            if not process.stdout.readline():
+                sys.exit("the probes cannot be switched")
+        assert process.stdout and process.stdout.readline()
+        yield turn
+
+
+def take_turn(job: Job, last_step: int) -> dict[int, float]:
+    """The job's CPU time, which takes in the probes', at the end of each step that was seen."""
+    times, step = {}, 0
+    os.killpg(job.pids[0], signal.SIGCONT)
+    while step < last_step:
+        step = job.next_step()[0]
+        times[step] = job.cpu_seconds()
+    os.killpg(job.pids[0], signal.SIGSTOP)
+    return times
+
+
+def speed_ratio(probed: Job, free: Job, steps: int, turn: Callable[[bool], None],
+                order: list[bool]) -> float:
+    while True:
+        last_step = max(probed.steps(), free.steps()) + 1 + steps
+        times = {}
+        for on in order:
+            turn(on)
+            times[on] = take_turn(probed if on else free, last_step)
+        if len(both := times[True].keys() & times[False].keys()) > 1:
+            spans = {on: times[on][max(both)] - times[on][min(both)] for on in order}
+            return spans[False] / spans[True]
+
+
+def loss(copies: list[Job], steps: int, turn: Callable[[bool], None]) -> float:
+    """Each copy has the probes once, and they come first once, so that neither thing counts."""
+    one, other = random.sample(copies, 2)
+    order = random.sample([False, True], 2)
+    return 1 - math.sqrt(speed_ratio(one, other, steps, turn, order)
+                         * speed_ratio(other, one, steps, turn, order[::-1]))
+
+
+def is_precise(losses: list[float]) -> bool:
+    low, high = median_interval(losses)
+    return max(high - statistics.median(losses), statistics.median(losses) - low) <= PRECISION
+
+
+def measure(name: str, cpu: int, most_seconds: int) -> list[float]:
+    losses: list[float] = []
+    with flat_out(name, cpu) as first:
+        steps = math.ceil(first.speed() * TURN_SECONDS)
+        os.killpg(first.pids[0], signal.SIGSTOP)
+        with flat_out(name, cpu) as second, probe_switch() as turn:
+            os.killpg(second.pids[0], signal.SIGSTOP)
+            deadline = time.monotonic() + most_seconds
+            while not losses or (time.monotonic() < deadline and not is_precise(losses)):
+                losses += [loss([first, second], steps, turn) for _ in range(BATCH_ROUNDS)]
+    return losses
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if sys.argv[1:] else 60
+    most_seconds = int(sys.argv[1]) if sys.argv[1:] else 120
     cpu = reserve_cpu()
-    medians = []
-    pooled: list[float] = []
-    print(f"Speed lost: median of {rounds} paired rounds [95% interval]")
+    results = []
+    print("Speed lost: median of paired rounds [95% interval]")
     for name in sys.argv[2:] or ["lenet", *NAMES]:
-        with flat_out(name, cpu) as job:
-            losses = [job.loss_to(daemon) for _ in range(rounds)]
-        medians.append(statistics.median(losses))
-        pooled += losses
-        print(f"  {name:16} {confidence(losses, '+.1%')}", flush=True)
-    print(f"  all together {confidence(pooled, '+.1%')}; worst {max(medians):+.1%}")
+        losses = measure(name, cpu, most_seconds)
+        results.append((statistics.median(losses), name, confidence(losses, "+.2%")))
+        print(f"  {name:16} {results[-1][2]} in {len(losses)} rounds", flush=True)
+    print(f"  the median workload {statistics.median(result[0] for result in results):+.2%}; "
+          f"the worst, {max(results)[1]}, {max(results)[2]}")
 
 
 if __name__ == "__main__":

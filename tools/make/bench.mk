@@ -1,12 +1,13 @@
 # Benchmarks. They need root and a quiet machine; docs/overhead.md has the method and the figures.
 
 BENCH := MEMCREEP_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench
+BENCH_PROGRAMS := $(BUILD)/tools/bench/operations $(BUILD)/tools/bench/probe_switch
 
 .PHONY: bench bench-explain bench-analyze
 
 bench: ## Measure what the daemon costs, beside its baselines and a peer (about half an hour)
 	@tools/install-deps build bench
-	@$(MAKE) $(JOBS) --no-print-directory all $(BUILD)/tools/bench/operations $(BUILD)/tests/workloads/crowd
+	@$(MAKE) $(JOBS) --no-print-directory all $(BENCH_PROGRAMS) $(BUILD)/tests/workloads/crowd
 	@$(BENCH)/probes.py
 	@$(BENCH)/training.py
 	@$(BENCH)/scale.py
@@ -19,6 +20,6 @@ bench-explain: ## Measure what explain costs a job that runs flat out (about 25 
 bench-analyze: all ## Time analyze on a million rows of each kind of log (about three minutes)
 	@$(BENCH)/analyze.py
 
-$(BUILD)/tools/bench/operations: $(BUILD)/tools/bench/operations.o
+$(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
 	@echo "LD  $@"
-	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< $(LIBS)
+	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
