@@ -87,7 +87,7 @@ def measure(name: str, cpu: int, most_seconds: int) -> list[float]:
 
 
 def main() -> None:
-    most_seconds = int(sys.argv[1]) if sys.argv[1:] else 120
+    most_seconds = int(sys.argv[1]) if sys.argv[1:] else 240
     cpu = reserve_cpu()
     results = []
     print("Speed lost: median of paired rounds [95% interval]")
