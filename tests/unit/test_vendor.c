@@ -103,6 +103,10 @@ TEST(a_missing_library_is_down_only_where_the_driver_is_loaded)
     tick((struct demand){0}, 60);
     assert_int_equal(vendor_state(vendor), VENDOR_ABSENT);
     await_exit();
+    for (int i = 0; i < 50; i++) {
+        tick((struct demand){0}, 60);
+        assert_false(has_helper());
+    }
     tick(open_files(1), 60);
     assert_int_equal(vendor_state(vendor), VENDOR_DOWN);
     assert_non_null(strstr(vendor_detail(vendor), "NVIDIA's runtime"));

@@ -84,9 +84,9 @@ static void dismiss(struct vendor *vendor, double now)
         close(vendor->child.socket);
     vendor->child.socket = -1;
     vendor->deadline = now + EXIT_DEADLINE_SECONDS;
-    vendor->pause_intervals =
-        fmin(fmax(vendor->pause_intervals * 4, 1),
-             vendor->state == VENDOR_ABSENT ? ABSENT_PAUSE_INTERVALS : MAX_PAUSE_INTERVALS);
+    vendor->pause_intervals = vendor->state == VENDOR_ABSENT
+                                  ? ABSENT_PAUSE_INTERVALS
+                                  : fmin(fmax(vendor->pause_intervals * 4, 1), MAX_PAUSE_INTERVALS);
     vendor->next_start = now + vendor->pause_intervals * vendor->interval_seconds;
 }
 
