@@ -44,15 +44,31 @@ static __always_inline void count_old_frees(__u64 slot, __u64 bytes, __s64 count
         __sync_fetch_and_add(&blocks_dropped, 1);
 }
 
+/* A slice is often shorter than a step, so its first frees and its last blocks must cancel. */
+static __always_inline void balance_slice(__u64 slot, const struct explain_block *block,
+                                          __s64 frees)
+{
+    if (slot_at(slot)->is_sliced && slot_at(slot)->phase == EXPLAIN_RECORDING &&
+        !block->inherited_bytes)
+        count_old_frees(slot, block->bytes, frees);
+}
+
 static __always_inline void forget_block(const struct explain_block_key *key,
                                          const struct explain_block *block)
 {
     __u64 hash = block->trace.native;
-    struct trace_state *state = bpf_map_lookup_elem(&traces, &hash);
+    struct explain_trace_state *state = bpf_map_lookup_elem(&traces, &hash);
 
     if (state)
         __sync_fetch_and_add(&state->live_blocks, -1);
     bpf_map_delete_elem(&blocks, key);
+}
+
+static __always_inline void free_block(const struct explain_block_key *key,
+                                       const struct explain_block *block)
+{
+    balance_slice(key->slot, block, 1);
+    forget_block(key, block);
 }
 
 static __always_inline void put_block(const struct explain_block_key *key,
@@ -139,7 +155,7 @@ int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
             block->last_ms - block->first_ms > LASTING_MS)
             block->state = EXPLAIN_BLOCK_OUTGROWN;
         else
-            forget_block(&key, block);
+            free_block(&key, block);
     } else if (address) {
         call.inherited_bytes = call.bytes;
     }
@@ -150,7 +166,7 @@ int BPF_KPROBE(enter_realloc, __u64 address, __u64 bytes)
 }
 
 /* Where each block replaces a smaller one, memory grows although every block is freed. */
-static __always_inline void note_large_block(struct trace_state *state,
+static __always_inline void note_large_block(struct explain_trace_state *state,
                                              const struct explain_block *block)
 {
     struct explain_event event;
@@ -168,7 +184,7 @@ static __always_inline void note_large_block(struct trace_state *state,
     send_event(&event);
 }
 
-static __always_inline void count_live_block(struct trace_state *state,
+static __always_inline void count_live_block(struct explain_trace_state *state,
                                              const struct explain_block *block, __u64 slot,
                                              struct pt_regs *regs, __u64 sp)
 {
@@ -181,7 +197,7 @@ static __always_inline void count_live_block(struct trace_state *state,
 }
 
 static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
-                                         struct pending_call *call, __u64 result)
+                                         struct pending_call *call, __u64 result, __u64 pc)
 {
     struct explain_block block = {.bytes = call->bytes, .inherited_bytes = call->inherited_bytes};
     struct explain_block_key key = {result, slot};
@@ -193,16 +209,18 @@ static __always_inline void record_block(struct pt_regs *regs, __u64 slot,
         return;
     block.last_ms = now_ms();
     block.first_ms = call->is_resize ? call->first_ms : block.last_ms;
-    if (!slot_at(slot)->has_chunk_headers) {
-        const struct explain_block *earlier = bpf_map_lookup_elem(&blocks, &key);
 
-        if (earlier && earlier->state == EXPLAIN_BLOCK_OLD)
-            count_old_frees(slot, block.bytes, 1);
-    }
+    const struct explain_block *earlier = bpf_map_lookup_elem(&blocks, &key);
+
+    if (earlier && earlier->state == EXPLAIN_BLOCK_OLD)
+        count_old_frees(slot, block.bytes, 1);
+    else if (earlier && slot_at(slot)->is_sliced)
+        forget_block(&key, earlier); /* It was freed between two slices */
+    balance_slice(slot, &block, -1);
 
     __u64 sp = PT_REGS_SP(regs);
-    struct trace_state *state =
-        take_trace(&block.trace, slot, current_python_frame(slot), PT_REGS_IP(regs) - 1, sp);
+    struct explain_trace_state *state =
+        take_trace(&block.trace, slot, current_python_frame(slot), pc, sp);
 
     put_block(&key, &block);
     if (!state)
@@ -223,7 +241,7 @@ int BPF_KRETPROBE(leave_allocator, __u64 result)
 
     if (!call || slot < 0)
         return 0;
-    record_block(ctx, slot, call, result);
+    record_block(ctx, slot, call, result, PT_REGS_IP(ctx) - 1);
 
     __u64 trap_ns = began_ns - call->entered_ns, work_ns = bpf_ktime_get_ns() - began_ns;
 
@@ -235,8 +253,7 @@ int BPF_KRETPROBE(leave_allocator, __u64 result)
     return 0;
 }
 
-SEC("uprobe")
-int BPF_KPROBE(enter_free, __u64 address)
+static __always_inline int note_free(__u64 address)
 {
     int slot = current_slot();
 
@@ -248,7 +265,7 @@ int BPF_KPROBE(enter_free, __u64 address)
     const struct explain_block *block = bpf_map_lookup_elem(&blocks, &key);
 
     if (block && block->state == EXPLAIN_BLOCK_LIVE)
-        forget_block(&key, block);
+        free_block(&key, block);
     if (block || !address || slot_at(slot)->phase != EXPLAIN_RECORDING)
         return 0;
     if (slot_at(slot)->has_chunk_headers) {
@@ -259,6 +276,33 @@ int BPF_KPROBE(enter_free, __u64 address)
         put_block(&key, &old);
     }
     return 0;
+}
+
+SEC("uprobe")
+int BPF_KPROBE(enter_free, __u64 address)
+{
+    return note_free(address);
+}
+
+/* PyTorch tells its profiler of each tensor's data on the host, even while no profiler is on. */
+SEC("uprobe")
+int BPF_KPROBE(report_new_tensor, __u64 reporter, __u64 address, __u64 bytes)
+{
+    struct pending_call call = {.bytes = with_overhead(bytes)};
+    int slot = current_slot();
+
+    if (slot < 0)
+        return 0;
+    __sync_fetch_and_add(&slot_at(slot)->allocations, 1);
+    if (slot_at(slot)->phase == EXPLAIN_RECORDING)
+        record_block(ctx, slot, &call, address, PT_REGS_IP(ctx));
+    return 0;
+}
+
+SEC("uprobe")
+int BPF_KPROBE(report_deleted_tensor, __u64 reporter, __u64 address)
+{
+    return note_free(address);
 }
 
 /*

@@ -12,7 +12,7 @@ static __always_inline void add_trace(struct explain_event *event, struct pt_reg
 {
     __u64 slot = event->header.slot, sp = PT_REGS_SP(regs);
     __u64 pc = PT_REGS_IP(regs) - (event->header.kind != EXPLAIN_FAULT);
-    struct trace_state *state =
+    struct explain_trace_state *state =
         take_trace(&event->header.trace, slot, current_python_frame(slot), pc, sp);
 
     if (state)

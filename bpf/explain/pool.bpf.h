@@ -24,7 +24,7 @@ static __always_inline void record_pool_block(struct pt_regs *regs, __u64 slot,
 {
     __u64 began_ns = bpf_ktime_get_ns(), sp = PT_REGS_SP(regs);
     struct explain_block block = {.bytes = bytes};
-    struct trace_state *state = take_trace(
+    struct explain_trace_state *state = take_trace(
         &block.trace, slot, responsible_frame(slot, &block.is_borrowed), PT_REGS_IP(regs), sp);
 
     block.first_ms = block.last_ms = now_ms();

@@ -46,6 +46,7 @@ struct explain_slot {
     struct explain_python python;
     __u32 phase;
     __u32 has_chunk_headers; /* glibc's malloc is the only one */
+    __u32 is_sliced; /* Its old frees are then all that was freed, less all that was allocated */
     __u64 allocations;
     __u64 frees;
     __u64 operator_news;
@@ -63,6 +64,14 @@ struct explain_trace {
     __u64 python; /* 0 if the thread has no Python frame */
     __u64 native;
     __u64 pc; /* Inside the instruction that faulted or made the call */
+};
+
+struct explain_trace_state {
+    __u32 sent;
+    __u32 live_since_ms;
+    __s64 live_blocks;
+    __u64 largest_bytes;
+    __u64 not_larger; /* Large blocks that set no record */
 };
 
 /* In the two keys' `slot`, the bits from here up are 0 for malloc, or 1 + the index of a GPU. */

@@ -12,20 +12,12 @@
 #define HASHED_WORDS       8 /* At a time */
 #define HASHED_READS       4
 
-struct trace_state {
-    __u32 sent;
-    __u32 live_since_ms;
-    __s64 live_blocks;
-    __u64 largest_bytes;
-    __u64 not_larger; /* Large blocks that set no record */
-};
-
 /* By either hash of a trace. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, EXPLAIN_MAX_TRACES);
     __type(key, __u64);
-    __type(value, struct trace_state);
+    __type(value, struct explain_trace_state);
 } traces SEC(".maps");
 
 /* What the last search of the interpreter's threads found for one thread. */
@@ -241,14 +233,14 @@ __noinline __u64 hash_return_addresses(__u64 hash, __u64 sp)
     return hash;
 }
 
-static __always_inline struct trace_state *trace_state_of(__u64 hash)
+static __always_inline struct explain_trace_state *trace_state_of(__u64 hash)
 {
-    struct trace_state *state = bpf_map_lookup_elem(&traces, &hash);
+    struct explain_trace_state *state = bpf_map_lookup_elem(&traces, &hash);
 
     if (state)
         return state;
 
-    struct trace_state fresh = {0};
+    struct explain_trace_state fresh = {0};
 
     bpf_map_update_elem(&traces, &hash, &fresh, BPF_NOEXIST);
     state = bpf_map_lookup_elem(&traces, &hash);
@@ -258,15 +250,15 @@ static __always_inline struct trace_state *trace_state_of(__u64 hash)
 }
 
 /* Sends the Python frames if they are new. Returns the state of the native hash, or NULL. */
-static __always_inline struct trace_state *take_trace(struct explain_trace *trace, __u64 slot,
-                                                      __u64 frame, __u64 pc, __u64 sp)
+static __always_inline struct explain_trace_state *
+take_trace(struct explain_trace *trace, __u64 slot, __u64 frame, __u64 pc, __u64 sp)
 {
     trace->pc = pc;
     if (frame) {
         trace->python = hash_python_stack(slot, frame);
         trace->native = mix(mix(trace->python, pc), sp);
 
-        struct trace_state *state = trace_state_of(trace->python);
+        struct explain_trace_state *state = trace_state_of(trace->python);
 
         if (state && !state->sent)
             state->sent = send_python_stack(slot, frame, trace->python);
@@ -278,7 +270,7 @@ static __always_inline struct trace_state *take_trace(struct explain_trace *trac
 }
 
 /* Leaves half of the ring to the small records. A stack that is put off is tried again. */
-static __always_inline void send_native_stack(struct trace_state *state,
+static __always_inline void send_native_stack(struct explain_trace_state *state,
                                               const struct explain_trace *trace, __u64 slot,
                                               const struct pt_regs *regs, __u64 sp)
 {

@@ -240,3 +240,17 @@ def test_bad_usage(tmp_path):
                                     status=1).stderr
     assert "cannot write" in memcreep("explain", "--pprof", tmp_path / "no/such", os.getpid(),
                                       status=1).stderr
+
+
+@pytest.mark.parametrize("step_microseconds", [0, 300_000])
+def test_slices_find_a_busy_jobs_leak_beside_its_temporaries_and_a_ring(spawn, step_microseconds):
+    """A slice sees many of the short steps, and a part of a long one."""
+    job = start_ready(spawn, *workload("busy_leak", step_microseconds, "leak", "ring"))
+    answer = explain(job, seconds=12)
+    site = assert_first_site(answer, "busy_leak.c", "leak")
+    assert site["evidence"] == "allocated" and site["share"] > 0.7, summary(answer)
+
+
+def test_a_busy_job_that_does_not_grow_is_spared_the_burst(spawn):
+    answer = explain(start_ready(spawn, *workload("busy_leak", 0)), seconds=6)
+    assert (answer["burst_seconds"], answer["sites"]) == (0, []), summary(answer)

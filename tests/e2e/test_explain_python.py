@@ -10,7 +10,7 @@ import tempfile
 import pytest
 from explaining import (WORKLOADS, assert_first_site, check_holders, check_stacks, explain, holders,
                         start_ready, summary)
-from support import MEMCREEP, PYTHON, ROOT, memcreep, needs_root, workload
+from support import MEMCREEP, PYTHON, ROOT, memcreep, memcreep_json, needs_root, workload
 
 pytestmark = needs_root
 
@@ -181,3 +181,24 @@ while True:
             batch.append(b"x" * (2000 + len(batch) % 2))"""
     answer = explain(start_ready(spawn, PYTHON, "-c", steps), seconds=24)
     assert (answer["sites"], answer["holders"]) == ([], []), summary(answer)
+
+
+def test_only_a_run_with_no_duration_ends_once_its_answer_is_settled(spawn):
+    steps = """import time
+kept, began = [], time.monotonic()
+while time.monotonic() < began + 120:
+    while len(kept) < 100 * (time.monotonic() - began):
+        kept.append(b"x" * (30000 + len(kept) % 2))
+        if len(kept) == 100:
+            print("ready", flush=True)
+    time.sleep(0.01)"""
+    job = start_ready(spawn, PYTHON, "-c", steps)
+    timed = spawn(MEMCREEP, "explain", "--json", "--passive", "--duration", "16s", job.pid,
+                  stdout=subprocess.PIPE)
+    answer = memcreep_json("explain", job.pid)
+    holder, = answer["holders"]
+    assert (holder["name"], holder["kept_at"]["line"]) == ("kept", 5)
+    assert (answer["sites"][0]["line"], answer["sites"][0]["evidence"]) == (5, "allocated")
+    assert any("settled" in note for note in answer["notes"]), summary(answer)
+    assert not answer["cut_short"]
+    assert not any("settled" in note for note in json.load(timed.stdout)["notes"])

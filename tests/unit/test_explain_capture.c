@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "explain/capture/chunk.h"
 #include "explain/capture/gpu_mappings.h"
 #include "explain/capture/prologue.h"
+#include "explain/capture/settling.h"
 #include "explain/capture/traced_process.h"
 #include "explain/holders/census.h"
 #include "explain/native/function_name.h"
@@ -171,6 +173,60 @@ TEST(a_probe_moves_to_a_push_only_past_what_spares_the_arguments)
     assert_prologue(no_push, true, 0, true);
     assert_prologue(load, false, 11, false);
     assert_prologue(load_argument, false, 0, true);
+    assert_prologue((const uint8_t[PROLOGUE_BYTES]){0x80, 0x3d, 1, 0, 0, 0, 0, 0x41, 0x54}, false,
+                    7, false);
+    assert_prologue((const uint8_t[PROLOGUE_BYTES]){0x48, 0x85, 0xd2, 0x75, 0x0b}, false, 3, false);
+}
+
+/* Three chunks of 256 bytes in a row, by their headers. It asks about the one in the middle. */
+static bool middle_is_in_heap(uint64_t first, uint64_t middle, uint64_t last)
+{
+    const uint64_t words[] = {[1] = first, [32] = 256, [33] = middle, [65] = last};
+    FILE *file = tmpfile();
+    struct regions regions = {0};
+    struct memory *memory = memory_new(fileno(file), &regions, 0);
+
+    assert_int_equal(pwrite(fileno(file), words, sizeof(words), 0), sizeof(words));
+
+    bool is_in_heap = chunk_is_in_heap(memory, 256 + 16, 240);
+
+    memory_free(memory);
+    fclose(file);
+    return is_in_heap;
+}
+
+TEST(a_block_that_was_freed_between_slices_is_known_by_the_headers)
+{
+    assert_true(middle_is_in_heap(257, 257, 257));
+    assert_true(middle_is_in_heap(257, 256, 257));  /* The one before it is free */
+    assert_false(middle_is_in_heap(257, 257, 256)); /* It is free */
+    assert_false(middle_is_in_heap(257, 513, 257)); /* It took in the next one */
+    assert_false(middle_is_in_heap(769, 256, 257)); /* The one before took in both */
+    assert_false(middle_is_in_heap(257, 129, 257)); /* A smaller one is in its place */
+    assert_false(middle_is_in_heap(257, 259, 257)); /* It is a mapping */
+}
+
+TEST(slices_are_judged_without_their_gaps)
+{
+    struct burst_result burst = {.began_seconds = 2, .slices = {{2, 0.1}, {4.5004, 0.2}, {7, 0.1}}};
+
+    assert_near(burst_recorded_by(&burst, 5), 3, 1e-6);
+    burst.slice_count = 3;
+    assert_near(burst_recorded_by(&burst, 2.05), 0.05, 1e-6);
+    assert_near(burst_recorded_by(&burst, 4.5), 0.1, 1e-6);
+    assert_near(burst_recorded_by(&burst, 7.05), 0.35, 1e-6);
+}
+
+TEST(a_list_that_may_be_emptied_in_each_epoch_settles_nothing)
+{
+    struct holder holder = {.name = "outputs", .bytes = 12 * MIB, .bytes_per_second = MIB};
+
+    assert_true(settling_trusts(&holder, 20, 30));
+    assert_false(settling_trusts(&holder, 600, 30));
+    holder.bytes = 40 * MIB;
+    assert_true(settling_trusts(&holder, 600, 30));
+    holder.name = NULL;
+    assert_false(settling_trusts(&holder, 600, 30));
 }
 
 /* A collector with 100 objects in its oldest generation, in a file that stands for memory. */
@@ -277,6 +333,9 @@ int main(void)
         cmocka_unit_test(regions_are_parsed_and_grouped_into_modules),
         cmocka_unit_test(packages_and_the_system_are_not_the_users_own),
         cmocka_unit_test(a_probe_moves_to_a_push_only_past_what_spares_the_arguments),
+        cmocka_unit_test(a_block_that_was_freed_between_slices_is_known_by_the_headers),
+        cmocka_unit_test(slices_are_judged_without_their_gaps),
+        cmocka_unit_test(a_list_that_may_be_emptied_in_each_epoch_settles_nothing),
         cmocka_unit_test(names_are_as_their_authors_wrote_them),
         cmocka_unit_test(a_census_gets_round_a_break_and_owns_up_to_two),
     };

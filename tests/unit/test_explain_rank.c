@@ -3,8 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "explain/rank/pace.h"
-#include "explain/rank/slope.h"
+#include "explain/capture/slope.h"
 #include "explain/rank/survival.h"
 #include "unit.h"
 
@@ -68,6 +67,15 @@ TEST(a_cache_that_frees_half_of_what_it_adds_grows_by_half)
     assert_int_equal(staying(&survival, leak), 50 * 4096);
 }
 
+TEST(slices_that_allocated_more_than_they_freed_add_nothing_to_what_stays)
+{
+    struct survival survival = ten_seconds();
+
+    add_steadily(&survival, leak, 10000, 20);
+    survival_add_freed(&survival, 10000, -30);
+    assert_int_equal(staying(&survival, leak), 200000);
+}
+
 TEST(a_one_off_is_not_growth)
 {
     struct survival survival = ten_seconds();
@@ -123,9 +131,9 @@ TEST(a_few_jumps_give_the_length_of_a_step)
         line[i] = (struct level){i / 5.0, 1e6 * i};
         one[i] = (struct level){i / 5.0, i > 70 ? 1e9 : 0};
     }
-    assert_near(pace_step_seconds(stairs, 150), 12, 0.01);
-    assert_true(pace_step_seconds(line, 150) == 0 && pace_step_seconds(one, 150) == 0);
-    assert_true(pace_step_seconds(NULL, 0) == 0);
+    assert_near(slope_step_seconds(stairs, 150), 12, 0.01);
+    assert_true(slope_step_seconds(line, 150) == 0 && slope_step_seconds(one, 150) == 0);
+    assert_true(slope_step_seconds(NULL, 0) == 0);
 }
 
 /* One mapping a second from one stack, each of which is freed before or after the next is made. */
@@ -174,6 +182,7 @@ int main(void)
         cmocka_unit_test(older_temporaries_of_another_size_cancel_nothing),
         cmocka_unit_test(a_ring_of_random_sizes_cancels_out),
         cmocka_unit_test(a_cache_that_frees_half_of_what_it_adds_grows_by_half),
+        cmocka_unit_test(slices_that_allocated_more_than_they_freed_add_nothing_to_what_stays),
         cmocka_unit_test(a_one_off_is_not_growth),
         cmocka_unit_test(a_spike_does_not_lift_a_trickle),
         cmocka_unit_test(growth_that_has_stopped_does_not_count),

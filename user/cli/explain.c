@@ -15,7 +15,8 @@
 #include "output/terminal.h"
 #include "socket/client.h"
 
-#define PROGRESS_CELLS 24
+#define PROGRESS_CELLS  24
+#define DEFAULT_SECONDS 30
 
 struct explain_settings {
     struct launcher launcher;
@@ -115,11 +116,10 @@ static bool explain_and_write(struct explain_settings *settings)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct explain_settings settings = {
-        .launcher = {.options.seconds = 30, .max_answer_bytes = LONGEST_ANSWER_BYTES}};
+    struct explain_settings settings = {.launcher = {.max_answer_bytes = LONGEST_ANSWER_BYTES}};
     const struct command_option options[] = {
         {"duration", OPTION_CAPTURE, &settings.launcher.options.seconds, "D",
-         "Watch for this long: 15 steps or more (default 30s)"},
+         "Watch for this long: 15 steps or more (up to 30s)"},
         {"passive", OPTION_FLAG, &settings.launcher.options.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
@@ -135,6 +135,9 @@ static int run(const struct command *command, int argc, char **argv)
         return status;
     if (operands.count != 1 || parse_pid(operands.words[0], &settings.launcher.options.pid))
         return command_misused(command, "give the ID of one process");
+    settings.launcher.options.may_end_early = settings.launcher.options.seconds == 0;
+    if (settings.launcher.options.may_end_early)
+        settings.launcher.options.seconds = DEFAULT_SECONDS;
     if (!proc_check_target(settings.launcher.options.pid) ||
         !command_prepare_output(settings.folded) || !command_prepare_output(settings.pprof))
         return STATUS_FAILED;

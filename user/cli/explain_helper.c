@@ -31,6 +31,7 @@ static int run(const struct command *command, int argc, char **argv)
         {"start-ticks", OPTION_TEXT, &start_ticks, "N", "When it started"},
         {"duration", OPTION_DURATION, &settings.seconds, "D", "For how long"},
         {"audience", OPTION_TEXT, &audience, "N:UID:GID", "For whom"},
+        {"may-end-early", OPTION_FLAG, &settings.may_end_early, NULL, "Once it is settled"},
         {"passive", OPTION_FLAG, &settings.passive, NULL, "No allocator probes"},
         {"frugal", OPTION_FLAG, &settings.is_frugal, NULL, "Use less memory, and more time"},
         {"borrow-memory", OPTION_FLAG, &settings.borrows_memory, NULL, "The launcher opens it"},

@@ -73,7 +73,7 @@ void assembly_add_sites(struct assembly *assembly)
         if (evidence.slope.middle > fastest) {
             fastest = evidence.slope.middle;
             assembly->hints.step_seconds =
-                pace_step_seconds(process->footprints.items, process->footprints.count);
+                slope_step_seconds(process->footprints.items, process->footprints.count);
         }
     }
     explanation->growth_bytes_per_second = growth >= FLAT_BYTES_PER_SECOND ? growth

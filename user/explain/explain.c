@@ -83,6 +83,17 @@ static void note_first_touches(struct explanation *explanation)
                       "not the one whose memory stays there.");
 }
 
+static void note_withheld_bursts(struct explanation *explanation, const struct capture *capture)
+{
+    if (explanation->sites.count || explanation->holders.count || capture->cut_short)
+        return;
+    ARRAY_EACH(process, &capture->processes)
+        if ((*process)->burst_result.was_withheld)
+            sentences_add(&explanation->notes,
+                          "A busy process that showed no growth was spared the probes on malloc. "
+                          "A longer --duration shows slower growth.");
+}
+
 /* The process that the answer is about. The first may be only a shell or a launcher. */
 static struct traced_process *main_process(const struct explanation *explanation,
                                            const struct capture *capture)
@@ -138,6 +149,7 @@ static void fill_in(struct explanation *explanation, struct capture *capture)
     explanation->notes = capture->notes;
     capture->notes = (struct sentences){0};
     note_first_touches(explanation);
+    note_withheld_bursts(explanation, capture);
 }
 
 struct explanation *explain(const struct explain_options *options, struct explain_sockets sockets,

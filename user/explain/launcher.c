@@ -26,7 +26,7 @@ static int start_helper(struct launcher *launcher)
 {
     const struct explain_options *options = &launcher->options;
     char pid[32], start[48], seconds[48], audience[64];
-    const char *args[9] = {
+    const char *args[10] = {
         "explain-helper", text_format(pid, sizeof(pid), "--pid=%d", options->pid),
         text_format(start, sizeof(start), "--start-ticks=%lu", options->start_ticks),
         text_format(seconds, sizeof(seconds), "--duration=%.3f", options->seconds),
@@ -34,6 +34,8 @@ static int start_helper(struct launcher *launcher)
                     options->viewer.uid, options->viewer.gid)};
     size_t count = 5;
 
+    if (options->may_end_early)
+        args[count++] = "--may-end-early";
     if (options->passive)
         args[count++] = "--passive";
     if (options->is_frugal)

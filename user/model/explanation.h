@@ -150,7 +150,7 @@ struct explanation {
     char *role;
     size_t process_count;
     double seconds;
-    double burst_seconds;           /* The longest use of allocator probes; 0 if there was none */
+    double burst_seconds;           /* The longest that allocations were recorded; 0 if never */
     bool cut_short;                 /* No sites then means "cannot tell" */
     double growth_bytes_per_second; /* Of host memory, over all the processes */
     /* The parts of that growth, which add up to it. */

@@ -142,7 +142,8 @@ bool client_start_explaining(const char *path, struct launcher *launcher)
     if (path || !proc_may_inspect_others())
         fd = ask(&client,
                  &(struct request){ASK_EXPLAIN, options->pid, .start_ticks = options->start_ticks,
-                                   .seconds = options->seconds, .passive = options->passive});
+                                   .seconds = options->seconds, .passive = options->passive,
+                                   .may_end_early = options->may_end_early});
     if (fd >= 0) {
         launcher_await(launcher, fd, client.wait_seconds);
         return true;

@@ -107,6 +107,7 @@ static void start_explaining(struct connection *connection, const struct service
     const struct explain_options options = {.pid = request->pid,
                                             .start_ticks = request->start_ticks,
                                             .seconds = request->seconds,
+                                            .may_end_early = request->may_end_early,
                                             .passive = request->passive || services->passive,
                                             .audience = AUDIENCE_VIEWER,
                                             .viewer = connection->peer.viewer};

@@ -25,7 +25,7 @@ struct request {
 
     uint64_t start_ticks; /* And these for explain */
     double seconds;
-    bool passive;
+    bool passive, may_end_early;
 };
 
 /* A new reference. */

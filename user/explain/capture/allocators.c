@@ -42,8 +42,8 @@ static bool read_allocator(struct allocator *allocator, const struct image *imag
 
         if (!offset || (functions[i].name[0] == '_' && allocator->is_glibc))
             continue;
-        if (hook == HOOK_FREE)
-            offset += prologue_read(image->fd, offset, true).skipped_bytes;
+        /* Nothing is pushed before that, so a return probe still finds the return address. */
+        offset += prologue_read(image->fd, offset, hook == HOOK_FREE).skipped_bytes;
         add_offset(allocator, hook, offset);
         if (hook != HOOK_FREE && hook != HOOK_OPERATOR_NEW)
             add_offset(allocator, HOOK_RETURN, offset);

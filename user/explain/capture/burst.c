@@ -2,31 +2,27 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
-#include "host/proc.h"
+#include "explain/capture/slices.h"
 
 /* The shares of the run that each half may take from the target. */
 #define RECORD_BUDGET 0.04
 #define WATCH_BUDGET  0.03
 
-/* Of the time that is left once the probes are on. The rest shows which blocks stay. */
-#define RECORD_SHARE 0.4
+#define RECORD_RUN_SHARE  (1.0 / 3)
+#define RECORD_LEFT_SHARE 0.4 /* Of the time that is left. The rest shows which blocks stay */
 
-/* Until the probes have timed themselves, these stand in, with the weight of so many hits. */
-#define USUAL_TRAP_NS 2000
-#define USUAL_WORK_NS 2000
-#define USUAL_HITS    100
+/* A busy job does not feel a cost that stays within this share of its time, and this much more. */
+#define UNFELT_SHARE   0.05
+#define UNFELT_SECONDS 0.03
 
-/*
- * A hit's cost in the traps that are timed, fitted to the steps that PyTorch jobs lose. That takes
- * in the halves of a trap that no probe can time, and the caches that it leaves cold.
- */
-#define ALLOCATION_TRAPS 2.0
-#define FREE_TRAPS       1.6
-#define STEPPED_TRAPS    8.0
+#define HIGHEST_NICE (-20)
+#define LATEST_START 0.75 /* Of the run */
 
 /*
  * A step's tensors often have the size of those that stay. The ones that were live at the start
@@ -34,191 +30,213 @@
  */
 #define POOL_NEW_ONLY_SHARE (1.0 / 3)
 
-#define POLL_SECONDS 0.005
+#define POLL_SECONDS        0.005
+#define CLOSE_POLL_SECONDS  0.002
+#define GROWTH_POLL_SECONDS 0.05
 
 struct burst {
-    struct burst_options options;
+    struct burst_probes probes;
     struct burst_result result;
-    struct uprobes recording, watching;
-    atomic_bool cancelled;
-    uint64_t forks_before;
+    bool must_be_unfelt;
+    _Atomic double enough_seconds; /* When it will have enough */
     pthread_t thread;
 };
 
-static int attach(struct burst *burst)
-{
-    const struct burst_options *options = &burst->options;
-    /* The hottest come first, which is also the order in which they are taken off. */
-    static const enum hook order[MALLOC_HOOKS] = {
-        HOOK_MALLOC, HOOK_RETURN,        HOOK_OPERATOR_NEW, HOOK_POSIX_MEMALIGN,
-        HOOK_CALLOC, HOOK_ALIGNED_ALLOC, HOOK_FREE,         HOOK_REALLOC};
-    int err = 0;
+enum ending { ENDED_IN_TIME, ENDED_AS_FELT, ENDED_BY_CANCELLING };
 
-    if (options->pool)
-        return pool_probe_attach(options->pool, options->tracer, options->pid, &burst->watching);
-    for (size_t i = 0; i < MALLOC_HOOKS; i++) {
-        for (size_t j = 0; j < options->allocators->count && !err; j++) {
-            const struct allocator *allocator = &options->allocators->list[j];
-            struct uprobe_request request = {
-                .program = tracer_program(options->tracer, order[i]),
-                .multi_link = tracer_status(options->tracer).multi_links,
-                .on_return = order[i] == HOOK_RETURN,
-                .pid = options->pid,
-                .file_fd = allocator->fd,
-                .offsets = allocator->hooks[order[i]].offsets,
-                .count = allocator->hooks[order[i]].count,
-            };
-
-            err = uprobes_attach(order[i] < HOOK_REALLOC ? &burst->recording : &burst->watching,
-                                 &request);
-        }
-    }
-    return err;
-}
-
-struct hits {
-    uint64_t allocations, frees, pool_hits, pool_work_ns;
+struct stretch {
+    double budget_seconds;
+    double seconds, least_seconds; /* A hastened recording may end after the second */
 };
 
-static volatile struct explain_slot *slot_of(const struct burst *burst)
+static double now_seconds(const struct burst *burst)
 {
-    return tracer_slot(burst->options.tracer, burst->options.slot);
+    return tracer_seconds(burst->probes.options.tracer);
 }
 
-static volatile __u32 *phase_of(const struct burst *burst)
+static void pause_for(double seconds)
 {
-    return burst->options.pool ? &slot_of(burst)->pool_phase : &slot_of(burst)->phase;
+    const struct timespec pause = timespec_from_seconds(seconds);
+
+    nanosleep(&pause, NULL);
 }
 
-static struct hits hits_of(const struct burst *burst)
+static enum ending record_for(struct burst *burst, struct stretch stretch)
 {
-    const volatile struct explain_slot *slot = slot_of(burst);
+    struct burst_probes *probes = &burst->probes;
+    struct burst_hits before = burst_probes_hits(probes);
+    uint64_t dropped = tracer_status(probes->options.tracer).blocks_dropped;
+    double began = now_seconds(burst), least_excess = 0, share = probes->options.share;
 
-    return (struct hits){slot->allocations, slot->frees + slot->operator_news, slot->pool_hits,
-                         slot->pool_work_ns};
-}
+    while (!probes->signals.cancelled) {
+        double seconds = now_seconds(burst) - began;
+        double cost = burst_probes_cost_seconds(probes, before);
+        double excess = cost / share - UNFELT_SHARE * seconds;
 
-/* What the burst's probes have cost the target since `before`. */
-static double cost_seconds(const struct burst *burst, struct hits before)
-{
-    const volatile struct explain_slot *slot = slot_of(burst);
-    const struct pool_probe *pool = burst->options.pool;
-    double timed = (double)(slot->timed_allocations + USUAL_HITS);
-    double trap = ((double)slot->trap_ns + USUAL_HITS * USUAL_TRAP_NS) / timed / 1e9;
-    double work = ((double)slot->work_ns + USUAL_HITS * USUAL_WORK_NS) / timed / 1e9;
-    struct hits now = hits_of(burst);
-
-    if (pool)
-        return (double)(now.pool_hits - before.pool_hits) * trap *
-                   (pool->is_single_stepped ? STEPPED_TRAPS : FREE_TRAPS) +
-               (double)(now.pool_work_ns - before.pool_work_ns) / 1e9;
-    return (double)(now.allocations - before.allocations) * (ALLOCATION_TRAPS * trap + work) +
-           (double)(now.frees - before.frees) * FREE_TRAPS * trap;
-}
-
-static double footprint_of(pid_t pid)
-{
-    struct proc_status status;
-
-    return proc_read_status(pid, &status) ? NAN : footprint_bytes(&status.memory);
-}
-
-/* A child's traps cannot be counted or budgeted. Plain links shed them, and it uses no GPU. */
-static bool has_forked(const struct burst *burst)
-{
-    return !burst->options.pool && tracer_status(burst->options.tracer).multi_links &&
-           slot_of(burst)->forks != burst->forks_before;
-}
-
-/* Returns false if it was cancelled first. */
-static bool wait_within(struct burst *burst, double budget_seconds, double seconds)
-{
-    struct tracer *tracer = burst->options.tracer;
-    const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
-    double end = tracer_seconds(tracer) + seconds;
-    struct hits before = hits_of(burst);
-    uint64_t dropped = tracer_status(tracer).blocks_dropped;
-
-    while (!burst->cancelled) {
-        bool is_full = *phase_of(burst) != EXPLAIN_WATCHING_FREES &&
-                       tracer_status(tracer).blocks_dropped > dropped;
-
-        if (is_full || has_forked(burst) || cost_seconds(burst, before) >= budget_seconds ||
-            tracer_seconds(tracer) >= end)
-            return true;
-        nanosleep(&pause, NULL);
+        least_excess = fmin(least_excess, excess);
+        if (burst->must_be_unfelt && excess - least_excess > UNFELT_SECONDS)
+            return ENDED_AS_FELT;
+        if (tracer_status(probes->options.tracer).blocks_dropped > dropped ||
+            burst_probes_saw_fork(probes) || cost >= stretch.budget_seconds ||
+            seconds >= stretch.seconds ||
+            (seconds >= stretch.least_seconds &&
+             began + seconds >= probes->signals.record_until_seconds))
+            return ENDED_IN_TIME;
+        /* A cost that has been low so far can be looked at less often. */
+        pause_for(burst->must_be_unfelt && excess > least_excess ? CLOSE_POLL_SECONDS
+                                                                 : POLL_SECONDS);
     }
-    return false;
+    return ENDED_BY_CANCELLING;
 }
 
-static void record_and_watch(struct burst *burst)
+static enum ending record(struct burst *burst)
 {
-    const struct burst_options *options = &burst->options;
+    struct burst_probes *probes = &burst->probes;
+    const struct burst_options *options = &probes->options;
     struct burst_result *result = &burst->result;
-    double footprint = footprint_of(options->pid);
-    double left_seconds = options->end_seconds - tracer_seconds(options->tracer);
-    struct hits before = hits_of(burst);
-    double budget = RECORD_BUDGET * options->run_seconds;
-    double seconds = fmin(options->record_seconds, RECORD_SHARE * left_seconds);
+    double footprint = burst_probes_footprint(probes);
+    double left_seconds = options->began_seconds + options->run_seconds - now_seconds(burst);
+    struct burst_hits before = burst_probes_hits(probes);
+    double budget = RECORD_BUDGET * options->share * options->run_seconds;
+    double seconds =
+        fmin(RECORD_RUN_SHARE * options->run_seconds, RECORD_LEFT_SHARE * left_seconds);
     double first_share = options->pool ? POOL_NEW_ONLY_SHARE : 0;
 
-    result->began_seconds = tracer_seconds(options->tracer);
+    result->began_seconds = now_seconds(burst);
     if (options->pool) {
-        *phase_of(burst) = EXPLAIN_RECORDING_NEW;
-        wait_within(burst, first_share * budget, first_share * seconds);
-    } else {
-        slot_of(burst)->has_chunk_headers = options->allocators->only_glibc;
+        burst_probes_set_phase(probes, EXPLAIN_RECORDING_NEW);
+        if (record_for(burst, (struct stretch){first_share * budget, first_share * seconds, 0}) ==
+            ENDED_AS_FELT)
+            return ENDED_AS_FELT;
     }
 
-    uint64_t counted_from = hits_of(burst).pool_hits;
+    uint64_t counted_from = burst_probes_hits(probes).pool_hits;
 
-    *phase_of(burst) = EXPLAIN_RECORDING;
-    wait_within(burst, (1 - first_share) * budget, (1 - first_share) * seconds);
-    *phase_of(burst) = EXPLAIN_WATCHING_FREES;
+    burst_probes_set_phase(probes, EXPLAIN_RECORDING);
 
-    double switched = tracer_seconds(options->tracer);
-    struct hits after = hits_of(burst);
+    enum ending ending =
+        record_for(burst, (struct stretch){(1 - first_share) * budget, (1 - first_share) * seconds,
+                                           (now_seconds(burst) - result->began_seconds) / 2});
 
-    result->recorded_seconds = switched - result->began_seconds;
+    burst_probes_set_phase(probes, EXPLAIN_WATCHING_FREES);
+
+    struct burst_hits after = burst_probes_hits(probes);
+
+    result->ended_seconds = now_seconds(burst);
+    result->recorded_seconds = result->ended_seconds - result->began_seconds;
     result->old_frees_share = (double)(after.pool_hits - counted_from) /
                               fmax((double)(after.pool_hits - before.pool_hits), 1);
-    result->lost_seconds = cost_seconds(burst, before);
-    result->gained_bytes = footprint_of(options->pid) - footprint;
-    uprobes_detach(&burst->recording);
-    result->watched_to_end = !wait_within(burst, WATCH_BUDGET * options->run_seconds, INFINITY);
-    result->conclusive = (!result->watched_to_end && !has_forked(burst)) ||
-                         tracer_seconds(options->tracer) - switched >= result->recorded_seconds / 2;
+    result->lost_seconds = burst_probes_cost_seconds(probes, before);
+    result->gained_bytes = burst_probes_footprint(probes) - footprint;
+    return ending;
+}
+
+static void watch_frees(struct burst *burst)
+{
+    struct burst_probes *probes = &burst->probes;
+    struct burst_result *result = &burst->result;
+    double budget = WATCH_BUDGET * probes->options.share * probes->options.run_seconds;
+
+    burst->enough_seconds = result->ended_seconds + result->recorded_seconds / 2;
+    uprobes_detach(&probes->recording);
+
+    struct burst_hits before = burst_probes_hits(probes);
+
+    while (!probes->signals.cancelled && !burst_probes_saw_fork(probes) &&
+           burst_probes_cost_seconds(probes, before) < budget)
+        pause_for(POLL_SECONDS);
+    result->watched_to_end = probes->signals.cancelled;
+    result->conclusive = (!result->watched_to_end && !burst_probes_saw_fork(probes)) ||
+                         now_seconds(burst) >= burst->enough_seconds;
+}
+
+/* Returns false, and leaves no evidence, if it had to be unfelt and was not. */
+static bool take_in_one_piece(struct burst *burst)
+{
+    bool was_felt = false;
+
+    burst->result.err = burst_probes_attach(&burst->probes);
+    if (!burst->result.err)
+        was_felt = record(burst) == ENDED_AS_FELT;
+    if (!burst->result.err && !was_felt)
+        watch_frees(burst);
+    burst_probes_set_phase(&burst->probes, EXPLAIN_IDLE);
+    burst_probes_detach(&burst->probes);
+    if (was_felt) {
+        burst_probes_forget(&burst->probes);
+        burst->result = (struct burst_result){0};
+    }
+    return !was_felt;
+}
+
+/* Returns false if the time for a burst ran out first. */
+static bool await_reason(struct burst *burst)
+{
+    const struct burst_options *options = &burst->probes.options;
+    const struct burst_signals *signals = &burst->probes.signals;
+
+    while (!signals->cancelled &&
+           now_seconds(burst) < options->began_seconds + LATEST_START * options->run_seconds) {
+        if (signals->growth_bytes_per_second > 0 || !signals->job_is_busy)
+            return true;
+        pause_for(GROWTH_POLL_SECONDS);
+    }
+    return false;
 }
 
 static void *run(void *context)
 {
     struct burst *burst = context;
 
-    burst->forks_before = slot_of(burst)->forks;
-    burst->result.err = attach(burst);
-    if (!burst->result.err)
-        record_and_watch(burst);
-    uprobes_detach(&burst->recording);
-    uprobes_detach(&burst->watching);
+    /* A busy job pays for as long as this thread waits for a CPU. It may be refused. */
+    if (burst->must_be_unfelt)
+        setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), HIGHEST_NICE);
+    if (take_in_one_piece(burst))
+        return NULL;
+    burst->must_be_unfelt = false;
+    if (!await_reason(burst))
+        burst->result.was_withheld = true;
+    else if (burst->probes.signals.job_is_busy && slices_are_possible(&burst->probes.options))
+        slices_take(&burst->probes, &burst->result, &burst->enough_seconds);
+    else
+        take_in_one_piece(burst);
     return NULL;
 }
 
-struct burst *burst_start(const struct burst_options *options)
+struct burst *burst_start(const struct burst_options *options, bool job_is_busy)
 {
     struct burst *burst = calloc(1, sizeof(*burst));
 
     if (!burst)
         return NULL;
-    burst->options = *options;
+    burst->probes.options = *options;
+    burst->probes.signals.job_is_busy = burst->must_be_unfelt = job_is_busy;
+    burst->probes.signals.record_until_seconds = burst->enough_seconds = INFINITY;
     if (pthread_create(&burst->thread, NULL, run, burst) == 0)
         return burst;
     free(burst);
     return NULL;
 }
 
+void burst_inform(struct burst *burst, bool job_is_busy, double growth_bytes_per_second)
+{
+    burst->probes.signals.job_is_busy = job_is_busy;
+    burst->probes.signals.growth_bytes_per_second = growth_bytes_per_second;
+}
+
+void burst_hasten(struct burst *burst, double record_until_seconds)
+{
+    burst->probes.signals.record_until_seconds = record_until_seconds;
+}
+
+bool burst_has_enough(const struct burst *burst)
+{
+    return now_seconds(burst) >= burst->enough_seconds;
+}
+
 void burst_cancel(struct burst *burst)
 {
-    burst->cancelled = true;
+    burst->probes.signals.cancelled = true;
 }
 
 struct burst_result burst_finish(struct burst *burst)

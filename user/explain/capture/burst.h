@@ -1,41 +1,26 @@
 /*
  * One burst of probes on malloc or on the GPU's allocator: it records allocations, and then watches
- * only frees. A thread that parses nothing keeps it within budget, whatever the rest of us is stuck
- * on.
+ * only frees. If a busy job would feel that, it waits for the process to grow, and then takes
+ * slices. A thread of its own keeps it within budget, whatever the rest of us is stuck on.
  */
 #pragma once
 
-#include <stdbool.h>
-
-#include "explain/capture/allocators.h"
-#include "explain/capture/pool_probe.h"
-
-struct burst_options {
-    struct tracer *tracer;
-    const struct allocators *allocators; /* Borrowed until burst_finish() */
-    const struct pool_probe *pool;       /* Likewise. A burst has one of the two */
-    pid_t pid;                           /* Or, with plain links, any thread that is still there */
-    int slot;
-    double run_seconds;    /* The budgets are shares of this */
-    double record_seconds; /* At most */
-    double end_seconds;    /* Of the run, on the tracer's clock */
-};
-
-/* Times are on the tracer's clock. */
-struct burst_result {
-    int err;
-    double began_seconds, recorded_seconds;
-    double old_frees_share; /* Of a pool's hits, those for which older blocks' frees were counted */
-    double lost_seconds;    /* What the recording cost the target, by its count of hits */
-    double gained_bytes;    /* The rise in footprint while recording */
-    bool watched_to_end;    /* The budget lasted */
-    bool conclusive;        /* Frees were watched for long enough to know what stays */
-};
+#include "explain/capture/burst_probes.h"
+#include "explain/capture/burst_result.h"
 
 struct burst;
 
 /* NULL if no thread can be had. */
-struct burst *burst_start(const struct burst_options *options);
+struct burst *burst_start(const struct burst_options *options, bool job_is_busy);
+
+/* What the cheap evidence shows by now. The rate is 0 if there is no growth. */
+void burst_inform(struct burst *burst, bool job_is_busy, double growth_bytes_per_second);
+
+/* The run may end early, so a burst in one piece records only until then. */
+void burst_hasten(struct burst *burst, double record_until_seconds);
+
+/* Whether it could tell what stays, if it were finished now. */
+bool burst_has_enough(const struct burst *burst);
 
 /* Takes the probes off if they are still there, and frees the burst. */
 struct burst_result burst_finish(struct burst *burst);

@@ -9,6 +9,8 @@
 
 #include "base/text.h"
 #include "explain/capture/adoption.h"
+#include "explain/capture/growth_so_far.h"
+#include "explain/capture/settling.h"
 #include "explain/capture/uprobes.h"
 #include "host/access.h"
 #include "host/proc.h"
@@ -21,6 +23,7 @@
 #define STARTUP_SECONDS   2.0  /* Without a sign of an import, after which Python has started */
 #define STARTUP_MODULES   20   /* Imported during a run. A job at work imports one now and then */
 #define LOOK_AROUND       0.01 /* The share of the run, before a burst, to look for imports */
+#define BUSY_SECONDS      0.6  /* And at least this long, to see whether the job is busy */
 #define SMALL_BYTES       (4 * MIB) /* A shell or the like, which needs no apology */
 #define MAX_BURSTS        16
 #define POOL_BUDGET_SHARE 0.5
@@ -84,15 +87,14 @@ static double budget_share(const struct capture *capture, const struct traced_pr
 static struct burst_options burst_options_for(const struct capture *capture,
                                               const struct traced_process *process, double share)
 {
-    double seconds = capture->options.seconds;
-
     return (struct burst_options){
         .tracer = capture->tracer,
+        .target = &process->target,
         .pid = process->target.reading.tid,
         .slot = process->slot,
-        .run_seconds = seconds * share * budget_share(capture, process),
-        .record_seconds = seconds / 3,
-        .end_seconds = capture->began_seconds + seconds,
+        .share = share * budget_share(capture, process),
+        .began_seconds = capture->began_seconds,
+        .run_seconds = capture->options.seconds,
     };
 }
 
@@ -111,7 +113,8 @@ static void consider_pool_burst(struct capture *capture, struct traced_process *
     pool->burst_considered = true;
     if (capture->pool_burst_count++ < burst_limit(capture))
         traced_pool_start_burst(pool, &process->target,
-                                burst_options_for(capture, process, POOL_BUDGET_SHARE));
+                                burst_options_for(capture, process, POOL_BUDGET_SHARE),
+                                job_is_busy(capture));
 }
 
 static void consider_burst(struct capture *capture, struct traced_process *process)
@@ -122,7 +125,8 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
 
     if (capture->options.passive || process->burst_considered ||
         process->began_seconds - capture->began_seconds > seconds / 3 ||
-        elapsed < LOOK_AROUND * seconds || (elapsed < seconds / 4 && is_starting(capture, process)))
+        elapsed < MAX(LOOK_AROUND * seconds, MIN(BUSY_SECONDS, seconds / 10)) ||
+        (elapsed < seconds / 4 && is_starting(capture, process)))
         return;
     process->burst_considered = true;
     capture->was_starting |= process->import_seconds > 0 && is_starting(capture, process);
@@ -137,11 +141,27 @@ static void consider_burst(struct capture *capture, struct traced_process *proce
                       "its ID.",
                       limit);
     } else {
-        struct burst_options options = burst_options_for(
-            capture, process, traced_pool_is_read(&process->pool) ? 1 - POOL_BUDGET_SHARE : 1);
+        double share = traced_pool_is_read(&process->pool) ? 1 - POOL_BUDGET_SHARE : 1;
 
-        options.allocators = &process->allocators;
-        process->burst = burst_start(&options);
+        traced_start_burst(process, burst_options_for(capture, process, share),
+                           job_is_busy(capture));
+    }
+}
+
+static void inform_bursts(struct capture *capture)
+{
+    bool is_busy = job_is_busy(capture);
+
+    ARRAY_EACH(place, &capture->processes) {
+        struct traced_process *process = *place;
+        double on_host = growth_on_host(process), in_pool = growth_in_pool(process);
+        /* The holders' tensors may be on a GPU. Both rates are rough, so that gets a margin. */
+        double in_holders = MAX(growth_in_holders(capture, process) - 2 * in_pool, 0);
+
+        if (process->burst)
+            burst_inform(process->burst, is_busy, on_host > 0 ? on_host : in_holders);
+        if (process->pool.burst)
+            burst_inform(process->pool.burst, is_busy, in_pool);
     }
 }
 
@@ -240,6 +260,7 @@ static size_t sample_all(struct capture *capture)
         }
         running += !process->ended;
     }
+    inform_bursts(capture);
     choose_heaps(capture);
     return running;
 }
@@ -290,6 +311,13 @@ static void follow(struct capture *capture)
                 sentences_add(&capture->notes, "The job ended after %.1f s.",
                               elapsed_seconds(capture));
                 capture->cut_short = true;
+                return;
+            }
+            if (settling_is_done(capture)) {
+                sentences_add(&capture->notes,
+                              "The answer was settled after %.0f s. To see whether this memory is "
+                              "let go later, give a --duration.",
+                              elapsed_seconds(capture));
                 return;
             }
             next = elapsed_seconds(capture) + interval;

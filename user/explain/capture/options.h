@@ -13,8 +13,9 @@ struct explain_options {
     pid_t pid;
     uint64_t start_ticks; /* Tells it from a later process with its ID; 0 for any */
     double seconds;
-    bool passive;   /* No allocator probes */
-    bool is_frugal; /* Our memory may count against the job's own limit */
+    bool may_end_early; /* Once the answer is settled */
+    bool passive;       /* No allocator probes */
+    bool is_frugal;     /* Our memory may count against the job's own limit */
     enum audience audience;
     struct viewer viewer;
     /* Yama lets only ancestors open a process's memory, and the helper is a sibling. */

@@ -12,6 +12,8 @@ static const char *const symbols[HOOK_COUNT][2] = {
                          "_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE"},
     [HOOK_POOL_OOM] = {"_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
                        "_ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE"},
+    [HOOK_TENSOR_NEW] = {"_ZN3c1025ProfiledCPUMemoryReporter3NewEPvm"},
+    [HOOK_TENSOR_DELETE] = {"_ZN3c1025ProfiledCPUMemoryReporter6DeleteEPv"},
 };
 
 int pool_probe_find(struct pool_probe *probe, const struct target *target, enum hook hook)
@@ -23,8 +25,12 @@ int pool_probe_find(struct pool_probe *probe, const struct target *target, enum 
     if (err)
         return err;
 
-    uint64_t offset = image_code_offset(&image, image_symbol(&image, symbols[hook][0])
-                                                    ?: image_symbol(&image, symbols[hook][1]));
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(symbols[hook]) && symbols[hook][i] && !value; i++)
+        value = image_symbol(&image, symbols[hook][i]);
+
+    uint64_t offset = image_code_offset(&image, value);
     struct prologue prologue = prologue_read(image.fd, offset, false);
 
     *probe = (struct pool_probe){hook, offset ? dup(image.fd) : -1, offset + prologue.skipped_bytes,

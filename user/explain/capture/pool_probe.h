@@ -1,4 +1,4 @@
-/* A probe on one of the two functions by which PyTorch's GPU allocator reports what it does. */
+/* A probe on one of the functions by which PyTorch's allocators report what they do. */
 #pragma once
 
 #include "explain/capture/tracer.h"
@@ -12,7 +12,7 @@ struct pool_probe {
     bool is_single_stepped;
 };
 
-/* For HOOK_POOL_BLOCK or HOOK_POOL_OOM. These two return 0 or a negative errno. */
+/* For a hook from HOOK_POOL_BLOCK on. These two return 0 or a negative errno. */
 int pool_probe_find(struct pool_probe *probe, const struct target *target, enum hook hook);
 int pool_probe_attach(const struct pool_probe *probe, struct tracer *tracer, pid_t pid,
                       struct uprobes *uprobes);

@@ -10,8 +10,11 @@ struct prologue prologue_decode(const uint8_t code[PROLOGUE_BYTES], bool may_mis
 
     if (may_miss_null && memcmp(code + at, "\x48\x85\xff\x0f\x84", 5) == 0) /* test %rdi,%rdi; je */
         at += 9;
-    else if (memcmp(code + at, "\x48\x8b\x05", 3) == 0) /* mov n(%rip),%rax */
+    else if (memcmp(code + at, "\x48\x8b\x05", 3) == 0 || /* mov n(%rip),%rax */
+             memcmp(code + at, "\x80\x3d", 2) == 0)       /* cmpb $n,n(%rip) */
         at += 7;
+    else if (memcmp(code + at, "\x48\x85\xd2\x75", 4) == 0) /* test %rdx,%rdx; jne */
+        return (struct prologue){at + 3, false};
 
     uint8_t opcode = code[at] == 0x41 ? code[at + 1] : code[at];
 

@@ -1,6 +1,6 @@
 /*
  * Where in a function a probe is cheapest, with the arguments still in place. On x86-64 the kernel
- * emulates a push. Most other instructions it single-steps, which can cost ten times as much.
+ * emulates a push or a jump. Most other instructions it single-steps, at up to ten times the cost.
  */
 #pragma once
 

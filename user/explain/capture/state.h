@@ -13,6 +13,15 @@ struct explain_sockets {
     int lender_fd; /* Answers a thread's ID with a descriptor of its memory; -1 for none */
 };
 
+/* How far a run has come towards ending early. */
+enum settling {
+    SETTLING_WAITING, /* For fast growth */
+    SETTLING_LOOKING, /* The first looks are hurried */
+    SETTLING_HURRIED, /* And now the other looks, and the bursts */
+    SETTLING_DONE,
+    SETTLING_GIVEN_UP,
+};
+
 struct capture {
     struct explain_options options;
     struct explain_sockets sockets;
@@ -24,6 +33,7 @@ struct capture {
     bool returns_pass_seccomp;
     size_t burst_count, pool_burst_count, heap_count;
     double began_seconds, ended_seconds; /* On the tracer's clock */
+    enum settling settling;
     bool cut_short;
     bool was_starting; /* A process was still importing modules */
     struct sentences notes;

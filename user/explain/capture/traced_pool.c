@@ -40,13 +40,13 @@ void traced_pool_sample(struct traced_pool *traced, struct memory *memory, doubl
 }
 
 void traced_pool_start_burst(struct traced_pool *traced, const struct target *target,
-                             struct burst_options options)
+                             struct burst_options options, bool job_is_busy)
 {
     traced->burst_result.err = pool_probe_find(&traced->probe, target, HOOK_POOL_BLOCK);
     if (traced->burst_result.err)
         return;
     options.pool = &traced->probe;
-    traced->burst = burst_start(&options);
+    traced->burst = burst_start(&options, job_is_busy);
     if (!traced->burst)
         close(traced->probe.fd);
 }

@@ -45,7 +45,7 @@ void traced_pool_sample(struct traced_pool *traced, struct memory *memory, doubl
 
 /* Sets the probe in `options` itself. A failure shows in the result. */
 void traced_pool_start_burst(struct traced_pool *traced, const struct target *target,
-                             struct burst_options options);
+                             struct burst_options options, bool job_is_busy);
 void traced_pool_finish_burst(struct traced_pool *traced);
 
 void traced_pool_release(struct traced_pool *traced);

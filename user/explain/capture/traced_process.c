@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "explain/python/references.h"
@@ -49,6 +50,11 @@ void traced_close(struct traced_process *process)
 {
     if (process->burst)
         burst_finish(process->burst);
+    if (process->tensors) {
+        close(process->tensors->on_new.fd);
+        close(process->tensors->on_delete.fd);
+        free(process->tensors);
+    }
     traced_pool_release(&process->pool);
     python_forget(&process->python);
     memory_free(process->python.memory);
@@ -62,6 +68,7 @@ void traced_close(struct traced_process *process)
     free(process->writes.items);
     free(process->footprints.items);
     free(process->thread_counts.items);
+    free(process->cpu_times.items);
     free(process->faults.items);
     free(process->blocks.items);
     free(process->old_frees.items);
@@ -103,6 +110,29 @@ int traced_inspect(struct traced_process *process, struct tracer *tracer)
     return 0;
 }
 
+static struct tensor_probes *find_tensor_probes(const struct target *target)
+{
+    struct tensor_probes *probes = malloc(sizeof(*probes));
+
+    if (probes && !pool_probe_find(&probes->on_new, target, HOOK_TENSOR_NEW)) {
+        if (!pool_probe_find(&probes->on_delete, target, HOOK_TENSOR_DELETE))
+            return probes;
+        close(probes->on_new.fd);
+    }
+    free(probes);
+    return NULL;
+}
+
+void traced_start_burst(struct traced_process *process, struct burst_options options,
+                        bool job_is_busy)
+{
+    if (job_is_busy)
+        process->tensors = find_tensor_probes(&process->target);
+    options.allocators = &process->allocators;
+    options.tensors = process->tensors;
+    process->burst = burst_start(&options, job_is_busy);
+}
+
 void traced_cancel_bursts(struct traced_process *process)
 {
     if (process->burst)
@@ -124,6 +154,20 @@ static void count_modules(struct traced_process *process)
     process->first_modules = process->first_modules ?: process->modules;
 }
 
+static void note_cpu_time(struct traced_process *process)
+{
+    struct timespec time;
+    struct proc_stat stat;
+    clockid_t clock;
+    bool is_runnable = !proc_read_stat(process->target.reading.tid, &stat) && stat.state == 'R';
+
+    process->runnable_samples = is_runnable ? process->runnable_samples + 1 : 0;
+    if (!clock_getcpuclockid(traced_pid(process), &clock) && !clock_gettime(clock, &time))
+        ARRAY_ADD(&process->cpu_times, MAX_FOOTPRINTS,
+                  (struct level){process->latest_seconds,
+                                 (double)time.tv_sec + (double)time.tv_nsec / 1e9});
+}
+
 void traced_sample(struct traced_process *process, struct tracer *tracer)
 {
     struct proc_status status;
@@ -138,6 +182,7 @@ void traced_sample(struct traced_process *process, struct tracer *tracer)
         return;
     }
     process->latest_seconds = tracer_seconds(tracer);
+    note_cpu_time(process);
     if (process->python.runtime.layout)
         count_modules(process);
 

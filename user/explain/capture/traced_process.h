@@ -49,6 +49,8 @@ struct traced_process {
     struct stacks *stacks;
     ARRAY_OF(struct level) footprints;
     ARRAY_OF(struct level) thread_counts;
+    ARRAY_OF(struct level) cpu_times;
+    unsigned int runnable_samples; /* In a row, up to the latest */
     ARRAY_OF(struct fault) faults;
     struct mappings mappings;
     struct gpu_mappings gpu;
@@ -57,8 +59,9 @@ struct traced_process {
     ARRAY_OF(struct write) writes;
     bool heap_considered;
     bool burst_considered;
-    bool burst_left_to_siblings; /* A forked worker, past the limit on bursts */
-    struct burst *burst;         /* While it runs */
+    bool burst_left_to_siblings;   /* A forked worker, past the limit on bursts */
+    struct burst *burst;           /* While it runs */
+    struct tensor_probes *tensors; /* NULL unless the burst may use them */
     struct burst_result burst_result;
     uint64_t operator_news;
     ARRAY_OF(struct explain_block) blocks;
@@ -83,6 +86,10 @@ void traced_refresh(struct traced_process *process, struct tracer *tracer);
 
 /* Notes its footprint, or that it has ended. */
 void traced_sample(struct traced_process *process, struct tracer *tracer);
+
+/* Sets the allocators in `options` itself. */
+void traced_start_burst(struct traced_process *process, struct burst_options options,
+                        bool job_is_busy);
 
 /* Makes its bursts end soon, without waiting. */
 void traced_cancel_bursts(struct traced_process *process);

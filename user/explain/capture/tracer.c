@@ -20,6 +20,7 @@
 #define MAX_FAULT_SHIFT   16
 #define DRAIN_SECONDS     0.1
 #define SMALL_RING_BYTES  (256 * KIB)
+#define BATCH_ENTRIES     1024
 #define MAX_CODE_BYTES    (4 * GIB)
 
 struct tracer {
@@ -46,6 +47,8 @@ struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook)
         [HOOK_FREE] = tracer->bpf->progs.enter_free,
         [HOOK_POOL_BLOCK] = tracer->bpf->progs.report_pool_block,
         [HOOK_POOL_OOM] = tracer->bpf->progs.report_pool_oom,
+        [HOOK_TENSOR_NEW] = tracer->bpf->progs.report_new_tensor,
+        [HOOK_TENSOR_DELETE] = tracer->bpf->progs.report_deleted_tensor,
     };
 
     return programs[hook];
@@ -262,22 +265,119 @@ volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot)
     return &tracer->bpf->bss->slots[slot];
 }
 
+struct entry_visitor {
+    void (*visit)(void *context, const void *key, const void *value);
+    void *context;
+};
+
+/* In batches, which unlike a walk by keys do not start again when an entry is deleted. */
+static void visit_entries(const struct bpf_map *map, struct entry_visitor visitor)
+{
+    size_t key_bytes = bpf_map__key_size(map), value_bytes = bpf_map__value_size(map);
+    char *keys = calloc(BATCH_ENTRIES, key_bytes), *values = calloc(BATCH_ENTRIES, value_bytes);
+    __u32 place = 0;
+
+    for (int err = 0, is_first = true; !err && keys && values; is_first = false) {
+        __u32 count = BATCH_ENTRIES;
+
+        err = bpf_map_lookup_batch(bpf_map__fd(map), is_first ? NULL : &place, &place, keys, values,
+                                   &count, NULL);
+        for (size_t i = 0; (!err || err == -ENOENT) && i < count; i++)
+            visitor.visit(visitor.context, keys + i * key_bytes, values + i * value_bytes);
+    }
+    free(keys);
+    free(values);
+}
+
+struct selection {
+    struct tracer *tracer;
+    int slot;
+    bool on_gpus;
+    struct recorded_blocks *blocks;
+};
+
+static bool is_selected(const struct selection *selection, uint64_t key_slot)
+{
+    return key_slot % EXPLAIN_MAX_PROCESSES == (uint64_t)selection->slot &&
+           (key_slot >> EXPLAIN_POOL_SHIFT != 0) == selection->on_gpus;
+}
+
+static void list_block(void *context, const void *key, const void *value)
+{
+    const struct selection *selection = context;
+    struct recorded_block recorded = {*(const struct explain_block_key *)key,
+                                      *(const struct explain_block *)value};
+
+    if (is_selected(selection, recorded.key.slot))
+        ARRAY_ADD(selection->blocks, EXPLAIN_MAX_BLOCKS, recorded);
+}
+
+void tracer_list_blocks(struct tracer *tracer, int slot, struct recorded_blocks *on_host)
+{
+    visit_entries(
+        tracer->bpf->maps.blocks,
+        (struct entry_visitor){list_block, &(struct selection){tracer, slot, false, on_host}});
+}
+
+void tracer_forget_block(struct tracer *tracer, const struct recorded_block *recorded)
+{
+    int traces = bpf_map__fd(tracer->bpf->maps.traces);
+    struct explain_trace_state state;
+
+    if (bpf_map_delete_elem(bpf_map__fd(tracer->bpf->maps.blocks), &recorded->key) ||
+        bpf_map_lookup_elem(traces, &recorded->block.trace.native, &state))
+        return;
+    state.live_blocks--;
+    bpf_map_update_elem(traces, &recorded->block.trace.native, &state, BPF_EXIST);
+}
+
+static void forget_old_frees(void *context, const void *key, const void *count)
+{
+    const struct selection *selection = context;
+
+    (void)count;
+    if (is_selected(selection, ((const struct explain_old_key *)key)->slot))
+        bpf_map_delete_elem(bpf_map__fd(selection->tracer->bpf->maps.old_frees), key);
+}
+
+void tracer_forget_blocks(struct tracer *tracer, int slot, bool on_gpus)
+{
+    struct recorded_blocks blocks = {0};
+    struct selection selection = {tracer, slot, on_gpus, &blocks};
+
+    visit_entries(tracer->bpf->maps.blocks, (struct entry_visitor){list_block, &selection});
+    ARRAY_EACH(recorded, &blocks)
+        tracer_forget_block(tracer, recorded);
+    free(blocks.items);
+    visit_entries(tracer->bpf->maps.old_frees,
+                  (struct entry_visitor){forget_old_frees, &selection});
+}
+
+static void pass_on_block(void *context, const void *key, const void *value)
+{
+    const struct block_visitor *visitor = context;
+    const struct explain_block *block = value;
+
+    if (block->state != EXPLAIN_BLOCK_OLD)
+        visitor->block(visitor->context, ((const struct explain_block_key *)key)->slot, block);
+}
+
+static void pass_on_old_frees(void *context, const void *key, const void *value)
+{
+    const struct block_visitor *visitor = context;
+    const struct explain_old_key *old_key = key;
+    int64_t count = *(const int64_t *)value;
+
+    if (count)
+        visitor->old_frees(visitor->context, old_key->slot, old_key->bytes, count);
+}
+
 void tracer_read_blocks(struct tracer *tracer, const struct block_visitor *visitor)
 {
+    struct block_visitor copy = *visitor;
+
     if (!tracer->bpf)
         return;
-
-    int blocks = bpf_map__fd(tracer->bpf->maps.blocks);
-    int old_frees = bpf_map__fd(tracer->bpf->maps.old_frees);
-    struct explain_block_key key;
-    struct explain_old_key old_key;
-    struct explain_block block;
-    int64_t count;
-
-    for (const void *last = NULL; !bpf_map_get_next_key(blocks, last, &key); last = &key)
-        if (!bpf_map_lookup_elem(blocks, &key, &block) && block.state != EXPLAIN_BLOCK_OLD)
-            visitor->block(visitor->context, key.slot, &block);
-    for (const void *last = NULL; !bpf_map_get_next_key(old_frees, last, &old_key); last = &old_key)
-        if (!bpf_map_lookup_elem(old_frees, &old_key, &count) && count > 0)
-            visitor->old_frees(visitor->context, old_key.slot, old_key.bytes, count);
+    visit_entries(tracer->bpf->maps.blocks, (struct entry_visitor){pass_on_block, &copy});
+    visit_entries(tracer->bpf->maps.old_frees, (struct entry_visitor){pass_on_old_frees, &copy});
 }

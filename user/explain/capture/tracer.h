@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/array.h"
 #include "bpf/explain/records.h"
 #include "explain/python/objects.h"
 
@@ -19,6 +20,8 @@ enum hook {
     HOOK_FREE,
     HOOK_POOL_BLOCK, /* This and the next are for the GPU's allocator */
     HOOK_POOL_OOM,
+    HOOK_TENSOR_NEW, /* And these for PyTorch's on the host */
+    HOOK_TENSOR_DELETE,
     HOOK_COUNT,
 };
 
@@ -83,6 +86,20 @@ struct tracer_status tracer_status(const struct tracer *tracer);
 volatile struct explain_slot *tracer_slot(struct tracer *tracer, int slot);
 struct bpf_program *tracer_program(struct tracer *tracer, enum hook hook);
 
+struct recorded_block {
+    struct explain_block_key key;
+    struct explain_block block;
+};
+
+struct recorded_blocks {
+    ARRAY_OF(struct recorded_block);
+};
+
+/* These three are safe from any thread too, while that slot's probes record nothing. */
+void tracer_list_blocks(struct tracer *tracer, int slot, struct recorded_blocks *on_host);
+void tracer_forget_block(struct tracer *tracer, const struct recorded_block *recorded);
+void tracer_forget_blocks(struct tracer *tracer, int slot, bool on_gpus); /* And its old frees */
+
 struct block_visitor {
     /* `slot` is that of the key, with a GPU in its upper bits. */
     void (*block)(void *context, uint64_t slot, const struct explain_block *block);
@@ -90,5 +107,5 @@ struct block_visitor {
     void *context;
 };
 
-/* The blocks that are live, and the older ones that were freed, once every burst is over. */
+/* The live blocks and the counts of old frees, once every burst is over. */
 void tracer_read_blocks(struct tracer *tracer, const struct block_visitor *visitor);

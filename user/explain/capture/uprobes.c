@@ -114,22 +114,33 @@ static void *close_link(void *context)
     return NULL;
 }
 
-void uprobes_detach(struct uprobes *uprobes)
+void uprobes_detach_both(struct uprobes *first, struct uprobes *second)
 {
-    pthread_t threads[MAX_LINKS];
+    struct uprobes *const both[] = {first, second};
+    pthread_t threads[2 * MAX_LINKS];
     size_t count = 0;
 
-    /* The kernel removes plain links one at a time anyway, so those keep their order. */
-    ARRAY_EACH(link, &uprobes->links) {
-        if (link->link || pthread_create(&threads[count], NULL, close_link, link))
-            close_link(link);
-        else
-            count++;
+    /* The kernel removes plain links one at a time anyway, so the newest go first. */
+    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+        for (size_t j = both[i]->links.count; j-- > 0;) {
+            struct uprobe_link *link = &both[i]->links.items[j];
+
+            if (link->link || pthread_create(&threads[count], NULL, close_link, link))
+                close_link(link);
+            else
+                count++;
+        }
     }
     while (count)
         pthread_join(threads[--count], NULL);
-    free(uprobes->links.items);
-    *uprobes = (struct uprobes){0};
+    free(first->links.items);
+    free(second->links.items);
+    *first = *second = (struct uprobes){0};
+}
+
+void uprobes_detach(struct uprobes *uprobes)
+{
+    uprobes_detach_both(uprobes, &(struct uprobes){0});
 }
 
 #if defined(__x86_64__)

@@ -41,6 +41,9 @@ void uprobes_prepare_for_multi_links(struct bpf_program *program);
 int uprobes_attach(struct uprobes *uprobes, const struct uprobe_request *request);
 void uprobes_detach(struct uprobes *uprobes);
 
+/* With one wait for both, during which neither is left on. */
+void uprobes_detach_both(struct uprobes *first, struct uprobes *second);
+
 /*
  * From Linux 6.11 a return probe makes a system call, which seccomp filters see, and may kill for,
  * until the kernel was mended. This tries it in a child. Call it before starting any thread.

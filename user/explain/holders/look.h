@@ -39,6 +39,17 @@ struct grown {
     double score; /* For the ranking to set: the rate that it stands for, or 0 to leave it out */
 };
 
+#define TRICKLE_RATE     (32.0 * KIB) /* Every job logs a result for each step, and none dies of it */
+#define SMALL_ITEM_BYTES (2.0 * KIB)
+
+static inline bool grown_is_trickle(const struct grown *grown)
+{
+    const struct holder *holder = &grown->holder;
+
+    return holder->bytes_per_second < TRICKLE_RATE && holder->holding != HOLDING_GRAPH &&
+           !(holder->bytes_per_second > SMALL_ITEM_BYTES * holder->items_per_second);
+}
+
 struct grown_list {
     ARRAY_OF(struct grown);
 };

@@ -22,13 +22,15 @@ struct watched_heap {
     uint64_t main_arena;
     struct watcher_findings findings;
     int looks;
-    double next_seconds;
+    double looked_seconds;
+    atomic_int published_looks; /* Set last, for other threads */
+    _Atomic double suspected_bytes_per_second;
 };
 
 struct watcher {
     struct watched_heap heaps[WATCHER_MAX_HEAPS];
     atomic_size_t count;
-    double end_seconds;
+    _Atomic double end_seconds;
     int program_fd;
     bool is_frugal;
     atomic_bool finishing, cancelled;
@@ -69,6 +71,27 @@ static size_t cache_bytes(const struct watcher *watcher, const struct target *ta
                               : CACHE_BYTES;
 }
 
+static double suspected_rate(const struct grown_list *list)
+{
+    double rate = 0;
+
+    ARRAY_EACH(grown, list)
+        if (grown->has_unsized_array && grown->own)
+            rate += fmax(grown->holder.bytes_per_second, TRICKLE_RATE);
+        else if (grown->holder.bytes_per_second > 0 && !grown_is_trickle(grown))
+            rate += grown->holder.bytes_per_second;
+    return rate;
+}
+
+static bool is_due(const struct watcher *watcher, const struct watched_heap *watched)
+{
+    double last = watched->looked_seconds;
+
+    return !watched->looks ||
+           (watched->looks < HEAP_LOOKS &&
+            clock_boot_seconds() >= last + interval_after(watcher, watched->looks, last));
+}
+
 static void look(struct watcher *watcher, struct watched_heap *watched)
 {
     const struct target *target = watched->target;
@@ -91,10 +114,11 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
     else if (watched->heap && watcher->program_fd >= 0 && target_is_running(target))
         watchpoints_move(&watched->watchpoints, target->reading.id.pid, watcher->program_fd,
                          &watched->findings.heap->grown);
-
-    double now = clock_boot_seconds();
-
-    watched->next_seconds = now + interval_after(watcher, watched->looks, now);
+    watched->looked_seconds = clock_boot_seconds();
+    watched->findings.watchpoint_err = watched->watchpoints.err;
+    if (watched->heap)
+        watched->suspected_bytes_per_second = suspected_rate(&watched->findings.heap->grown);
+    watched->published_looks = watched->looks;
     memory_free(memory);
     regions_release(&regions);
 }
@@ -110,16 +134,40 @@ static void *run(void *context)
         for (size_t i = 0; i < watcher->count && !watcher->cancelled; i++) {
             struct watched_heap *watched = &watcher->heaps[i];
 
-            if (watched->looks < HEAP_LOOKS && clock_boot_seconds() >= watched->next_seconds)
+            if (is_due(watcher, watched))
                 look(watcher, watched);
             pending |= watched->looks < HEAP_LOOKS;
         }
     }
-    for (size_t i = 0; i < watcher->count; i++) {
+    for (size_t i = 0; i < watcher->count; i++)
         watchpoints_release(&watcher->heaps[i].watchpoints);
-        watcher->heaps[i].findings.watchpoint_err = watcher->heaps[i].watchpoints.err;
-    }
     return NULL;
+}
+
+void watcher_plan(struct watcher *watcher, double seconds)
+{
+    watcher->end_seconds = clock_boot_seconds() + LAST_LOOK_AT * seconds;
+}
+
+struct watcher_progress watcher_progress(const struct watcher *watcher, const struct target *target)
+{
+    for (size_t i = 0; i < watcher->count; i++)
+        if (watcher->heaps[i].target == target)
+            return (struct watcher_progress){watcher->heaps[i].published_looks,
+                                             watcher->heaps[i].suspected_bytes_per_second};
+    return (struct watcher_progress){0};
+}
+
+int watcher_fewest_looks(const struct watcher *watcher)
+{
+    int fewest = HEAP_LOOKS;
+
+    for (size_t i = 0; i < watcher->count; i++) {
+        int looks = watcher->heaps[i].published_looks;
+
+        fewest = MIN(fewest, looks);
+    }
+    return fewest;
 }
 
 struct watcher *watcher_start(double seconds, int program_fd, bool is_frugal)
@@ -128,7 +176,7 @@ struct watcher *watcher_start(double seconds, int program_fd, bool is_frugal)
 
     if (!watcher)
         return NULL;
-    watcher->end_seconds = clock_boot_seconds() + LAST_LOOK_AT * seconds;
+    watcher_plan(watcher, seconds);
     watcher->program_fd = program_fd;
     watcher->is_frugal = is_frugal;
     if (pthread_create(&watcher->thread, NULL, run, watcher) == 0)

@@ -24,9 +24,24 @@ void watcher_free(struct watcher *watcher);
 void watcher_add(struct watcher *watcher, const struct target *target,
                  const struct python_runtime *runtime);
 
+/* Spreads the looks that remain over so many seconds from now. */
+void watcher_plan(struct watcher *watcher, double seconds);
+
+struct watcher_progress {
+    int looks;
+    double suspected_bytes_per_second; /* Of the variables that have risen, but for trickles */
+};
+
+/* Zeroed for a target that was left out. */
+struct watcher_progress watcher_progress(const struct watcher *watcher,
+                                         const struct target *target);
+
+/* That any heap has had. */
+int watcher_fewest_looks(const struct watcher *watcher);
+
 /* Waits for the last looks, or with `abandon` gives them up. No watchpoint is left. */
 void watcher_finish(struct watcher *watcher, bool abandon);
 
-/* After watcher_finish(). NULL for a target that was left out. */
+/* After its last look, or watcher_finish(). NULL for a target that was left out. */
 const struct watcher_findings *watcher_findings(struct watcher *watcher,
                                                 const struct target *target);

@@ -6,6 +6,7 @@
 #include "explain/rank/pool_blocks.h"
 
 #define MIN_BLOCK_RATE       (1.0 * KIB)
+#define MIN_SLICED_BYTES     (16.0 * KIB) /* Less may be temporaries in glibc's caches */
 #define MIN_ENLARGED_RATE    (32.0 * KIB)
 #define MAX_LOST_SHARE       0.9
 #define SLOWED_SHARE         0.25
@@ -24,7 +25,8 @@ static double slowdown_of(const struct burst_result *burst, struct slope slope, 
     if (lost_share < SLOWED_SHARE || !slope_is_clear(slope) || rate <= 0)
         return slowdown;
     if (burst->gained_bytes > 0)
-        slowdown = slope.middle * burst->recorded_seconds / burst->gained_bytes;
+        slowdown = MAX(slope.middle * burst->recorded_seconds / burst->gained_bytes,
+                       burst->slice_count ? slowdown : 1);
     return MAX(MIN(MIN(slowdown, slope.middle / rate), MAX_SLOWDOWN), 1);
 }
 
@@ -39,15 +41,30 @@ static double believable_rate(const struct burst_result *burst, struct slope slo
     return MAX(2 * (MAX(slope.high, 0) + slope.high - slope.low), ALWAYS_BELIEVED_RATE);
 }
 
+/* Slices count all frees less all allocations. Without the blocks that stay, that leaves these. */
+static void add_old_frees(struct survival *survival, const struct traced_process *process)
+{
+    bool is_sliced = process->burst_result.slice_count;
+
+    ARRAY_EACH(old, &process->old_frees)
+        if (is_sliced || old->count > 0)
+            survival_add_freed(survival, old->bytes, old->count);
+    ARRAY_EACH(block, &process->blocks)
+        if (is_sliced && !block->inherited_bytes)
+            survival_add_freed(survival, block->bytes, 1);
+}
+
 static void weigh_blocks(struct weighing *weighing)
 {
     struct traced_process *process = weighing->process;
     const struct burst_result *burst = &process->burst_result;
+    bool is_sliced = burst->slice_count;
     struct survival survival = {
         .window_seconds = burst->recorded_seconds,
         /* With long steps a burst sees few, and two will do if the footprint agrees. */
-        .min_slices = slope_is_clear(weighing->evidence.slope) ? 2 : 3,
-        .min_bytes_per_second = MIN_BLOCK_RATE,
+        .min_slices = slope_is_clear(weighing->evidence.slope) && !is_sliced ? 2 : 3,
+        .min_bytes_per_second =
+            MAX(MIN_BLOCK_RATE, is_sliced * MIN_SLICED_BYTES / burst->recorded_seconds),
         .max_bytes_per_second = believable_rate(burst, weighing->evidence.slope),
     };
 
@@ -59,18 +76,16 @@ static void weigh_blocks(struct weighing *weighing)
         if (block->last_ms != block->first_ms && !seen_to_last &&
             !slope_is_clear(weighing->evidence.slope))
             continue;
-        weighing_add_survivor(
-            weighing, &survival, &block->trace,
-            (struct survivor){
-                .origin = block,
-                .bytes = (double)bytes,
-                .size = block->bytes,
-                .first_seconds = MAX(block->first_ms / 1e3 - burst->began_seconds, 0),
-                .last_seconds = MAX(block->last_ms / 1e3 - burst->began_seconds, 0),
-            });
+        weighing_add_survivor(weighing, &survival, &block->trace,
+                              (struct survivor){
+                                  .origin = block,
+                                  .bytes = (double)bytes,
+                                  .size = block->bytes,
+                                  .first_seconds = burst_recorded_by(burst, block->first_ms / 1e3),
+                                  .last_seconds = burst_recorded_by(burst, block->last_ms / 1e3),
+                              });
     }
-    ARRAY_EACH(old, &process->old_frees)
-        survival_add_freed(&survival, old->bytes, old->count);
+    add_old_frees(&survival, process);
     survival_judge(&survival);
 
     double scale = slowdown_of(burst, weighing->evidence.slope, survival_rate(&survival));
@@ -171,7 +186,8 @@ static void weigh_mappings(struct weighing *weighing, const struct mappings *map
 
         if (survivor->staying_bytes <= 0)
             continue;
-        if (survivor->place != place)
+        /* Slices leave out the blocks that are mappings. */
+        if (survivor->place != place && !weighing->process->burst_result.slice_count)
             seen_by_allocator = rate_at(&weighing->evidence, block_rates, survivor->place) > 0;
         place = survivor->place;
 
@@ -194,8 +210,7 @@ static void weigh_enlargements(struct weighing *weighing)
 
     for (const struct enlargement *at = process->enlargements.table; at; at = at->hh.next) {
         double rate =
-            enlargement_rate(at, at->address ? process->latest_seconds
-                                             : burst->began_seconds + burst->recorded_seconds);
+            enlargement_rate(at, at->address ? process->latest_seconds : burst->ended_seconds);
 
         if (rate < MIN_ENLARGED_RATE || !(evidence->slope.middle > rate / 4))
             continue;

@@ -136,7 +136,8 @@ static double trust_in(struct weighing *weighing, enum page_use use,
 
     /* Workers run the same code, and a young one's heap swells for a while without any leak. */
     if ((process->burst_result.conclusive && !allocator_was_blind) ||
-        (process->burst_left_to_siblings && rate < MIN_UNPROBED_RATE)) {
+        ((process->burst_left_to_siblings || process->burst_result.was_withheld) &&
+         rate < MIN_UNPROBED_RATE)) {
         note_overruled(evidence, survival);
         return 0;
     }

@@ -11,17 +11,7 @@
 #define MIN_SHARE        0.1  /* Of what stays in its process */
 #define MIN_JOB_SHARE    0.02 /* Of the job's fastest holder, for one in another process */
 #define MIN_RATE         (1.0 * KIB)
-#define TRICKLE_RATE     (32.0 * KIB) /* Every job logs a result for each step, and none dies of it */
 #define BOOKKEEPING_RATE (8.0 * KIB) /* Such as a library's record of its latest calls */
-#define SMALL_ITEM_BYTES (2.0 * KIB)
-
-static bool is_trickle(const struct grown *grown)
-{
-    const struct holder *holder = &grown->holder;
-
-    return holder->bytes_per_second < TRICKLE_RATE && holder->holding != HOLDING_GRAPH &&
-           !(holder->bytes_per_second > SMALL_ITEM_BYTES * holder->items_per_second);
-}
 
 /* The most that it could hold, in bytes per second; 0 if it is beside the point. */
 static double score_of(const struct grown *grown, const struct process_growth *growth,
@@ -48,7 +38,7 @@ static double score_of(const struct grown *grown, const struct process_growth *g
     /* Small blocks that stay are what splits the heap. */
     if (growth->is_fragmenting && grown->reaches_array)
         return rate;
-    if (rate < TRICKLE_RATE && (is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
+    if (rate < TRICKLE_RATE && (grown_is_trickle(grown) || grown->growth == GROWTH_DOUBTFUL))
         return staying >= TRICKLE_RATE && rate >= min_rate ? rate : 0;
     if (rate > 2 * on_host ||
         (grown->authored && grown->reaches_array && grown->growth == GROWTH_STEADY))
@@ -113,7 +103,7 @@ bool holders_score(struct grown_list *list, const struct process_growth *growth)
         any_scores |= grown->score > 0;
         if (grown->score > 0)
             withhold_unknown_size(grown, growth->staying);
-        else if (is_trickle(grown) && grown->growth == GROWTH_STEADY)
+        else if (grown_is_trickle(grown) && grown->growth == GROWTH_STEADY)
             trickled += grown->holder.bytes_per_second;
     }
     drop_echoes(list);

@@ -2,33 +2,6 @@
 
 #include <string.h>
 
-#define MAX_JUMPS      8
-#define MIN_RISE_BYTES (1.0 * MIB)
-#define JUMP_SECONDS   1.0 /* Readings that are closer than this belong to one jump */
-
-double pace_step_seconds(const struct level *levels, size_t count)
-{
-    double rise = count ? levels[count - 1].bytes - levels[0].bytes : 0, jumped = 0;
-    double first = 0, last = 0;
-    int jumps = 0;
-
-    for (size_t i = 1; i < count && rise >= MIN_RISE_BYTES; i++) {
-        double change = levels[i].bytes - levels[i - 1].bytes;
-
-        if (change < rise / MAX_JUMPS / 2)
-            continue;
-        jumped += change;
-        if (!jumps || levels[i].seconds - last > JUMP_SECONDS) {
-            last = levels[i].seconds;
-            first = jumps++ ? first : last;
-        }
-    }
-    /* Jumps that come to much more than the rise are those of temporaries. */
-    if (jumps < 2 || jumps > MAX_JUMPS || jumped < 0.75 * rise || jumped > 2 * rise)
-        return 0;
-    return (last - first) / (jumps - 1);
-}
-
 struct compile_search {
     struct traced_process *process;
     struct compiling compiling;

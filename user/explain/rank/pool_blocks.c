@@ -14,8 +14,9 @@
 static double slowdown_of(const struct traced_process *process)
 {
     const struct burst_result *pool = &process->pool.burst_result, *host = &process->burst_result;
+    double host_seconds = host->ended_seconds - host->began_seconds;
     double lost_share = pool->lost_seconds / pool->recorded_seconds +
-                        host->lost_seconds / MAX(host->recorded_seconds, pool->recorded_seconds);
+                        host->lost_seconds / MAX(host_seconds, pool->recorded_seconds);
 
     return 1 / (1 - MIN(lost_share, MAX_LOST_SHARE));
 }
@@ -88,13 +89,16 @@ void weigh_pool_blocks(struct weighing *weighing)
     struct traced_pool *pool = &weighing->process->pool;
     size_t earlier_rates = weighing->evidence.rates.count;
     bool may_rise = weighing->process->ended; /* It freed its tensors on the way out */
+    bool has_blocks =
+        pool->burst_result.conclusive && pool->burst_result.old_frees_share >= MIN_OLD_FREES_SHARE;
 
-    if (!pool->burst_result.conclusive || pool->burst_result.old_frees_share < MIN_OLD_FREES_SHARE)
+    if (!has_blocks && !pool->burst_result.was_withheld)
         return;
     for (size_t i = 0; i < pool->pool.reading.count; i++) {
         struct pool_rates totals = pool_history_floor_rates(&pool->histories[i]);
 
-        weigh_device(weighing, &pool->pool.reading.devices[i], totals);
+        if (has_blocks)
+            weigh_device(weighing, &pool->pool.reading.devices[i], totals);
         may_rise |= totals.allocated > fmax(totals.allocated_error, TRICKLE_RATE);
     }
     pool->tells_what_stays = weighing->evidence.rates.count > earlier_rates || !may_rise;

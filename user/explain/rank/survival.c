@@ -45,7 +45,7 @@ static void subtract_freed(struct survival *survival)
         int shift = step % 2 ? (step + 1) / 2 : -step / 2;
 
         for (int i = MAX(0, -shift); i < MIN(SIZE_CLASSES, SIZE_CLASSES - shift); i++) {
-            double cancelled = MIN(net[i], freed[i + shift]);
+            double cancelled = MIN(net[i], MAX(freed[i + shift], 0));
 
             net[i] -= cancelled;
             freed[i + shift] -= cancelled;

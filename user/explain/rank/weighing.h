@@ -1,8 +1,8 @@
 /* What the kinds of evidence on one process share while they are weighed. */
 #pragma once
 
+#include "explain/capture/slope.h"
 #include "explain/rank/malloc_memory.h"
-#include "explain/rank/slope.h"
 #include "explain/rank/survival.h"
 
 #define MAPPING_WINDOW (2.0 / 3) /* Of the run: the rest shows whether they stay */

@@ -1,10 +1,14 @@
-#include "explain/rank/slope.h"
+#include "explain/capture/slope.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #define MAX_POINTS 48
 #define MIN_POINTS 6
+
+#define MAX_JUMPS      8
+#define MIN_RISE_BYTES (1.0 * MIB)
+#define JUMP_SECONDS   1.0 /* Readings that are closer than this belong to one jump */
 
 DEFINE_ORDER(compare_numbers, double, ORDER(*a, *b))
 
@@ -39,4 +43,27 @@ double slope_in_both_halves(const struct level *levels, size_t count)
     struct slope second = slope_of(levels + count / 2, count - count / 2);
 
     return slope_is_clear(first) && slope_is_clear(second) ? MIN(first.middle, second.middle) : 0;
+}
+
+double slope_step_seconds(const struct level *levels, size_t count)
+{
+    double rise = count ? levels[count - 1].bytes - levels[0].bytes : 0, jumped = 0;
+    double first = 0, last = 0;
+    int jumps = 0;
+
+    for (size_t i = 1; i < count && rise >= MIN_RISE_BYTES; i++) {
+        double change = levels[i].bytes - levels[i - 1].bytes;
+
+        if (change < rise / MAX_JUMPS / 2)
+            continue;
+        jumped += change;
+        if (!jumps || levels[i].seconds - last > JUMP_SECONDS) {
+            last = levels[i].seconds;
+            first = jumps++ ? first : last;
+        }
+    }
+    /* Jumps that come to much more than the rise are those of temporaries. */
+    if (jumps < 2 || jumps > MAX_JUMPS || jumped < 0.75 * rise || jumped > 2 * rise)
+        return 0;
+    return (last - first) / (jumps - 1);
 }
