@@ -4,6 +4,7 @@ import mmap
 import os
 import pathlib
 import random
+import resource
 import signal
 import struct
 import subprocess
@@ -19,6 +20,8 @@ from rig import ROOT
 NAMES = ["recompile", "graph_kept", "loader_keeps", "view_cache", "module_in_loop", "shm_kept",
          "cow_workers", "slow_drip", "fragmentation"]
 WINDOW_SECONDS = 0.15
+MAX_BYTES = 12 * 2**30
+MAX_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # shm_kept has one for each step
 
 # Runs a workload, with the pause after each step replaced by a count in a shared file.
 COUNTING = """
@@ -66,25 +69,32 @@ class Job(NamedTuple):
         return 1 - speeds[True] / speeds[False]
 
 
-def reserve_cpu() -> int:
-    """Leaves one CPU to the jobs, and returns it."""
-    *ours, theirs = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, ours or [theirs])
+def reserve_cpu(wanted: int | None = None) -> int:
+    """Leaves one CPU to the jobs, by default the last, and returns it."""
+    allowed = os.sched_getaffinity(0)
+    theirs = max(allowed) if wanted is None else wanted
+    os.sched_setaffinity(0, allowed - {theirs} or allowed)
     return theirs
 
 
+def script_of(name: str) -> pathlib.Path:
+    return ROOT / f"tests/workloads/{name}.py"
+
+
 @contextlib.contextmanager
-def flat_out(name: str, cpu: int) -> Iterator[Job]:
+def flat_out(name: str, cpu: int, leaks: bool = False) -> Iterator[Job]:
     with tempfile.NamedTemporaryFile() as file:
         file.truncate(8)
         process = subprocess.Popen(
-            ["taskset", "-c", str(cpu), sys.executable, "-W", "ignore", "-c", COUNTING, file.name,
-             str(ROOT / f"tests/workloads/{name}.py"), "--fixed", "--seconds", "3600"],
+            ["prlimit", f"--data={MAX_BYTES}", f"--nofile={MAX_FILES}",
+             "taskset", "-c", str(cpu), sys.executable, "-W", "ignore", "-c", COUNTING, file.name,
+             str(script_of(name)), *["--seconds", "90"] * leaks,
+             *["--fixed", "--seconds", "3600"] * (not leaks)],
             env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             process_group=0)
         try:
             job = Job([process.pid], mmap.mmap(file.fileno(), 8))
-            while job.steps() < 100:
+            while job.steps() < (20 if leaks else 100):
                 if process.poll() is not None:
                     sys.exit(f"{name} failed")
                 time.sleep(0.1)

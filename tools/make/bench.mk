@@ -12,10 +12,16 @@ bench: ## Measure what the daemon costs, beside its baselines and a peer (about 
 	@$(BENCH)/training.py
 	@$(BENCH)/scale.py
 
-bench-explain: ## Measure what explain costs a job that runs flat out (about 25 minutes)
-	@tools/install-deps build bench
+MEMRAY_PINS := tools/bench/memray.txt
+MEMRAY := $(CACHE)/memray-$(firstword $(shell cksum $(MEMRAY_PINS)))
+
+bench-explain: $(MEMRAY)/installed ## Measure what explain and two peers cost a busy job (about 25 minutes)
+	@tools/install-deps build bench-explain
 	@$(MAKE) $(JOBS) --no-print-directory all
-	@$(BENCH)/explain.py $(BENCH_FLAGS)
+	@$(BENCH)/explain.py --memray $(MEMRAY) $(BENCH_FLAGS)
+
+$(MEMRAY)/installed:
+	$(call pypi_create,$(@D),$(MEMRAY_PINS))
 
 bench-analyze: all ## Time analyze on a million rows of each kind of log (about three minutes)
 	@$(BENCH)/analyze.py
