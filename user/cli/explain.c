@@ -119,7 +119,7 @@ static int run(const struct command *command, int argc, char **argv)
     struct explain_settings settings = {.launcher = {.max_answer_bytes = LONGEST_ANSWER_BYTES}};
     const struct command_option options[] = {
         {"duration", OPTION_CAPTURE, &settings.launcher.options.seconds, "D",
-         "Watch for this long: 15 steps or more (up to 30s)"},
+         "Watch this long, 15 steps or more (30s, or until sure)"},
         {"passive", OPTION_FLAG, &settings.launcher.options.passive, NULL,
          "Use no allocator probes: cheaper, but less sure"},
         {"json", OPTION_FLAG, &settings.json, NULL, "Print JSON, with whole stacks"},
