@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/common/hash.bpf.h"
 #include "bpf/explain/state.bpf.h"
 #include "vmlinux/explain.h"
 
@@ -55,12 +56,6 @@ struct {
 } pending_calls SEC(".maps");
 
 __u64 native_stacks_sent;
-
-static __always_inline __u64 mix(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 29;
-}
 
 #if defined(__TARGET_ARCH_x86)
 #define THREAD_POINTER           thread.fsbase

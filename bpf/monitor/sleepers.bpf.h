@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/common/hash.bpf.h"
 #include "bpf/monitor/gauges.bpf.h"
 #include "bpf/monitor/state.bpf.h"
 
@@ -34,12 +35,6 @@ static __always_inline void forget_digest(__u32 tgid)
 
     if (slot)
         *slot = 0;
-}
-
-static __always_inline __u64 mix(__u64 digest, __u64 value)
-{
-    digest = (digest ^ value) * 0x9e3779b97f4a7c15;
-    return digest ^ digest >> 32;
 }
 
 /* A task's switches are counted only as it leaves the CPU. */

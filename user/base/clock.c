@@ -38,6 +38,13 @@ struct timespec timespec_from_seconds(double seconds)
     return (struct timespec){whole, (long)((seconds - (double)whole) * 1e9)};
 }
 
+void clock_pause(double seconds)
+{
+    const struct timespec pause = timespec_from_seconds(seconds);
+
+    nanosleep(&pause, NULL);
+}
+
 int parse_wall_time(const char *text, double *wall_seconds)
 {
     static const char *const clocks[] = {"T%H:%M:%S", " %H:%M:%S", "T%H:%M", " %H:%M", ""};

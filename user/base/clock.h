@@ -16,6 +16,9 @@ double clock_thread_cpu_seconds(void);
 
 struct timespec timespec_from_seconds(double seconds);
 
+/* A signal cuts it short. */
+void clock_pause(double seconds);
+
 /*
  * "2025-03-01", "2025-03-01 14:00" or RFC 3339, in local time unless a zone is given; or a
  * duration, which means that long ago. Returns 0 or -EINVAL.

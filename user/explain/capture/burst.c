@@ -54,13 +54,6 @@ static double now_seconds(const struct burst *burst)
     return tracer_seconds(burst->probes.options.tracer);
 }
 
-static void pause_for(double seconds)
-{
-    const struct timespec pause = timespec_from_seconds(seconds);
-
-    nanosleep(&pause, NULL);
-}
-
 static enum ending record_for(struct burst *burst, struct stretch stretch)
 {
     struct burst_probes *probes = &burst->probes;
@@ -83,8 +76,8 @@ static enum ending record_for(struct burst *burst, struct stretch stretch)
              began + seconds >= probes->signals.record_until_seconds))
             return ENDED_IN_TIME;
         /* A cost that has been low so far can be looked at less often. */
-        pause_for(burst->must_be_unfelt && excess > least_excess ? CLOSE_POLL_SECONDS
-                                                                 : POLL_SECONDS);
+        clock_pause(burst->must_be_unfelt && excess > least_excess ? CLOSE_POLL_SECONDS
+                                                                   : POLL_SECONDS);
     }
     return ENDED_BY_CANCELLING;
 }
@@ -144,7 +137,7 @@ static void watch_frees(struct burst *burst)
 
     while (!probes->signals.cancelled && !burst_probes_saw_fork(probes) &&
            burst_probes_cost_seconds(probes, before) < budget)
-        pause_for(POLL_SECONDS);
+        clock_pause(POLL_SECONDS);
     result->watched_to_end = probes->signals.cancelled;
     result->conclusive = (!result->watched_to_end && !burst_probes_saw_fork(probes)) ||
                          now_seconds(burst) >= burst->enough_seconds;
@@ -179,7 +172,7 @@ static bool await_reason(struct burst *burst)
            now_seconds(burst) < options->began_seconds + LATEST_START * options->run_seconds) {
         if (signals->growth_bytes_per_second > 0 || !signals->job_is_busy)
             return true;
-        pause_for(GROWTH_POLL_SECONDS);
+        clock_pause(GROWTH_POLL_SECONDS);
     }
     return false;
 }

@@ -52,10 +52,7 @@ static bool pause_until(const struct slices *slices, double seconds)
     for (double left; !slices->probes->signals.cancelled;) {
         if ((left = seconds - now_seconds(slices)) <= 0)
             return true;
-
-        struct timespec pause = timespec_from_seconds(fmin(left, MAX_PAUSE_SECONDS));
-
-        nanosleep(&pause, NULL);
+        clock_pause(fmin(left, MAX_PAUSE_SECONDS));
     }
     return false;
 }
