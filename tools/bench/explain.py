@@ -3,11 +3,10 @@
 A virtual machine's speed drifts by more in 30 s than explain costs. So a mended copy of the job
 runs at a low priority on the same CPU, as a yardstick: the job's pace is its steps a second over
 the copy's steps a CPU second. The copy pays for explain's node-wide tracepoints too, which would
-hide that part of the cost; it is measured apart, in short paired windows, and added.
+hide that part of the cost; it is measured apart, as training.py does, and added.
 """
 import argparse
 import collections
-import contextlib
 import os
 import pathlib
 import statistics
@@ -18,9 +17,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import training
 from job import NAMES, Job, flat_out, reserve_cpu, script_of
-from leak_finders import Explain, Finder, Memleak, Memray
-from rig import MEMCREEP, confidence
+from leak_finders import Explain, Finder, Memleak, Memray, Nothing
+from rig import confidence
 
 COPY_NICENESS = 8  # Leaves the job six sevenths of the CPU
 MARKS_A_SECOND = 10
@@ -111,28 +111,6 @@ class Pair(NamedTuple):
                         run[-1].since(run[0]).seconds), output.read()
 
 
-def has_probes(pid: int) -> bool:
-    """Whether a child of the process holds a BPF link."""
-    with contextlib.suppress(OSError):
-        return any("link_type" in info.read_text()
-                   for child in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-                   for info in pathlib.Path(f"/proc/{child}/fdinfo").iterdir())
-    return False
-
-
-@contextlib.contextmanager
-def explaining_another() -> Iterator[None]:
-    with subprocess.Popen(["sleep", "600"]) as idle:
-        with subprocess.Popen([MEMCREEP, "explain", "--passive", str(idle.pid)],
-                              stdout=subprocess.DEVNULL) as tool:
-            try:
-                while tool.poll() is None and not has_probes(tool.pid):
-                    time.sleep(0.02)
-                yield
-            finally:
-                idle.kill()
-
-
 def is_right(lines: list[int], name: str, leaks: bool) -> bool:
     """For a leak, a line that the workload marks as allocating or keeping; for its twin, none."""
     marked = [number for number, line in enumerate(script_of(name).read_text().splitlines(), 1)
@@ -149,9 +127,11 @@ class Row(NamedTuple):
 
 def measure_workload(name: str, cpu: int, finders: dict[str, Finder],
                      args: argparse.Namespace) -> Iterator[Row]:
-    with flat_out(name, cpu) as copy:
-        losses = [copy.loss_to(explaining_another) for _ in range(args.rounds)] or [0]
+    losses = [0.0]
+    if args.bystander_seconds:
+        losses = training.measure(name, cpu, "explain", args.bystander_seconds)
         print(f"{name:22}as a bystander {confidence(losses, '.1%')}")
+    with flat_out(name, cpu) as copy:
         os.setpriority(os.PRIO_PGRP, copy.pids[0], COPY_NICENESS)
         # A leak gets a new process for each tool, or it would fill the machine.
         for leaks, modes in [(False, args.modes), *((True, [mode]) for mode in args.modes)]:
@@ -159,7 +139,7 @@ def measure_workload(name: str, cpu: int, finders: dict[str, Finder],
                 for mode in modes:
                     cost, output = Pair(job, copy).measure(
                         finders[mode], args.peer_baseline if mode in PEERS else args.baseline)
-                    if mode not in PEERS:
+                    if isinstance(finders[mode], Explain):
                         cost = cost._replace(lost=cost.lost + max(statistics.median(losses), 0))
                     lines = finders[mode].blamed_lines(output, script_of(name))
                     row = Row(mode, leaks, cost, is_right(lines, name, leaks))
@@ -203,6 +183,8 @@ def finder_for(mode: str, folder: pathlib.Path, args: argparse.Namespace) -> Fin
         return Memray(args.memray, folder, args.peer_seconds)
     if mode == "memleak":
         return Memleak(folder, args.peer_seconds)
+    if mode == "nothing":
+        return Nothing()
     return Explain(*["--passive"] * (mode == "passive"))
 
 
@@ -211,10 +193,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--baseline", type=float, default=6, help="seconds before and after")
     parser.add_argument("--peer-baseline", type=float, default=1.5, help="the same for a peer")
     parser.add_argument("--peer-seconds", type=int, default=4, help="for which a peer traces")
-    parser.add_argument("--rounds", type=int, default=15, help="paired windows as a bystander")
+    parser.add_argument("--bystander-seconds", type=int, default=25,
+                        help="to time the node-wide tracepoints, at most")
     parser.add_argument("--answers", type=int, default=3, help="how often to time the answer")
     parser.add_argument("--modes", nargs="+", default=["explain", *PEERS],
-                        choices=["explain", "passive", *PEERS])
+                        choices=["explain", "passive", "nothing", *PEERS])
     parser.add_argument("--workloads", nargs="+", default=NAMES, choices=NAMES)
     parser.add_argument("--memray", type=pathlib.Path, help="a virtual environment that has it")
     parser.add_argument("--cpu", type=int, help="for the jobs")

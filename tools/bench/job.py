@@ -3,7 +3,6 @@ import contextlib
 import mmap
 import os
 import pathlib
-import random
 import resource
 import signal
 import struct
@@ -11,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rig import ROOT
@@ -59,14 +58,6 @@ class Job(NamedTuple):
         time.sleep(WINDOW_SECONDS)
         last, end = self.next_step()
         return (last - first) / (end - start)
-
-    def loss_to(self, probes: Callable[[], contextlib.AbstractContextManager[object]]) -> float:
-        """From two short windows in shuffled order, so close that the machine has not drifted."""
-        speeds = {}
-        for on in random.sample([False, True], 2):
-            with probes() if on else contextlib.nullcontext():
-                speeds[on] = self.speed()
-        return 1 - speeds[True] / speeds[False]
 
 
 def reserve_cpu(wanted: int | None = None) -> int:

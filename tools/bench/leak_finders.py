@@ -41,6 +41,16 @@ class Explain:
         return [place["line"] if place["file"] == str(script) else 0 for place in places if place]
 
 
+class Nothing:
+    """Takes as long as explain's early answer. What it seems to cost is the benchmark's error."""
+
+    def command(self, pid: int) -> list[str]:
+        return ["sleep", "8"]
+
+    def blamed_lines(self, output: str, script: pathlib.Path) -> list[int]:
+        return []
+
+
 class Memray:
     def __init__(self, environment: pathlib.Path, folder: pathlib.Path, seconds: int) -> None:
         self.file = folder / "memray.bin"

@@ -2,9 +2,7 @@
  * Times one kind of operation, and prints the nanoseconds of its third fastest batch, since
  * whatever else a machine does can only slow a batch:
  *   operations getppid|read|mmap|fault|threaded_fault
- * `operations empty_probe` instead holds an empty BPF program on page faults until its input ends.
  */
-#include <bpf/bpf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -70,19 +68,6 @@ static void *time_batches(void *result)
     return NULL;
 }
 
-static int hold_empty_probe(void)
-{
-    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                           {.code = BPF_JMP | BPF_EXIT}};
-    int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "empty", "GPL", return_zero, 2, NULL);
-
-    if (program < 0 || bpf_raw_tracepoint_open("page_fault_user", program) < 0)
-        err(1, "cannot attach");
-    puts("attached");
-    fflush(stdout);
-    return getchar() != EOF;
-}
-
 int main(int argc, char **argv)
 {
     double results[2];
@@ -90,8 +75,6 @@ int main(int argc, char **argv)
 
     kind = argc == 2 ? argv[1] : "";
     zero = open("/dev/zero", O_RDONLY);
-    if (strcmp(kind, "empty_probe") == 0)
-        return hold_empty_probe();
 
     int threaded = strcmp(kind, "threaded_fault") == 0;
 

@@ -7,14 +7,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from rig import BUILD, daemon, running, spread
+from rig import BUILD, PROBE_SWITCH, daemon, running, spread
 
 OPERATIONS = str(BUILD / "tools/bench/operations")
 KINDS = ("getppid", "read", "mmap", "fault", "threaded_fault")
 MODES: dict[str, Callable[[], contextlib.AbstractContextManager[object]]] = {
     "none": contextlib.nullcontext,
     "none again": contextlib.nullcontext,
-    "empty fault probe": lambda: running(OPERATIONS, "empty_probe"),
+    "empty fault probe": lambda: running(PROBE_SWITCH, "empty"),
     "memcreep": daemon,
     "memcreep, sys_exit": lambda: daemon("fexit,mmap_lock"),
 }

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("MEMCREEP_BUILD", ROOT / "build"))
 MEMCREEP = str(BUILD / "memcreep")
+PROBE_SWITCH = str(BUILD / "tools/bench/probe_switch")
 
 
 @contextlib.contextmanager

@@ -1,9 +1,10 @@
-"""The speed that PyTorch, flat out, loses to the daemon: training.py [SECONDS [WORKLOAD]...]
+"""The speed that PyTorch, flat out, loses to the daemon.
 
 This is the cost of the probes; scale.py has that of the ticks. The machine's speed drifts by far
 more than they cost, and some jobs' steps differ widely. So two copies of a job take short turns at
 the same steps, one with the probes attached and one without.
 """
+import argparse
 import contextlib
 import math
 import os
@@ -16,16 +17,17 @@ import time
 from collections.abc import Callable, Iterator
 
 from job import NAMES, Job, flat_out, reserve_cpu
-from rig import BUILD, confidence, median_interval
+from rig import PROBE_SWITCH, confidence, median_interval
 
+WORKLOADS = ["lenet", *NAMES]
 TURN_SECONDS = 0.03
 BATCH_ROUNDS = 40
 PRECISION = 0.004  # The rounds end when the interval reaches no further than this either way
 
 
 @contextlib.contextmanager
-def probe_switch() -> Iterator[Callable[[bool], None]]:
-    with subprocess.Popen(BUILD / "tools/bench/probe_switch", stdin=subprocess.PIPE,
+def probe_switch(probes: str) -> Iterator[Callable[[bool], None]]:
+    with subprocess.Popen([PROBE_SWITCH, probes], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, text=True) as process:
         def turn(on: bool) -> None:
             assert process.stdout
@@ -73,12 +75,13 @@ def is_precise(losses: list[float]) -> bool:
     return max(high - statistics.median(losses), statistics.median(losses) - low) <= PRECISION
 
 
-def measure(name: str, cpu: int, most_seconds: int) -> list[float]:
+def measure(name: str, cpu: int, probes: str, most_seconds: int) -> list[float]:
+    """The loss in each round. probe_switch.c says what `probes` may be."""
     losses: list[float] = []
     with flat_out(name, cpu) as first:
         steps = math.ceil(first.speed() * TURN_SECONDS)
         os.killpg(first.pids[0], signal.SIGSTOP)
-        with flat_out(name, cpu) as second, probe_switch() as turn:
+        with flat_out(name, cpu) as second, probe_switch(probes) as turn:
             os.killpg(second.pids[0], signal.SIGSTOP)
             deadline = time.monotonic() + most_seconds
             while not losses or (time.monotonic() < deadline and not is_precise(losses)):
@@ -87,12 +90,17 @@ def measure(name: str, cpu: int, most_seconds: int) -> list[float]:
 
 
 def main() -> None:
-    most_seconds = int(sys.argv[1]) if sys.argv[1:] else 240
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=240, help="for one workload, at most")
+    parser.add_argument("--workloads", nargs="+", default=WORKLOADS, choices=WORKLOADS)
+    parser.add_argument("--probes", default="daemon", choices=["daemon", "no-faults", "empty"],
+                        help="or all but the one on page faults, or an empty program there alone")
+    args = parser.parse_args()
     cpu = reserve_cpu()
     results = []
     print("Speed lost: median of paired rounds [95% interval]")
-    for name in sys.argv[2:] or ["lenet", *NAMES]:
-        losses = measure(name, cpu, most_seconds)
+    for name in args.workloads:
+        losses = measure(name, cpu, args.probes, args.seconds)
         results.append((statistics.median(losses), name, confidence(losses, "+.2%")))
         print(f"  {name:16} {results[-1][2]} in {len(losses)} rounds", flush=True)
     print(f"  the median workload {statistics.median(result[0] for result in results):+.2%}; "
