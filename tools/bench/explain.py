@@ -82,7 +82,8 @@ class Pair(NamedTuple):
     copy: Job
 
     def mark(self) -> Mark:
-        return Mark(time.monotonic(), self.job.steps(), self.copy.cpu_seconds(), self.copy.steps())
+        steps = self.copy.steps()
+        return Mark(time.monotonic(), self.job.steps(), self.copy.cpu_seconds(steps), steps)
 
     def marks_while(self, goes_on: Callable[[], bool]) -> list[Mark]:
         marks = [self.mark()]
@@ -193,7 +194,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--baseline", type=float, default=6, help="seconds before and after")
     parser.add_argument("--peer-baseline", type=float, default=1.5, help="the same for a peer")
     parser.add_argument("--peer-seconds", type=int, default=4, help="for which a peer traces")
-    parser.add_argument("--bystander-seconds", type=int, default=25,
+    parser.add_argument("--bystander-seconds", type=int, default=15,
                         help="to time the node-wide tracepoints, at most")
     parser.add_argument("--answers", type=int, default=3, help="how often to time the answer")
     parser.add_argument("--modes", nargs="+", default=["explain", *PEERS],

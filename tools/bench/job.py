@@ -5,7 +5,6 @@ import os
 import pathlib
 import resource
 import signal
-import struct
 import subprocess
 import sys
 import tempfile
@@ -22,13 +21,20 @@ WINDOW_SECONDS = 0.15
 MAX_BYTES = 12 * 2**30
 MAX_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # shm_kept has one for each step
 
-# Runs a workload, with the pause after each step replaced by a count in a shared file.
-COUNTING = """
+# The words of a file that the job shares: its count of steps, the CPU clocks of its processes, and
+# their sum at the end of each recent step. Only the job can read those exactly: to others, the
+# clock of a running process moves once in a scheduler tick.
+FIRST_CLOCK, FIRST_STAMP, STAMPS = 1, 8, 8192
+
+# Runs a workload, with the pause after each step replaced by a note in that file.
+COUNTING = f"""
 import mmap, runpy, sys, time
 file = open(sys.argv[1], "r+b")
-steps = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
+words = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
 def count(seconds):
-    steps[0] += 1
+    words[{FIRST_STAMP} + (words[0] + 1) % {STAMPS}] = sum(
+        map(time.clock_gettime_ns, filter(None, words[{FIRST_CLOCK}:{FIRST_STAMP}])))
+    words[0] += 1
 time.sleep = count
 sys.argv = sys.argv[2:]
 runpy.run_path(sys.argv[0], run_name="__main__")
@@ -37,13 +43,14 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 class Job(NamedTuple):
     pids: list[int]  # The main process first
-    counter: mmap.mmap
+    words: memoryview
 
     def steps(self) -> int:
-        return int(struct.unpack("Q", self.counter[:8])[0])
+        return self.words[0]
 
-    def cpu_seconds(self) -> float:
-        return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.pids)  # Each process's clock
+    def cpu_seconds(self, step: int) -> float:
+        """At the end of a recent step."""
+        return self.words[FIRST_STAMP + step % STAMPS] / 1e9
 
     def next_step(self) -> tuple[int, float]:
         before = self.steps()
@@ -75,7 +82,7 @@ def script_of(name: str) -> pathlib.Path:
 @contextlib.contextmanager
 def flat_out(name: str, cpu: int, leaks: bool = False) -> Iterator[Job]:
     with tempfile.NamedTemporaryFile() as file:
-        file.truncate(8)
+        file.truncate(8 * (FIRST_STAMP + STAMPS))
         process = subprocess.Popen(
             ["prlimit", f"--data={MAX_BYTES}", f"--nofile={MAX_FILES}",
              "taskset", "-c", str(cpu), sys.executable, "-W", "ignore", "-c", COUNTING, file.name,
@@ -84,13 +91,15 @@ def flat_out(name: str, cpu: int, leaks: bool = False) -> Iterator[Job]:
             env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             process_group=0)
         try:
-            job = Job([process.pid], mmap.mmap(file.fileno(), 8))
+            job = Job([process.pid], memoryview(mmap.mmap(file.fileno(), 0)).cast("q"))
             while job.steps() < (20 if leaks else 100):
                 if process.poll() is not None:
                     sys.exit(f"{name} failed")
                 time.sleep(0.1)
             children = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children")
             job.pids.extend(map(int, children.read_text().split()))
+            for place, pid in enumerate(job.pids, FIRST_CLOCK):
+                job.words[place] = ~pid << 3 | 2
             time.sleep(1)
             yield job
         finally:

@@ -38,28 +38,23 @@ def probe_switch(probes: str) -> Iterator[Callable[[bool], None]]:
         yield turn
 
 
-def take_turn(job: Job, last_step: int) -> dict[int, float]:
-    """The job's CPU time, which takes in the probes', at the end of each step that was seen."""
-    times, step = {}, 0
+def take_turn(job: Job, first_step: int, last_step: int) -> float:
+    """The job's CPU time between the ends of those steps, which takes in the probes'."""
     os.killpg(job.pids[0], signal.SIGCONT)
-    while step < last_step:
-        step = job.next_step()[0]
-        times[step] = job.cpu_seconds()
+    while job.steps() < last_step:
+        job.next_step()
     os.killpg(job.pids[0], signal.SIGSTOP)
-    return times
+    return job.cpu_seconds(last_step) - job.cpu_seconds(first_step)
 
 
 def speed_ratio(probed: Job, free: Job, steps: int, turn: Callable[[bool], None],
                 order: list[bool]) -> float:
-    while True:
-        last_step = max(probed.steps(), free.steps()) + 1 + steps
-        times = {}
-        for on in order:
-            turn(on)
-            times[on] = take_turn(probed if on else free, last_step)
-        if len(both := times[True].keys() & times[False].keys()) > 1:
-            spans = {on: times[on][max(both)] - times[on][min(both)] for on in order}
-            return spans[False] / spans[True]
+    first_step = max(probed.steps(), free.steps()) + 2  # One may yet end as the job is stopped
+    seconds = {}
+    for on in order:
+        turn(on)
+        seconds[on] = take_turn(probed if on else free, first_step, first_step + steps)
+    return seconds[False] / seconds[True]
 
 
 def loss(copies: list[Job], steps: int, turn: Callable[[bool], None]) -> float:
