@@ -12,7 +12,7 @@
 #define PERIOD_SECONDS    2.5
 #define SHORT_RUN_PERIODS 5
 
-#define SLICE_BUDGET_SECONDS 0.09
+#define SLICE_BUDGET_SECONDS 0.06
 #define MAX_SLICE_SECONDS    1.0
 #define RECORD_SHARE         0.8 /* Of those two. The rest sees the last temporaries go */
 #define CHECK_SECONDS        0.4 /* For which a slice's blocks must be checked, at least */
