@@ -15,7 +15,7 @@ bench: ## Measure what the daemon costs, beside its baselines and a peer (about 
 MEMRAY_PINS := tools/bench/memray.txt
 MEMRAY := $(CACHE)/memray-$(firstword $(shell cksum $(MEMRAY_PINS)))
 
-bench-explain: $(MEMRAY)/installed ## Measure what explain and two peers cost a busy job (about 25 minutes)
+bench-explain: $(MEMRAY)/installed ## Measure what explain and two peers cost a busy job (about 22 minutes)
 	@tools/install-deps build bench-explain
 	@$(MAKE) $(JOBS) --no-print-directory all $(BENCH_PROGRAMS)
 	@$(BENCH)/explain.py --memray $(MEMRAY) $(BENCH_FLAGS)
