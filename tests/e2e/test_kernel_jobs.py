@@ -94,7 +94,10 @@ def test_causes_that_only_cgroups_and_the_node_show(tmp_path):
 
         memcreep watch --duration 8s $! >files
         cgroup watched 60M
-        inside watched memcreep watch --json --interval 300ms -- leaker mapping 15 600 >watch ||
+        # Until the job's pages are free, a fault of watch's own could have it killed next.
+        echo -1000 >/proc/self/oom_score_adj
+        inside watched memcreep watch --json --interval 300ms -- \\
+            sh -c 'echo 0 >/proc/self/oom_score_adj; exec leaker mapping 15 600' >watch ||
             echo $? >watch_status
     """, ["leaker"])
     jobs = Metrics(out["jobs"])
