@@ -12,19 +12,17 @@
 #define PERIOD_SECONDS    2.5
 #define SHORT_RUN_PERIODS 5
 
-/* Native code has no holders to go by, so its slices alone must outweigh its temporaries. */
-#define PYTHON_BUDGET_SECONDS 0.06
-#define NATIVE_BUDGET_SECONDS 0.09
-
-#define MAX_SLICE_SECONDS 1.0
-#define RECORD_SHARE      0.8 /* Of those two. The rest sees the last temporaries go */
-#define CHECK_SECONDS     0.4 /* For which a slice's blocks must be checked, at least */
-#define MIN_SLICES        2
-#define EXPLAINED_SHARE   0.75        /* Of the growth */
-#define PLENTY_BLOCKS     24          /* If so many explain it, fewer slices will do */
-#define TRICKLE_BYTES     (1.0 * MIB) /* And so they will if the whole run gains less */
-#define SPARSE_PERIODS    4
-#define MIN_WORKING_SHARE 0.1
+/* At 0.06, temporaries could outweigh a native leak, and the wrong line came first. */
+#define SLICE_BUDGET_SECONDS 0.09
+#define MAX_SLICE_SECONDS    1.0
+#define RECORD_SHARE         0.8 /* Of those two. The rest sees the last temporaries go */
+#define CHECK_SECONDS        0.4 /* For which a slice's blocks must be checked, at least */
+#define MIN_SLICES           2
+#define EXPLAINED_SHARE      0.75        /* Of the growth */
+#define PLENTY_BLOCKS        24          /* If so many explain it, fewer slices will do */
+#define TRICKLE_BYTES        (1.0 * MIB) /* And so they will if the whole run gains less */
+#define SPARSE_PERIODS       4
+#define MIN_WORKING_SHARE    0.1
 
 #define POLL_SECONDS      0.002
 #define MAX_PAUSE_SECONDS 0.05
@@ -77,9 +75,7 @@ static double next_moment(const struct slices *slices, int periods)
 static void spend(struct slices *slices, struct burst_hits before, double began, double share)
 {
     struct burst_probes *probes = slices->probes;
-    bool is_python = burst_probes_slot(probes)->python.threads;
-    double budget =
-        share * probes->options.share * (is_python ? PYTHON_BUDGET_SECONDS : NATIVE_BUDGET_SECONDS);
+    double budget = share * SLICE_BUDGET_SECONDS * probes->options.share;
 
     while (burst_probes_cost_seconds(probes, before) < budget && !burst_probes_saw_fork(probes) &&
            now_seconds(slices) < began + share * MAX_SLICE_SECONDS &&
