@@ -21,9 +21,6 @@
 #define EXPLAIN_CODE_SHIFT    16
 #define EXPLAIN_CODE_GRANULES 65536
 
-/* The three fields of a frame start at whole words within so many, and the position comes last. */
-#define EXPLAIN_FRAME_WORDS 16
-
 /* The way from an interpreter to its frames. All but `threads` are offsets. */
 struct explain_python {
     __u64 threads; /* Where the pointer to the first thread state is; 0 if there is no Python */

@@ -35,21 +35,6 @@ struct {
     __type(value, struct thread_search);
 } thread_searches SEC(".maps");
 
-/*
- * The start of the Python frame that is being read. Older verifiers allow variable offsets only in
- * a map. It is in use for nanoseconds, so the chance of being preempted by another user is ignored.
- */
-struct frame_copy {
-    __u64 words[EXPLAIN_FRAME_WORDS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct frame_copy);
-} frame_copies SEC(".maps");
-
 /* Between an allocator's entry and its return. */
 struct pending_call {
     __u64 bytes; /* 0 if there is no call */
@@ -169,41 +154,25 @@ __noinline __u64 main_python_frame(__u64 slot)
     return 0;
 }
 
-static __always_inline struct frame_copy *frame_copy(void)
-{
-    __u32 only = 0;
-
-    return bpf_map_lookup_elem(&frame_copies, &only);
-}
-
-static __always_inline __u64 word_index(__u64 offset)
-{
-    return offset / sizeof(__u64) % EXPLAIN_FRAME_WORDS;
-}
-
-/* Returns the caller's frame. Reads are most of what a stack costs, so it takes only one. */
+/* Returns the caller's frame. */
 static __always_inline __u64 read_python_frame(const struct explain_python *python, __u64 frame,
-                                               struct frame_copy *copy,
                                                struct explain_python_frame *out)
 {
     __u64 unused_bits = (64 - 8 * python->position_bytes) & 63;
-    __u64 last = word_index(python->frame_position);
 
-    bpf_probe_read_user(copy->words, (last + 1) * sizeof(__u64), (const void *)frame);
-    out->code = copy->words[word_index(python->frame_code)];
-    out->position = copy->words[last] << unused_bits >> unused_bits;
-    return copy->words[word_index(python->frame_previous)];
+    out->code = read_word(frame + python->frame_code);
+    out->position = read_word(frame + python->frame_position) << unused_bits >> unused_bits;
+    return read_word(frame + python->frame_previous);
 }
 
 __noinline __u64 hash_python_stack(__u64 slot, __u64 frame)
 {
     const struct explain_python *python = &slot_at(slot)->python;
-    struct frame_copy *copy = frame_copy();
     struct explain_python_frame read;
     __u64 hash = slot + 1;
 
-    for (int i = 0; copy && i < EXPLAIN_MAX_PYTHON_DEPTH && frame; i++) {
-        frame = read_python_frame(python, frame, copy, &read);
+    for (int i = 0; i < EXPLAIN_MAX_PYTHON_DEPTH && frame; i++) {
+        frame = read_python_frame(python, frame, &read);
         hash = mix(mix(hash, read.code), read.position);
     }
     return hash | 1;
@@ -212,11 +181,6 @@ __noinline __u64 hash_python_stack(__u64 slot, __u64 frame)
 __noinline int send_python_stack(__u64 slot, __u64 frame, __u64 hash)
 {
     const struct explain_python *python = &slot_at(slot)->python;
-    struct frame_copy *copy = frame_copy();
-
-    if (!copy)
-        return 0;
-
     struct explain_python_stack *stack = bpf_ringbuf_reserve(&ring, sizeof(*stack), 0);
 
     if (!stack)
@@ -226,7 +190,7 @@ __noinline int send_python_stack(__u64 slot, __u64 frame, __u64 hash)
     stack->header.trace.python = hash;
     stack->depth = 0;
     for (int i = 0; i < EXPLAIN_MAX_PYTHON_DEPTH && frame; i++) {
-        frame = read_python_frame(python, frame, copy, &stack->frames[i]);
+        frame = read_python_frame(python, frame, &stack->frames[i]);
         stack->depth = i + 1;
     }
     bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);

@@ -323,24 +323,9 @@ TEST(names_are_as_their_authors_wrote_them)
     assert_string_equal(path_short_name("/src/trainer.py"), "trainer.py");
 }
 
-static void assert_frames_fit(const struct python_layout *layout)
-{
-    assert_int_equal((layout->frame_code | layout->frame_previous | layout->frame_position) % 8, 0);
-    assert_true(layout->frame_position > MAX(layout->frame_code, layout->frame_previous));
-    assert_true(layout->frame_position / 8 < EXPLAIN_FRAME_WORDS);
-}
-
-TEST(the_probes_can_take_a_frame_of_every_python_in_one_read)
-{
-    assert_frames_fit(python_layout_before_3_7_4());
-    for (int minor = PYTHON_OLDEST_MINOR; minor <= PYTHON_NEWEST_MINOR; minor++)
-        assert_frames_fit(python_layout_of(minor));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_probes_can_take_a_frame_of_every_python_in_one_read),
         cmocka_unit_test(a_watchpoint_that_traps_before_the_write_still_gives_what_was_written),
         cmocka_unit_test(an_unmap_splits_what_it_cuts_and_counts_what_is_older),
         cmocka_unit_test(a_remap_moves_the_old_part_and_adds_the_new),

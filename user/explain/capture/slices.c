@@ -12,7 +12,6 @@
 #define PERIOD_SECONDS    2.5
 #define SHORT_RUN_PERIODS 5
 
-/* At 0.06, temporaries could outweigh a native leak, and the wrong line came first. */
 #define SLICE_BUDGET_SECONDS 0.09
 #define MAX_SLICE_SECONDS    1.0
 #define RECORD_SHARE         0.8 /* Of those two. The rest sees the last temporaries go */
