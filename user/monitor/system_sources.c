@@ -120,7 +120,7 @@ static bool wait_for_events(struct sources *sources, double seconds, struct poll
         memcpy(fds, all + 1, count * sizeof(*fds));
     /* poll() fails when the limit on descriptors is lower than its count. */
     if (ready < 0 && seconds > 0)
-        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+        clock_pause(0.02);
     return ready > 0;
 }
 
