@@ -34,6 +34,7 @@ struct search {
     uint64_t globals;
     bool own;
     bool lasting_only;
+    bool knows_types; /* From an earlier look */
     bool items_may_shift;
     bool private_names; /* Those that begin with an underscore, which come second */
 };
@@ -71,6 +72,25 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
+/* 0 for any other path than a frame's variable. */
+static uint64_t typed_variable(const struct path *path, const struct python_type *type)
+{
+    return path->parent < 0 && path->last.kind == REFERENCE_VARIABLE
+               ? mix(path->hash, type->address) | 1
+               : 0;
+}
+
+/*
+ * Another call can take over a frame's memory while we read it. A variable then seems to have one
+ * of that call's objects, which is seldom of the type that it had in earlier looks.
+ */
+static bool has_new_type(struct search *search, const struct path *path,
+                         const struct python_type *type)
+{
+    return address_set_add(search->options->typed_variables, typed_variable(path, type)) &&
+           search->knows_types;
+}
+
 static void add_path(void *context, const struct reference *reference)
 {
     struct search *search = context;
@@ -92,7 +112,8 @@ static void add_path(void *context, const struct reference *reference)
 
     const struct python_type *type = current_type(search, &path);
 
-    if (!type || !needs_path(search, path.last.target, type))
+    if (!type || (has_new_type(search, &path, type) && search->lasting_only) ||
+        !needs_path(search, path.last.target, type))
         return;
     path.is_value = python_is_value(type);
     path.is_alias = !address_set_add(&search->seen, path.last.target);
@@ -107,11 +128,16 @@ static void expand(struct search *search)
     for (; search->expanded < search->paths->list.count && !search->budget->spent;
          search->expanded++) {
         struct path *path = &search->paths->list.items[search->expanded];
+        uint64_t found = path->last.target;
         const struct python_type *type = path->is_alias ? NULL : current_type(search, path);
         uint64_t object = path->last.target;
 
         if (!type)
             continue;
+        if (has_new_type(search, path, type)) {
+            path->last.target = found;
+            continue;
+        }
         search->parent = (int32_t)search->expanded;
         search->items_may_shift = type->kind == PYTHON_DEQUE ||
                                   python_length(search->python, object, type) > MAX_FIXED_ITEMS;
@@ -214,7 +240,8 @@ static void search_all(struct search *search)
 void paths_find(struct python *python, const struct path_search *options, struct cpu_budget *budget,
                 struct paths *paths)
 {
-    struct search search = {python, options, budget, paths, .parent = -1};
+    struct search search = {python, options,      budget,
+                            paths,  .parent = -1, .knows_types = options->typed_variables->count};
     uint64_t modules = python_word(python, python->runtime.modules);
 
     *paths = (struct paths){.complete = true};
