@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "explain/holders/watchpoints.h"
 #include "explain/rank/hints.h"
 #include "explain/rank/holders.h"
 #include "unit.h"
@@ -203,4 +204,20 @@ int main(void)
 
     explanation_free(explanation);
     return failed;
+}
+
+TEST(a_word_that_is_new_at_the_last_look_gives_way_to_one_that_was_watched)
+{
+    struct watched_word words[] = {
+        {0x10, true, 1}, {0x20, true, 1}, {0x30, true, 2}, {0x40, false, 2}};
+    struct grown suspects[] = {
+        {.word = {0x50, false, 1}}, {.word = words[2]}, {.word = {0x60, false, 3}}};
+
+    watchpoints_restore_words(
+        &(struct watchpoints){.words = {.items = words, .count = ARRAY_SIZE(words)}},
+        &(struct grown_list){.items = suspects, .count = ARRAY_SIZE(suspects)});
+    assert_int_equal(suspects[0].word.address, 0x20);
+    assert_true(suspects[0].word.is_length);
+    assert_int_equal(suspects[1].word.address, 0x30);
+    assert_int_equal(suspects[2].word.address, 0x60);
 }

@@ -2,8 +2,8 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "explain/holders/items.h"
 #include "explain/holders/names.h"
 #include "explain/python/lookup.h"
@@ -11,7 +11,7 @@
 #define MAX_WATCHED         300000
 #define MAX_DESCRIBED       1024
 #define MAX_ATTEMPTS        5
-#define SORT_PAUSE_NS       20000000
+#define SORT_PAUSE_SECONDS  0.02
 #define MAX_THOROUGH        16
 #define MIN_NAMELESS_LENGTH 16
 
@@ -239,6 +239,18 @@ static bool is_temporary(struct look *look, const struct candidate *candidate)
                MAX(container->lengths[look->number - 1], 1);
 }
 
+static struct watched_word word_of(const struct candidate *candidate,
+                                   const struct python_type *type)
+{
+    const struct container *container = candidate->container;
+    uint64_t holder = container->is_variable ? container->path_hash : container->address;
+
+    if (container->was_replaced && candidate->path)
+        return (struct watched_word){candidate->path->last.field, false, holder};
+    return (struct watched_word){
+        container->address + (type->kind == PYTHON_SET ? SET_USED : OBJECT_SIZE), true, holder};
+}
+
 /* Returns false for a temporary. */
 static bool measure_candidate(struct look *look, struct candidate *candidate, enum effort effort)
 {
@@ -257,7 +269,7 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
             follow_if_replaced(&look->python, candidate->container, candidate->path);
         is_there = !is_temporary(look, candidate);
         if (!is_there && is_being_sorted(&look->python, container))
-            nanosleep(&(struct timespec){.tv_nsec = SORT_PAUSE_NS}, NULL);
+            clock_pause(SORT_PAUSE_SECONDS);
         else if (!is_there && !container->was_replaced)
             break;
         if (!is_there)
@@ -267,10 +279,7 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
         struct measure measure = measure_begin(look, effort);
 
         grown->own = candidate->path && candidate->path->own;
-        grown->word = (struct watched_word){
-            container->address + (type->kind == PYTHON_SET ? SET_USED : OBJECT_SIZE), true};
-        if (container->was_replaced && candidate->path)
-            grown->word = (struct watched_word){candidate->path->last.field, false};
+        grown->word = word_of(candidate, type);
         grown->holder.type = strdup(type->name);
         grown->holder.items = (double)python_length(&look->python, container->address, type);
         grown->holder.items_per_second = series_rate(&lengths, &look->seconds, look->number);

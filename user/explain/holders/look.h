@@ -22,6 +22,7 @@ struct look {
 struct watched_word {
     uint64_t address; /* 0 if there is none */
     bool is_length;   /* Rather than a pointer */
+    uint64_t holder;  /* The same in every look, though the word may change */
 };
 
 /* A holder that may be growing. */

@@ -23,7 +23,6 @@ struct value {
     /* As of the latest look. */
     const struct path *path;
     uint16_t device;
-    struct watched_word word;
     UT_hash_handle hh;
 };
 
@@ -81,17 +80,22 @@ static bool read_value(struct look *look, const struct path *path, struct value_
     return false;
 }
 
-static struct watched_word word_of(const struct value *value, const struct value_reading *reading)
+static struct watched_word word_of(struct python *python, const struct value *value,
+                                   const struct value_reading *reading)
 {
     size_t step = MIN(value->replaced_step, reading->count - 1);
     enum python_kind kind = reading->type->kind;
 
+    /* A tuple that has a new item is a new tuple, though it may have the old one's address. */
+    while (step && reading->steps[step].kind != REFERENCE_ATTRIBUTE &&
+           python_is(python, reading->steps[step - 1].target, PYTHON_TUPLE))
+        step--;
     if (value->replaced_step >= reading->count && reading->tensor.node)
-        return (struct watched_word){reading->tensor.node_field, false};
+        return (struct watched_word){reading->tensor.node_field, false, value->hash};
     if (value->replaced_step >= reading->count &&
         (kind == PYTHON_BYTEARRAY || kind == PYTHON_ARRAY))
-        return (struct watched_word){reading->object + OBJECT_SIZE, true};
-    return (struct watched_word){reading->steps[step].field, false};
+        return (struct watched_word){reading->object + OBJECT_SIZE, true, value->hash};
+    return (struct watched_word){reading->steps[step].field, false, value->hash};
 }
 
 static void note_reading(struct value *value, const struct value_reading *reading, int look)
@@ -106,7 +110,6 @@ static void note_reading(struct value *value, const struct value_reading *readin
     value->bytes.at[look] = (double)reading->tensor.storage.bytes;
     value->depth.at[look] = (double)reading->node.depth;
     value->device = reading->tensor.storage.device;
-    value->word = word_of(value, reading);
 }
 
 static struct value *value_of(struct values *values, const struct look *look,
@@ -215,10 +218,10 @@ void values_describe(struct values *values, struct look *look, struct grown_list
             continue;
 
         /* Sizes that vary, as those of batches do, rise several times in a row now and then. */
-        struct grown *grown =
-            ARRAY_ADD(list, MAX_GROWN,
-                      (struct grown){holder_unknown(), deepening ?: GROWTH_DOUBTFUL,
-                                     value->path->own, .word = value->word});
+        struct grown *grown = ARRAY_ADD(
+            list, MAX_GROWN,
+            (struct grown){holder_unknown(), deepening ?: GROWTH_DOUBTFUL, value->path->own,
+                           .word = word_of(&look->python, value, &reading)});
 
         if (!grown)
             break;

@@ -109,6 +109,8 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
         read_free_bytes(watched, memory, &regions);
     }
     watched->looks = memory ? watched->looks + 1 : HEAP_LOOKS;
+    if (watched->looks == HEAP_LOOKS && watched->heap)
+        watchpoints_restore_words(&watched->watchpoints, &watched->findings.heap->grown);
     if (watched->looks == HEAP_LOOKS)
         watchpoints_release(&watched->watchpoints);
     else if (watched->heap && watcher->program_fd >= 0 && target_is_running(target))
@@ -125,11 +127,10 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
 
 static void *run(void *context)
 {
-    const struct timespec pause = timespec_from_seconds(POLL_SECONDS);
     struct watcher *watcher = context;
 
     for (bool pending = true; (pending || !watcher->finishing) && !watcher->cancelled;) {
-        nanosleep(&pause, NULL);
+        clock_pause(POLL_SECONDS);
         pending = false;
         for (size_t i = 0; i < watcher->count && !watcher->cancelled; i++) {
             struct watched_heap *watched = &watcher->heaps[i];

@@ -69,22 +69,22 @@ static double urgency_of(const struct grown *suspect)
     return suspect->own ? OWN_WEIGHT * rate : rate;
 }
 
-/* 0 if no other is worth it. */
-static uint64_t choose(const struct watchpoints *watchpoints, const struct grown_list *suspects,
-                       const uint64_t *chosen, size_t count)
+/* NULL if no other is worth it. The words from `first` on have just been chosen. */
+static const struct grown *choose(const struct watchpoints *watchpoints,
+                                  const struct grown_list *suspects, size_t first)
 {
-    uint64_t best = 0;
+    const struct grown *best = NULL;
     double most = MIN_RATE;
 
     ARRAY_EACH(suspect, suspects) {
         uint64_t address = suspect->word.address;
         bool is_free = address && !address_set_has(&watchpoints->answered, address);
 
-        for (size_t i = 0; i < count; i++)
-            is_free &= chosen[i] != address;
+        for (size_t i = first; i < watchpoints->words.count; i++)
+            is_free &= watchpoints->words.items[i].address != address;
         if (is_free && urgency_of(suspect) > most) {
             most = urgency_of(suspect);
-            best = address;
+            best = suspect;
         }
     }
     return best;
@@ -93,12 +93,13 @@ static uint64_t choose(const struct watchpoints *watchpoints, const struct grown
 void watchpoints_move(struct watchpoints *watchpoints, pid_t pid, int program_fd,
                       const struct grown_list *suspects)
 {
-    uint64_t chosen[REGISTERS];
-    size_t count = 0, threads = 0;
+    size_t first = watchpoints->words.count, count = 0, threads = 0;
     char path[32];
 
     remove_all(watchpoints);
-    while (count < REGISTERS && (chosen[count] = choose(watchpoints, suspects, chosen, count)))
+    for (const struct grown *next; count < REGISTERS &&
+                                   (next = choose(watchpoints, suspects, first)) &&
+                                   ARRAY_ADD(&watchpoints->words, SIZE_MAX, next->word);)
         count++;
 
     DIR *folder = count ? opendir(text_format(path, sizeof(path), "/proc/%d/task", pid)) : NULL;
@@ -108,16 +109,33 @@ void watchpoints_move(struct watchpoints *watchpoints, pid_t pid, int program_fd
 
         threads += tid > 0;
         for (size_t i = 0; i < count && tid > 0; i++)
-            set_in_thread(watchpoints, tid, program_fd, chosen[i]);
+            set_in_thread(watchpoints, tid, program_fd,
+                          watchpoints->words.items[first + i].address);
     }
     if (folder)
         closedir(folder);
+}
+
+void watchpoints_restore_words(const struct watchpoints *watchpoints, struct grown_list *suspects)
+{
+    ARRAY_EACH(suspect, suspects) {
+        const struct watched_word *latest = NULL;
+        bool was_watched = false;
+
+        ARRAY_EACH(word, &watchpoints->words) {
+            was_watched |= word->address == suspect->word.address;
+            latest = word->holder == suspect->word.holder ? word : latest;
+        }
+        if (latest && !was_watched)
+            suspect->word = *latest;
+    }
 }
 
 void watchpoints_release(struct watchpoints *watchpoints)
 {
     remove_all(watchpoints);
     free(watchpoints->set.items);
+    free(watchpoints->words.items);
     address_set_release(&watchpoints->answered);
     *watchpoints = (struct watchpoints){.err = watchpoints->err};
 }
