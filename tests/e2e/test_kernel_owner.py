@@ -17,7 +17,10 @@ def test_launch_to_post_mortem_under_yama(tmp_path):
         chmod 777 /out
         cgroup job 200M
         export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+        # Until the job's pages are free, a fault of watch's own could have it killed next.
+        echo -1000 >/proc/self/oom_score_adj
         cat >/tmp/job <<'END'
+echo 0 >/proc/self/oom_score_adj
 {PYTHON} /doomed.py 60 torch unlimited
 exit $?
 END
