@@ -186,26 +186,6 @@ TEST(hints_follow_only_what_was_measured)
     assert_non_null(strstr(explanation->next, "--duration 3m"));
 }
 
-int main(void)
-{
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_holder_must_keep_growing),
-        cmocka_unit_test(holders_are_ranked_by_bytes_and_must_fit_the_growth),
-        cmocka_unit_test(doubtful_growth_needs_the_footprint_to_rise_unless_it_is_on_a_device),
-        cmocka_unit_test(small_results_are_a_trickle_unless_they_keep_a_graph_or_split_the_heap),
-        cmocka_unit_test(an_unknown_size_is_withheld_but_its_holder_is_shown),
-        cmocka_unit_test(
-            another_frameworks_tensors_are_taken_at_their_size_if_that_explains_the_growth),
-        cmocka_unit_test(a_librarys_other_reference_to_the_same_data_is_left_out),
-        cmocka_unit_test(families_and_alike_processes_are_merged),
-        cmocka_unit_test(hints_follow_only_what_was_measured),
-    };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
-
-    explanation_free(explanation);
-    return failed;
-}
-
 TEST(a_word_that_is_new_at_the_last_look_gives_way_to_one_that_was_watched)
 {
     struct watched_word words[] = {
@@ -220,4 +200,25 @@ TEST(a_word_that_is_new_at_the_last_look_gives_way_to_one_that_was_watched)
     assert_true(suspects[0].word.is_length);
     assert_int_equal(suspects[1].word.address, 0x30);
     assert_int_equal(suspects[2].word.address, 0x60);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_holder_must_keep_growing),
+        cmocka_unit_test(holders_are_ranked_by_bytes_and_must_fit_the_growth),
+        cmocka_unit_test(doubtful_growth_needs_the_footprint_to_rise_unless_it_is_on_a_device),
+        cmocka_unit_test(small_results_are_a_trickle_unless_they_keep_a_graph_or_split_the_heap),
+        cmocka_unit_test(an_unknown_size_is_withheld_but_its_holder_is_shown),
+        cmocka_unit_test(
+            another_frameworks_tensors_are_taken_at_their_size_if_that_explains_the_growth),
+        cmocka_unit_test(a_librarys_other_reference_to_the_same_data_is_left_out),
+        cmocka_unit_test(families_and_alike_processes_are_merged),
+        cmocka_unit_test(hints_follow_only_what_was_measured),
+        cmocka_unit_test(a_word_that_is_new_at_the_last_look_gives_way_to_one_that_was_watched),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+
+    explanation_free(explanation);
+    return failed;
 }
