@@ -217,6 +217,18 @@ TEST(slices_are_judged_without_their_gaps)
     assert_near(burst_recorded_by(&burst, 7.05), 0.35, 1e-6);
 }
 
+TEST(what_a_slice_finds_where_the_job_seldom_allocates_is_not_scaled_up)
+{
+    struct burst_result burst = {.recorded_seconds = 0.8,
+                                 .slices = {{2, 0.1, 0.09}, {4.5, 0.6, 0.1}, {7, 0.1, 0.12}}};
+
+    assert_true(isinf(burst_most_slowdown(&burst, 4.6)));
+    burst.slice_count = 3;
+    assert_near(burst_most_slowdown(&burst, 2.05), 80, 1e-6);
+    assert_near(burst_most_slowdown(&burst, 4.6), 1.6, 1e-6);
+    assert_true(isinf(burst_most_slowdown(&burst, 7.05)));
+}
+
 TEST(a_list_that_may_be_emptied_in_each_epoch_settles_nothing)
 {
     struct holder holder = {.name = "outputs", .bytes = 12 * MIB, .bytes_per_second = MIB};
@@ -335,6 +347,7 @@ int main(void)
         cmocka_unit_test(a_probe_moves_to_a_push_only_past_what_spares_the_arguments),
         cmocka_unit_test(a_block_that_was_freed_between_slices_is_known_by_the_headers),
         cmocka_unit_test(slices_are_judged_without_their_gaps),
+        cmocka_unit_test(what_a_slice_finds_where_the_job_seldom_allocates_is_not_scaled_up),
         cmocka_unit_test(a_list_that_may_be_emptied_in_each_epoch_settles_nothing),
         cmocka_unit_test(names_are_as_their_authors_wrote_them),
         cmocka_unit_test(a_census_gets_round_a_break_and_owns_up_to_two),

@@ -7,7 +7,7 @@
 #define MAX_SLICES 128
 
 struct slice {
-    double began_seconds, recorded_seconds;
+    double began_seconds, recorded_seconds, lost_seconds;
 };
 
 struct burst_result {
@@ -25,15 +25,11 @@ struct burst_result {
 };
 
 /* How much had been recorded by that time. */
-static inline double burst_recorded_by(const struct burst_result *burst, double seconds)
-{
-    double earlier = 0, began = burst->began_seconds;
+double burst_recorded_by(const struct burst_result *burst, double seconds);
 
-    /* A block's time is cut to whole milliseconds. */
-    for (size_t i = 1; i < burst->slice_count && burst->slices[i].began_seconds < seconds + 1e-3;
-         i++) {
-        earlier += burst->slices[i - 1].recorded_seconds;
-        began = burst->slices[i].began_seconds;
-    }
-    return earlier + (seconds > began ? seconds - began : 0);
-}
+/*
+ * The most by which the rate of what was allocated at that time may be multiplied, to make up for
+ * the probes. A slice ends when it has cost enough, so it goes far where the job seldom allocates.
+ * What it finds there is seen as often as it happens, however little is seen of the rest.
+ */
+double burst_most_slowdown(const struct burst_result *burst, double seconds);

@@ -99,10 +99,14 @@ static void record_slice(struct slices *slices)
     spend(slices, before, began, RECORD_SHARE);
     burst_probes_set_phase(probes, EXPLAIN_WATCHING_FREES);
     result->ended_seconds = now_seconds(slices);
-    result->slices[result->slice_count++] = (struct slice){began, result->ended_seconds - began};
+
+    struct slice slice = {began, result->ended_seconds - began,
+                          burst_probes_cost_seconds(probes, attached)};
+
+    result->slices[result->slice_count++] = slice;
     result->began_seconds = result->slices[0].began_seconds;
-    result->recorded_seconds += result->ended_seconds - began;
-    result->lost_seconds += burst_probes_cost_seconds(probes, attached);
+    result->recorded_seconds += slice.recorded_seconds;
+    result->lost_seconds += slice.lost_seconds;
     result->gained_bytes += burst_probes_footprint(probes) - footprint;
     spend(slices, before, began, 1);
 }

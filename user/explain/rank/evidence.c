@@ -90,12 +90,13 @@ static void weigh_blocks(struct weighing *weighing)
 
     double scale = slowdown_of(burst, weighing->evidence.slope, survival_rate(&survival));
 
-    ARRAY_EACH(survivor, &survival.survivors)
-        weighing_add_rate(
-            weighing, &survival, survivor,
-            (struct stack_rate){.trace = ((const struct explain_block *)survivor->origin)->trace,
-                                .memory = SITE_MALLOC},
-            scale);
+    ARRAY_EACH(survivor, &survival.survivors) {
+        const struct explain_block *block = survivor->origin;
+
+        weighing_add_rate(weighing, &survival, survivor,
+                          (struct stack_rate){.trace = block->trace, .memory = SITE_MALLOC},
+                          fmin(scale, burst_most_slowdown(burst, block->first_ms / 1e3)));
+    }
     survival_release(&survival);
 }
 
