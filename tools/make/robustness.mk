@@ -32,7 +32,7 @@ run-fuzz_%: FORCE
 		{ tail -n 40 $(BUILD)/fuzz/$*.log; false; }
 	@echo "fuzz_$*: $$(tail -n 1 $(BUILD)/fuzz/$*.log)"
 
-stress: test-deps ## Push the daemon to its limits; STRESS=short for a brief form
+stress: test-deps ## Push the daemon and explain to their limits; STRESS=short for a brief form
 	@$(MAKE) $(JOBS) --no-print-directory test-programs
 	MEMCREEP_STRESS=$(STRESS) $(PYTEST) -n 3 -m stress tests
 

@@ -33,7 +33,7 @@ struct heap {
     struct values values;
     ARRAY_OF(uint64_t) generators, long_containers, tensors, parameters;
     ARRAY_OF(struct type_count) first_counts; /* Empty unless the first census was complete */
-    struct address_set lasting_code, typed_variables;
+    struct address_set lasting_code;
     struct running_frames frames;
     struct heap_findings findings;
 };
@@ -75,7 +75,6 @@ void heap_free(struct heap *heap)
     free(heap->parameters.items);
     free(heap->first_counts.items);
     address_set_release(&heap->lasting_code);
-    address_set_release(&heap->typed_variables);
     address_set_release(&heap->look.tallies.weights);
     free(heap);
 }
@@ -120,9 +119,8 @@ static void find_paths(struct heap *heap, bool everywhere)
 {
     struct cpu_budget budget = cpu_budget_of(SEARCH_CPU_SECONDS, heap->cancelled);
     struct path_search search = {
-        &heap->frames,       heap->generators.items, heap->generators.count,
-        &heap->lasting_code, &heap->typed_variables, &heap->values.path_hashes,
-        everywhere};
+        &heap->frames,       heap->generators.items,    heap->generators.count,
+        &heap->lasting_code, &heap->values.path_hashes, everywhere};
     struct look *look = &heap->look;
 
     paths_find(&look->python, &search, &budget, &look->paths);

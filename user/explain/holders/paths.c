@@ -31,10 +31,9 @@ struct search {
     const struct address_set *only_paths;
     /* What the references that are being visited come from. */
     int32_t parent;
-    uint64_t globals;
+    uint64_t globals, frame;
     bool own;
     bool lasting_only;
-    bool knows_types; /* From an earlier look */
     bool items_may_shift;
     bool private_names; /* Those that begin with an underscore, which come second */
 };
@@ -72,23 +71,9 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
-/* 0 for any other path than a frame's variable. */
-static uint64_t typed_variable(const struct path *path, const struct python_type *type)
+static bool is_frames_variable(const struct path *path)
 {
-    return path->parent < 0 && path->last.kind == REFERENCE_VARIABLE
-               ? mix(path->hash, type->address) | 1
-               : 0;
-}
-
-/*
- * Another call can take over a frame's memory while we read it. A variable then seems to have one
- * of that call's objects, which is seldom of the type that it had in earlier looks.
- */
-static bool has_new_type(struct search *search, const struct path *path,
-                         const struct python_type *type)
-{
-    return address_set_add(search->options->typed_variables, typed_variable(path, type)) &&
-           search->knows_types;
+    return path->parent < 0 && path->last.kind == REFERENCE_VARIABLE;
 }
 
 static void add_path(void *context, const struct reference *reference)
@@ -112,13 +97,29 @@ static void add_path(void *context, const struct reference *reference)
 
     const struct python_type *type = current_type(search, &path);
 
-    if (!type || (has_new_type(search, &path, type) && search->lasting_only) ||
-        !needs_path(search, path.last.target, type))
+    if (!type || !needs_path(search, path.last.target, type))
+        return;
+    /* The frame may have passed to another call by now, and the object is then that call's. */
+    if (is_frames_variable(&path) &&
+        python_frame_code(search->python, search->frame) != reference->code)
         return;
     path.is_value = python_is_value(type);
     path.is_alias = !address_set_add(&search->seen, path.last.target);
     path.through_item |= reference->kind == REFERENCE_INDEX || reference->kind == REFERENCE_KEY;
     search->paths->complete &= ARRAY_ADD(&search->paths->list, MAX_PATHS, path) != NULL;
+}
+
+/* A variable that has changed its type since it was found is more likely another call's. */
+static const struct python_type *type_to_expand(struct search *search, struct path *path)
+{
+    uint64_t found = path->last.target;
+    const struct python_type *before = python_type_of(search->python, found);
+    const struct python_type *type = current_type(search, path);
+
+    if (!is_frames_variable(path) || !before || type == before)
+        return type;
+    path->last.target = found;
+    return python_type_of(search->python, found);
 }
 
 static void expand(struct search *search)
@@ -128,16 +129,11 @@ static void expand(struct search *search)
     for (; search->expanded < search->paths->list.count && !search->budget->spent;
          search->expanded++) {
         struct path *path = &search->paths->list.items[search->expanded];
-        uint64_t found = path->last.target;
-        const struct python_type *type = path->is_alias ? NULL : current_type(search, path);
+        const struct python_type *type = path->is_alias ? NULL : type_to_expand(search, path);
         uint64_t object = path->last.target;
 
         if (!type)
             continue;
-        if (has_new_type(search, path, type)) {
-            path->last.target = found;
-            continue;
-        }
         search->parent = (int32_t)search->expanded;
         search->items_may_shift = type->kind == PYTHON_DEQUE ||
                                   python_length(search->python, object, type) > MAX_FIXED_ITEMS;
@@ -182,6 +178,7 @@ static void add_frame(struct search *search, uint64_t frame)
     /* A script that runpy or exec runs has globals but no module. */
     if (address_set_add(&search->seen, globals))
         add_globals(search, globals);
+    search->frame = frame;
     if (!search->lasting_only || address_set_has(search->options->lasting_code, code))
         python_visit_locals(python, frame, &(struct visitor){add_path, search});
 }
@@ -240,8 +237,7 @@ static void search_all(struct search *search)
 void paths_find(struct python *python, const struct path_search *options, struct cpu_budget *budget,
                 struct paths *paths)
 {
-    struct search search = {python, options,      budget,
-                            paths,  .parent = -1, .knows_types = options->typed_variables->count};
+    struct search search = {python, options, budget, paths, .parent = -1};
     uint64_t modules = python_word(python, python->runtime.modules);
 
     *paths = (struct paths){.complete = true};

@@ -35,8 +35,6 @@ struct path_search {
     size_t generator_count;
     /* The code of frames that have lasted. Other frames give names only where these give none. */
     const struct address_set *lasting_code;
-    /* Each variable of a frame, with each type that it has had. The search adds to it. */
-    struct address_set *typed_variables;
     /* The hashes of paths to values that are being followed, and of each part of those paths. */
     const struct address_set *value_paths;
     bool everywhere; /* Otherwise libraries' globals are followed only along those */
