@@ -17,7 +17,7 @@ MEMRAY := $(CACHE)/memray-$(firstword $(shell cksum $(MEMRAY_PINS)))
 
 bench-explain: $(MEMRAY)/installed ## Measure what explain and two peers cost a busy job (about 22 minutes)
 	@tools/install-deps build bench-explain
-	@$(MAKE) $(JOBS) --no-print-directory all $(BENCH_PROGRAMS)
+	@$(MAKE) $(JOBS) --no-print-directory all $(BUILD)/tools/bench/probe_switch
 	@$(BENCH)/explain.py --memray $(MEMRAY) $(BENCH_FLAGS)
 
 $(MEMRAY)/installed:
