@@ -208,7 +208,8 @@ TEST(a_block_that_was_freed_between_slices_is_known_by_the_headers)
 
 TEST(slices_are_judged_without_their_gaps)
 {
-    struct burst_result burst = {.began_seconds = 2, .slices = {{2, 0.1}, {4.5004, 0.2}, {7, 0.1}}};
+    struct burst_result burst = {.began_seconds = 2,
+                                 .slices = {{2, 0.1, 0}, {4.5004, 0.2, 0}, {7, 0.1, 0}}};
 
     assert_near(burst_recorded_by(&burst, 5), 3, 1e-6);
     burst.slice_count = 3;

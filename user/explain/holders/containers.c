@@ -267,7 +267,10 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
         grown->holder = holder_unknown();
         if (container->was_replaced && candidate->path)
             follow_if_replaced(&look->python, candidate->container, candidate->path);
-        is_there = !is_temporary(look, candidate);
+
+        const struct python_type *type = type_if_same(&look->python, container);
+
+        is_there = type && !is_temporary(look, candidate);
         if (!is_there && is_being_sorted(&look->python, container))
             clock_pause(SORT_PAUSE_SECONDS);
         else if (!is_there && !container->was_replaced)
@@ -275,7 +278,6 @@ static bool measure_candidate(struct look *look, struct candidate *candidate, en
         if (!is_there)
             continue;
 
-        const struct python_type *type = type_if_same(&look->python, container);
         struct measure measure = measure_begin(look, effort);
 
         grown->own = candidate->path && candidate->path->own;
