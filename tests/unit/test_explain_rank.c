@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "explain/capture/slope.h"
+#include "explain/rank/faults.h"
 #include "explain/rank/survival.h"
 #include "unit.h"
 
@@ -176,6 +177,38 @@ TEST(growing_temporaries_and_varying_batches_have_none)
     assert_true(rate_of_mappings((int[]){3, 5, 2, 7, 1, 4, 6, 2, 3, 9}, false, 10) == 0);
 }
 
+/* In a run of 30 s. Four fifths of the growth are first touches of malloc's memory. */
+static bool faults_count(struct burst_result burst, double growth, double explained_share)
+{
+    return faults_outweigh_burst(
+        &burst, 30, (struct growth_rates){growth, explained_share * growth, 0.8 * growth});
+}
+
+static const struct burst_result brief = {.recorded_seconds = 1.5},
+                                 drawn_out = {.recorded_seconds = 6},
+                                 unhurried = {.recorded_seconds = 10, .watched_to_end = true};
+
+TEST(a_trickle_that_is_found_does_not_hide_fast_growth_that_a_burst_missed)
+{
+    assert_true(faults_count(drawn_out, 3.5e6, 0));
+    assert_true(faults_count(drawn_out, 3.5e6, 0.035));
+    assert_true(faults_count(brief, 3.5e6, 0.2));
+}
+
+TEST(a_burst_that_saw_or_found_enough_outweighs_first_touches)
+{
+    assert_false(faults_count(unhurried, 3.5e6, 0));
+    assert_false(faults_count(drawn_out, 3.5e6, 0.2));
+    assert_false(faults_count(brief, 3.5e6, 0.6));
+}
+
+TEST(slow_first_touches_count_only_after_a_brief_burst_that_found_nothing)
+{
+    assert_true(faults_count(brief, 2e5, 0));
+    assert_false(faults_count(brief, 2e5, 0.035));
+    assert_false(faults_count(drawn_out, 2e5, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +223,9 @@ int main(void)
         cmocka_unit_test(a_few_jumps_give_the_length_of_a_step),
         cmocka_unit_test(a_mapping_that_replaces_smaller_ones_has_a_rate),
         cmocka_unit_test(growing_temporaries_and_varying_batches_have_none),
+        cmocka_unit_test(a_trickle_that_is_found_does_not_hide_fast_growth_that_a_burst_missed),
+        cmocka_unit_test(a_burst_that_saw_or_found_enough_outweighs_first_touches),
+        cmocka_unit_test(slow_first_touches_count_only_after_a_brief_burst_that_found_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

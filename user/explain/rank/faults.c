@@ -7,6 +7,7 @@
 #define MIN_COPY_RATE     (64.0 * KIB) /* After a fork, CPython's own caches copy up to half this */
 #define MIN_UNPROBED_RATE (1.0 * MIB)
 #define BRIEF_SHARE       0.1 /* Of the run */
+#define TRICKLE_SHARE     0.1 /* Of the growth */
 #define FAULT_WINDOW      0.9
 
 enum page_use { PAGE_MALLOC, PAGE_ANONYMOUS, PAGE_SHARED, PAGE_COPIED, PAGE_USE_COUNT };
@@ -95,19 +96,16 @@ static void note_overruled(struct process_evidence *evidence, const struct survi
     }
 }
 
-/*
- * A burst that ran out of budget may have seen too few steps. The more it saw and found, the faster
- * pages must be touched to overrule it: a healthy heap creeps up for a while too.
- */
-static bool burst_may_have_missed(const struct weighing *weighing, double touched_rate)
+bool faults_outweigh_burst(const struct burst_result *burst, double run_seconds,
+                           struct growth_rates rates)
 {
-    const struct burst_result *burst = &weighing->process->burst_result;
-    bool was_brief = burst->recorded_seconds < BRIEF_SHARE * weighing->run_seconds;
-    bool found_nothing = weighing->evidence.rates.count == 0;
+    bool was_brief = burst->recorded_seconds < BRIEF_SHARE * run_seconds;
 
-    return !burst->watched_to_end &&
-           ((was_brief && found_nothing) ||
-            ((was_brief || found_nothing) && touched_rate >= MIN_UNPROBED_RATE));
+    if (burst->watched_to_end || rates.explained >= rates.footprint / 2)
+        return false;
+    if (rates.touched < MIN_UNPROBED_RATE)
+        return was_brief && rates.explained == 0;
+    return was_brief || rates.explained < TRICKLE_SHARE * rates.footprint;
 }
 
 /* How much of the rate of these pages to believe. */
@@ -130,9 +128,11 @@ static double trust_in(struct weighing *weighing, enum page_use use,
     if (!slope_is_clear(evidence->slope))
         return 0;
 
-    double unexplained = evidence->slope.middle - host_rate(evidence);
-    bool allocator_was_blind = (process->operator_news || burst_may_have_missed(weighing, rate)) &&
-                               unexplained > evidence->slope.middle / 2;
+    struct growth_rates rates = {evidence->slope.middle, host_rate(evidence), rate};
+    double unexplained = rates.footprint - rates.explained;
+    bool allocator_was_blind =
+        (process->operator_news && unexplained > rates.footprint / 2) ||
+        faults_outweigh_burst(&process->burst_result, weighing->run_seconds, rates);
 
     /* Workers run the same code, and a young one's heap swells for a while without any leak. */
     if ((process->burst_result.conclusive && !allocator_was_blind) ||
