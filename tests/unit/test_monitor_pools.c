@@ -399,6 +399,71 @@ TEST(a_death_that_is_known_late_joins_the_episode_that_led_to_it)
     assert_int_equal(node.episodes.items->gpu_oom.fate, FATE_DIED);
 }
 
+/* It has leaked for a while, sampled five times a second, and now lets go of its tensors. */
+static struct scripted_process *start_and_free_tensors(bool fails_first)
+{
+    struct scripted_process *trainer =
+        TRAINER(.pool[0] = {.allocated = {10000, 20000}, .reserved = {10000, 20000}});
+
+    node.options.interval_seconds = 0.2;
+    node.options.detector.min_span_seconds = 4;
+    play(20);
+    assert_leads(trainer, SIGNAL_DEVICE_POOL, CAUSE_DEVICE, GPU_0);
+    if (fails_first)
+        fail_on_gpu(trainer, 7);
+    trainer->pool[0].allocated = (struct amount){0};
+    return trainer;
+}
+
+TEST(what_outlasts_the_tensors_in_a_slow_exit_does_not_take_over_the_episode)
+{
+    struct scripted_process *trainer = start_and_free_tensors(false);
+
+    play(8);
+    assert_leads(trainer, SIGNAL_DEVICE, verdict_of(trainer)->cause, GPU_0);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
+    assert_int_equal(only_episode()->verdict.signal, SIGNAL_DEVICE_POOL);
+}
+
+TEST(what_goes_on_growing_without_the_tensors_takes_over_the_episode)
+{
+    struct scripted_process *trainer = start_and_free_tensors(false);
+
+    play(30);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->verdict.signal, SIGNAL_DEVICE);
+}
+
+TEST(a_slow_death_does_not_part_the_error_from_the_growth_that_led_to_it)
+{
+    struct scripted_process *trainer = start_and_free_tensors(true);
+
+    trainer->pool[0].reserved = (struct amount){0};
+    play(20);
+    assert_false(verdict_is_alarm(verdict_of(trainer)));
+    settle(trainer, 7, FATE_DIED);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
+    assert_int_equal(only_episode()->verdict.signal, SIGNAL_DEVICE_POOL);
+    assert_int_equal(only_episode()->gpu_oom.fate, FATE_DIED);
+}
+
+TEST(errors_that_keep_coming_hold_no_episode_open)
+{
+    struct scripted_process *trainer = start_and_free_tensors(true);
+
+    trainer->pool[0].reserved = (struct amount){0};
+    for (int i = 0; i < 20; i++) {
+        play(5);
+        fail_on_gpu(trainer, 7);
+    }
+    assert_int_equal(only_episode()->outcome, OUTCOME_STOPPED);
+}
+
 TEST(a_fate_that_never_comes_holds_no_episode_open)
 {
     struct scripted_process *trainer = TRAINER(.pool[0] = {.allocated = {10000, 2000}});
@@ -458,6 +523,10 @@ int main(void)
         POOL_TEST(a_mig_instance_has_one_label_even_while_nvml_is_down),
         POOL_TEST(errors_that_are_caught_make_one_episode_and_no_alarm),
         POOL_TEST(a_death_that_is_known_late_joins_the_episode_that_led_to_it),
+        POOL_TEST(what_outlasts_the_tensors_in_a_slow_exit_does_not_take_over_the_episode),
+        POOL_TEST(what_goes_on_growing_without_the_tensors_takes_over_the_episode),
+        POOL_TEST(a_slow_death_does_not_part_the_error_from_the_growth_that_led_to_it),
+        POOL_TEST(errors_that_keep_coming_hold_no_episode_open),
         POOL_TEST(a_fate_that_never_comes_holds_no_episode_open),
         POOL_TEST(of_ranks_that_fail_together_the_one_that_died_of_it_is_named),
     };

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/macros.h"
 #include "growth/tracker.h"
 #include "monitor/grouping.h"
 #include "monitor/judged_job.h"
@@ -16,6 +17,8 @@
 #define KILL_KEPT_SECONDS 3600 /* After the job has ended */
 /* Memory falls as a job exits. It gets this many ticks to go before it is said to have stopped. */
 #define EXIT_TICKS 4
+/* Its signals fall one by one, and the last to go is not what the episode was about. */
+#define EXIT_SECONDS 10
 /* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
 #define AFTERMATH_TICKS 12
 /* A job that keeps catching errors always has one whose fate is open. */
@@ -26,7 +29,8 @@ struct open_episode {
     struct episode_view view;
     struct tracker tracker;
     struct recovery recovery;
-    bool is_inherited; /* Until its job has been looked for */
+    double alarm_seconds; /* When it last took a verdict */
+    bool is_inherited;    /* Until its job has been looked for */
 };
 
 struct killed_job {
@@ -193,6 +197,7 @@ static void take_verdict(struct open_episode *entry, const struct jobs *jobs, co
     enum risk_level before = episode->verdict.risk.level;
 
     copy_verdict(episode, job->judged);
+    entry->alarm_seconds = jobs->tick->seconds;
     if (!verdict_is_at_risk(&episode->verdict) || episode->verdict.risk.level <= before)
         return;
     entry->view.became_at_risk = before < RISK_NEAR;
@@ -361,6 +366,26 @@ static struct job *follow_job(struct open_episode *entry, const struct jobs *job
     return NULL;
 }
 
+/* Whether the job may be dying of an error that came while the episode was an alarm. */
+static bool awaits_fate(const struct open_episode *entry, const struct tick *tick)
+{
+    return entry->view.episode.gpu_oom.is_pending &&
+           tick->seconds - entry->alarm_seconds < FATE_WAIT_SECONDS;
+}
+
+/* Whether the series that now leads may only have outlasted the episode's own in an exit. */
+static bool lead_is_left_over(const struct open_episode *entry, const struct tick *tick,
+                              const struct series_set *set)
+{
+    const struct episode *episode = &entry->view.episode;
+    const struct series *own = series_set_find(set, episode->verdict.signal, episode->device);
+
+    if ((own && verdict_is_alarm(&own->view.verdict)) ||
+        set->lead->view.verdict.risk.level > MAX(episode->verdict.risk.level, RISK_NONE))
+        return false;
+    return tick->seconds - entry->alarm_seconds < EXIT_SECONDS || awaits_fate(entry, tick);
+}
+
 static void follow_verdict(struct open_episode *entry, const struct jobs *jobs, struct job *job)
 {
     const struct tick *tick = jobs->tick;
@@ -373,10 +398,11 @@ static void follow_verdict(struct open_episode *entry, const struct jobs *jobs, 
     } else if (is_alarm(job)) {
         tracker_add(&entry->tracker, true);
         /* Once the culprit has gone, its memory may linger, and must not be put down to another. */
-        if (!job_restart_just_lost_main(&job->judged->restart, tick))
+        if (!job_restart_just_lost_main(&job->judged->restart, tick) &&
+            !lead_is_left_over(entry, tick, job->judged->series))
             take_verdict(entry, jobs, job);
         episode->seen_wall_seconds = tick->wall_seconds;
-    } else if (tracker_add(&entry->tracker, !is_known) == TRACKED_END) {
+    } else if (tracker_add(&entry->tracker, !is_known || awaits_fate(entry, tick)) == TRACKED_END) {
         end(entry, job, OUTCOME_STOPPED, episode->seen_wall_seconds);
     }
 }
@@ -451,6 +477,7 @@ void episodes_inherit(struct episodes *episodes, const struct jobs *jobs,
     } else if ((entry = add_entry(episodes))) {
         entry->view.episode = *ongoing;
         entry->recovery = RECOVERY_INHERITED;
+        entry->alarm_seconds = -INFINITY;
         entry->is_inherited = true;
     }
 }
