@@ -12,7 +12,7 @@ struct assembly {
     struct sources sources;
     struct hint_evidence hints;
     struct heap_findings *heaps[WATCHER_MAX_HEAPS];
-    size_t heap_count;
+    size_t heap_count, unfinished_heap_count;
     bool is_partial;
     double free_bytes_per_second;
     struct {

@@ -117,7 +117,8 @@ static void add_heap(struct assembly *assembly, struct traced_process *process)
         anything_stays |= weigh_heap(assembly, process, heap, &growth);
     /* A young heap swells for a while by itself. Only blocks that stay keep that going. */
     assembly->hints.is_fragmenting |= growth.is_fragmenting && anything_stays;
-    if (heap && heap->out_of_time)
+    assembly->unfinished_heap_count += heap && !heap->finished;
+    if (heap && heap->finished && heap->out_of_time)
         sentences_add(notes, "The search for holders in pid %d reached its time cap.",
                       traced_pid(process));
     if (watched->watchpoint_err)
@@ -146,6 +147,11 @@ void assembly_add_holders(struct assembly *assembly)
             &capture->notes,
             "The job keeps %s, most of all from %s. That is too little to count as a leak.",
             format_rate(assembly->trickle.total).text, assembly->trickle.place);
-    if (assembly->is_partial && explanation->holders.count)
+    if (assembly->unfinished_heap_count)
+        sentences_add(&capture->notes,
+                      "The search for holders did not finish in %zu of the job's processes. A "
+                      "longer --duration gives it more time.",
+                      assembly->unfinished_heap_count);
+    else if (assembly->is_partial && explanation->holders.count)
         sentences_add(&capture->notes, "The search for holders was partial: there may be others.");
 }

@@ -125,20 +125,29 @@ static void look(struct watcher *watcher, struct watched_heap *watched)
     regions_release(&regions);
 }
 
+/*
+ * The heaps take turns until the run is over. Then the time may not last for all, and only a
+ * finished one tells anything, so the first go first.
+ */
+static void look_at_due_heaps(struct watcher *watcher)
+{
+    for (size_t i = 0; i < watcher->count && !watcher->cancelled; i++) {
+        if (!is_due(watcher, &watcher->heaps[i]))
+            continue;
+        look(watcher, &watcher->heaps[i]);
+        if (watcher->finishing)
+            return;
+    }
+}
+
 static void *run(void *context)
 {
     struct watcher *watcher = context;
 
-    for (bool pending = true; (pending || !watcher->finishing) && !watcher->cancelled;) {
+    while (!watcher->cancelled &&
+           (!watcher->finishing || watcher_fewest_looks(watcher) < HEAP_LOOKS)) {
         clock_pause(POLL_SECONDS);
-        pending = false;
-        for (size_t i = 0; i < watcher->count && !watcher->cancelled; i++) {
-            struct watched_heap *watched = &watcher->heaps[i];
-
-            if (is_due(watcher, watched))
-                look(watcher, watched);
-            pending |= watched->looks < HEAP_LOOKS;
-        }
+        look_at_due_heaps(watcher);
     }
     for (size_t i = 0; i < watcher->count; i++)
         watchpoints_release(&watcher->heaps[i].watchpoints);
