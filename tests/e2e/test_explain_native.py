@@ -33,7 +33,8 @@ def test_the_leak_is_first_where_the_churn_touches_every_page(spawn, leak, churn
     assert (site["evidence"], site["function"], site["share"]) == ("allocated", "leak", 1)
     assert [frame["function"] for frame in site["stack"]][:3] == ["leak", "run", "main"]
     blocks_per_second = 50 * (8 if leak < KIB else 1)
-    assert site["bytes_per_second"] == pytest.approx(leak * blocks_per_second, rel=0.3)
+    with_header = leak + 16
+    assert site["bytes_per_second"] == pytest.approx(with_header * blocks_per_second, rel=0.3)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
