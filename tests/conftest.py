@@ -1,5 +1,6 @@
 """What every test shares: processes that end with their test, and the closing line."""
 import contextlib
+import fcntl
 import os
 import pathlib
 import shutil
@@ -63,13 +64,23 @@ def no_sanitizer_reports(tmp_path_factory, monkeypatch):
         pytest.fail(reports)
 
 
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """A test that is marked `alone` waits until no other worker is in a test."""
+    is_alone = request.node.get_closest_marker("alone")
+    with open(tmp_path_factory.getbasetemp().parent / "turn", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
+
+
 def pytest_configure():
     """A shell's background job ignores SIGINT, and so would every process that a test starts."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    items.sort(key=lambda item: (not item.get_closest_marker("slow"),
+                                 bool(item.get_closest_marker("alone"))))
 
 
 def pytest_unconfigure(config):

@@ -100,6 +100,7 @@ def test_workers_that_leak_alike_are_one_finding(spawn):
     assert_kept_at(holder, "many_ranks.py", "worker")
 
 
+@pytest.mark.alone
 def test_eight_ranks_with_eight_workers_each(spawn):
     job = start_ready(spawn, CURRENT_PYTHON, WORKLOADS / "many_ranks.py", 8, 8)
     explaining = spawn(MEMCREEP, "explain", "--json", job.pid, stdout=subprocess.PIPE)
