@@ -253,5 +253,7 @@ def test_slices_find_a_busy_jobs_leak_beside_its_temporaries_and_a_ring(spawn, s
 
 
 def test_a_busy_job_that_does_not_grow_is_spared_the_burst(spawn):
-    answer = explain(start_ready(spawn, *workload("busy_leak", 0)), seconds=6)
+    """Its heap is never trimmed: a footprint that swings can seem to rise, and gets a slice."""
+    job = start_ready(spawn, *workload("busy_leak", 0), env={"MALLOC_TRIM_THRESHOLD_": "99000000"})
+    answer = explain(job, seconds=6)
     assert (answer["burst_seconds"], answer["sites"]) == (0, []), summary(answer)
