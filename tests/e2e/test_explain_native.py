@@ -247,7 +247,7 @@ def test_bad_usage(tmp_path):
 def test_slices_find_a_busy_jobs_leak_beside_its_temporaries_and_a_ring(spawn, step_microseconds):
     """A slice sees many of the short steps, and a part of a long one."""
     job = start_ready(spawn, *workload("busy_leak", step_microseconds, "leak", "ring"))
-    answer = explain(job, seconds=12)
+    answer = explain(job, seconds=30)
     site = assert_first_site(answer, "busy_leak.c", "leak")
     assert site["evidence"] == "allocated" and site["share"] > 0.7, summary(answer)
 

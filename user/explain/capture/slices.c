@@ -20,6 +20,7 @@
 #define EXPLAINED_SHARE      0.75        /* Of the growth */
 #define PLENTY_BLOCKS        24          /* If so many explain it, fewer slices will do */
 #define TRICKLE_BYTES        (1.0 * MIB) /* And so they will if the whole run gains less */
+#define UNCANCELLED_SHARE    (2.0 / 3)   /* Of the blocks of one size */
 #define SPARSE_PERIODS       4
 #define MIN_WORKING_SHARE    0.1
 
@@ -189,23 +190,57 @@ static void detach_and_check_until(struct slices *slices, double end_seconds)
         pthread_join(thread, NULL);
 }
 
-static bool blocks_explain_growth(const struct slices *slices)
+static bool explains_growth(const struct slices *slices, double bytes)
 {
     const struct burst_result *result = slices->result;
-    double bytes = 0, working_seconds = fmax(result->recorded_seconds - result->lost_seconds,
-                                             MIN_WORKING_SHARE * result->recorded_seconds);
+    double working_seconds = fmax(result->recorded_seconds - result->lost_seconds,
+                                  MIN_WORKING_SHARE * result->recorded_seconds);
 
-    ARRAY_EACH(recorded, &slices->blocks)
-        bytes += (double)recorded->block.bytes;
     return bytes >
            EXPLAINED_SHARE * working_seconds * slices->probes->signals.growth_bytes_per_second;
 }
 
-static bool fewer_will_do(const struct slices *slices)
+static double kept_bytes(const struct slices *slices)
+{
+    double bytes = 0;
+
+    ARRAY_EACH(recorded, &slices->blocks)
+        bytes += (double)recorded->block.bytes;
+    return bytes;
+}
+
+DEFINE_ORDER(compare_sizes, struct recorded_block, ORDER(a->block.bytes, b->block.bytes))
+
+/*
+ * Without the sizes of which many older blocks were freed. If those were a step's temporaries, they
+ * cancel a leak by chance, and only more slices even that out.
+ */
+static double uncancelled_bytes(struct slices *slices)
+{
+    const struct burst_options *options = &slices->probes->options;
+    const struct recorded_block *items = slices->blocks.items;
+    double bytes = 0;
+
+    ARRAY_SORT(&slices->blocks, compare_sizes);
+    for (size_t first = 0, end = 0; first < slices->blocks.count; first = end) {
+        uint64_t size = items[first].block.bytes;
+        double counted = 0;
+
+        for (; end < slices->blocks.count && items[end].block.bytes == size; end++)
+            counted += !items[end].block.inherited_bytes;
+        if (-(double)tracer_old_frees(options->tracer, options->slot, size) >=
+            UNCANCELLED_SHARE * counted)
+            bytes += (double)(size * (end - first));
+    }
+    return bytes;
+}
+
+static bool fewer_will_do(struct slices *slices)
 {
     const struct burst_probes *probes = slices->probes;
 
-    return (slices->blocks.count >= PLENTY_BLOCKS && blocks_explain_growth(slices)) ||
+    return (slices->blocks.count >= PLENTY_BLOCKS &&
+            explains_growth(slices, uncancelled_bytes(slices))) ||
            probes->signals.growth_bytes_per_second * probes->options.run_seconds < TRICKLE_BYTES;
 }
 
@@ -230,7 +265,8 @@ void slices_take(struct burst_probes *probes, struct burst_result *result,
             *enough_seconds = result->ended_seconds + CHECK_SECONDS;
         moment = next_moment(&slices, 1);
         detach_and_check_until(&slices, moment - MAX_PAUSE_SECONDS);
-        if (probes->on_tensors && result->slice_count == 1 && !blocks_explain_growth(&slices)) {
+        if (probes->on_tensors && result->slice_count == 1 &&
+            !explains_growth(&slices, kept_bytes(&slices))) {
             probes->on_tensors = false;
             burst_probes_forget(probes);
             *result = (struct burst_result){0};

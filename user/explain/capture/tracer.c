@@ -353,6 +353,14 @@ void tracer_forget_blocks(struct tracer *tracer, int slot, bool on_gpus)
                   (struct entry_visitor){forget_old_frees, &selection});
 }
 
+int64_t tracer_old_frees(const struct tracer *tracer, int slot, uint64_t bytes)
+{
+    struct explain_old_key key = {bytes, (__u64)slot};
+    int64_t count;
+
+    return bpf_map_lookup_elem(bpf_map__fd(tracer->bpf->maps.old_frees), &key, &count) ? 0 : count;
+}
+
 static void pass_on_block(void *context, const void *key, const void *value)
 {
     const struct block_visitor *visitor = context;

@@ -100,6 +100,9 @@ void tracer_list_blocks(struct tracer *tracer, int slot, struct recorded_blocks 
 void tracer_forget_block(struct tracer *tracer, const struct recorded_block *recorded);
 void tracer_forget_blocks(struct tracer *tracer, int slot, bool on_gpus); /* And its old frees */
 
+/* From any thread: those of one size so far. In slices, that is all frees less all allocations. */
+int64_t tracer_old_frees(const struct tracer *tracer, int slot, uint64_t bytes);
+
 struct block_visitor {
     /* `slot` is that of the key, with a GPU in its upper bits. */
     void (*block)(void *context, uint64_t slot, const struct explain_block *block);
