@@ -420,7 +420,7 @@ TEST(what_outlasts_the_tensors_in_a_slow_exit_does_not_take_over_the_episode)
     struct scripted_process *trainer = start_and_free_tensors(false);
 
     play(8);
-    assert_leads(trainer, SIGNAL_DEVICE, verdict_of(trainer)->cause, GPU_0);
+    assert_leads(trainer, SIGNAL_DEVICE, CAUSE_FRAGMENTATION, GPU_0);
     exit_process(trainer);
     play_ticks(1);
     assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
