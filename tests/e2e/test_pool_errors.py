@@ -91,7 +91,7 @@ def test_leak_to_its_death_in_words(spawn, tmp_path, python):
                      r"while at risk.* the GPU's memory.*"
                      r"ran out of memory on cuda:0 at gpu_pool.py:\d+ in leak, and died of it. It "
                      r"asked for 2.0 MiB, with 9\d\d MiB allocated and 9\d\d MiB reserved",
-                     " ".join(summary.split()))
+                     " ".join(summary.split())), summary
 
 
 @current_torch

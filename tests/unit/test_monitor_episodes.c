@@ -88,6 +88,39 @@ TEST(a_job_that_exits_while_growing_keeps_its_last_samples)
     assert_string_equal(node.news.items[1].device, GPU_1);
 }
 
+TEST(an_episode_ends_with_the_level_before_the_exit_and_not_with_an_old_spike)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1024});
+
+    play(HOUR / 2);
+    trainer->anon.now += 4000;
+    play_ticks(1);
+    trainer->anon.now -= 4000;
+    play(HOUR / 2);
+
+    double bytes = trainer->anon.now * MIB;
+
+    for (int step = 0; step < 3; step++) {
+        trainer->anon.now /= 2;
+        play_ticks(1);
+    }
+    exit_process(trainer);
+    play_ticks(1);
+    assert_int_equal(only_episode()->outcome, OUTCOME_EXITED);
+    assert_near(only_episode()->bytes, bytes, 0.001);
+}
+
+TEST(an_episode_that_stops_by_a_fall_ends_with_the_level_before_it)
+{
+    struct scripted_process *trainer = START(.anon = {1000, 1024});
+
+    play(HOUR);
+    trainer->anon = (struct amount){.now = 300};
+    play(HOUR);
+    assert_int_equal(only_episode()->outcome, OUTCOME_STOPPED);
+    assert_near(only_episode()->bytes, 2024.0 * MIB, 0.001);
+}
+
 /* Plays up to the first tick at which the job no longer grows. */
 static struct scripted_process *stop_growing(void)
 {
@@ -310,6 +343,8 @@ int main(void)
         NODE_TEST(growth_is_news_once_and_is_dated),
         NODE_TEST(growth_that_stops_ends_and_can_begin_again),
         NODE_TEST(a_job_that_exits_while_growing_keeps_its_last_samples),
+        NODE_TEST(an_episode_ends_with_the_level_before_the_exit_and_not_with_an_old_spike),
+        NODE_TEST(an_episode_that_stops_by_a_fall_ends_with_the_level_before_it),
         NODE_TEST(a_job_that_goes_within_four_ticks_of_its_growth_has_exited),
         NODE_TEST(one_that_stays_longer_has_stopped_when_it_last_grew),
         NODE_TEST(a_kill_ends_the_episode_and_is_counted_for_an_hour),

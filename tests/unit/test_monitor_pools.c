@@ -427,6 +427,16 @@ TEST(what_outlasts_the_tensors_in_a_slow_exit_does_not_take_over_the_episode)
     assert_int_equal(only_episode()->verdict.signal, SIGNAL_DEVICE_POOL);
 }
 
+TEST(an_episode_ends_with_the_tensors_that_it_had_before_the_exit)
+{
+    struct scripted_process *trainer = start_and_free_tensors(false);
+
+    play_ticks(2);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_near(only_episode()->bytes, 10111.0 * MIB, 0.001);
+}
+
 TEST(what_goes_on_growing_without_the_tensors_takes_over_the_episode)
 {
     struct scripted_process *trainer = start_and_free_tensors(false);
@@ -524,6 +534,7 @@ int main(void)
         POOL_TEST(errors_that_are_caught_make_one_episode_and_no_alarm),
         POOL_TEST(a_death_that_is_known_late_joins_the_episode_that_led_to_it),
         POOL_TEST(what_outlasts_the_tensors_in_a_slow_exit_does_not_take_over_the_episode),
+        POOL_TEST(an_episode_ends_with_the_tensors_that_it_had_before_the_exit),
         POOL_TEST(what_goes_on_growing_without_the_tensors_takes_over_the_episode),
         POOL_TEST(a_slow_death_does_not_part_the_error_from_the_growth_that_led_to_it),
         POOL_TEST(errors_that_keep_coming_hold_no_episode_open),

@@ -4,6 +4,9 @@
 #include "model/finding.h"
 #include "model/gpu_oom.h"
 
+/* How long a job may take to exit, from the first memory that it lets go of. */
+#define EXIT_SECONDS 10
+
 enum outcome {
     OUTCOME_ONGOING,
     OUTCOME_STOPPED,

@@ -6,8 +6,9 @@
 
 #include "base/macros.h"
 
-#define LAST_SECONDS 10  /* How long an exit can take, and how recent a jump must be to matter */
-#define JUMP_SHARE   0.1 /* Of the limit */
+#define JUMP_SECONDS        10  /* How recent one must be to matter */
+#define JUMP_SHARE          0.1 /* Of the limit */
+#define LATE_DEVICE_SECONDS 3   /* NVML is asked once a second at most, and takes its time */
 
 /* Tensors come and go within each step. */
 static bool swings(const struct series_view *series)
@@ -24,7 +25,7 @@ static void look_for_jump(struct recorder *recorder, const struct snapshot *snap
             memory_twin_of(&watched_job(recorder->recent[0])->memory, now);
         double bytes = before ? now->bytes - before->bytes : NAN;
         bool outdone = recorder->jump.bytes > bytes &&
-                       snapshot->seconds - recorder->jump.seconds < LAST_SECONDS;
+                       snapshot->seconds - recorder->jump.seconds < JUMP_SECONDS;
 
         if (!(bytes >= JUMP_SHARE * now->verdict.limit_bytes) || outdone || swings(now))
             continue;
@@ -105,11 +106,13 @@ void recorder_count_kills(struct recorder *recorder, double node_kills)
     recorder->node_kills = node_kills;
 }
 
-/* Between two snapshots: -1 if memory went, else 1 if memory came, else 0. */
-static int memory_direction(const struct snapshot *before, const struct snapshot *after)
+/* What happened between two snapshots. Of several, the last in this list counts. */
+enum change { NO_CHANGE, DEVICE_MEMORY_CAME, MEMORY_CAME, SOMETHING_WENT };
+
+static enum change memory_change(const struct snapshot *before, const struct snapshot *after)
 {
     const struct job_view *job = watched_job(before);
-    int result = 0;
+    enum change change = NO_CHANGE;
 
     ARRAY_EACH(series, &job->memory.series) {
         const struct series_view *twin = memory_twin_of(&watched_job(after)->memory, series);
@@ -117,38 +120,64 @@ static int memory_direction(const struct snapshot *before, const struct snapshot
 
         if (!twin || twin->bytes < (swings(series) ? 0.5 : 0.99) * bytes ||
             (swings(series) && isnan(twin->bytes) > isnan(bytes)))
-            return -1;
+            return SOMETHING_WENT;
         if (!swings(series) && twin->bytes > bytes + MAX(0.001 * bytes, MIB))
-            result = 1;
+            change = MAX(change, series->verdict.signal == SIGNAL_DEVICE ? DEVICE_MEMORY_CAME
+                                                                         : MEMORY_CAME);
     }
-    return result;
+    return change;
 }
 
-/* The same, but -1 also if a process went. */
-static int direction(const struct snapshot *before, const struct snapshot *after)
+/* Of memory or of processes. */
+static enum change job_change(const struct snapshot *before, const struct snapshot *after)
 {
     if (watched_job(after)->process_count < watched_job(before)->process_count)
-        return -1;
-    return memory_direction(before, after);
+        return SOMETHING_WENT;
+    return memory_change(before, after);
+}
+
+static double summed_bytes(const struct snapshot *snapshot)
+{
+    double bytes = 0;
+
+    ARRAY_EACH(series, &watched_job(snapshot)->memory.series)
+        bytes += fmax(series->bytes, 0);
+    return bytes;
+}
+
+/* Whether what went since `before` has not been made up for. */
+static bool has_shrunk(const struct snapshot *before, const struct snapshot *after)
+{
+    enum change change = memory_change(before, after);
+
+    return change == NO_CHANGE ? job_change(before, after) == SOMETHING_WENT
+                               : change == SOMETHING_WENT;
 }
 
 /*
  * An exit lets go of memory in steps, with pauses: go back to before the first of them.
  * A step that was made up for later, as by a script's next command or by further growth, is not
- * one of those.
+ * one of those. But NVML may tell of the last growth only after the first step, so a rise there
+ * does not hide a larger fall just before it.
  */
 static const struct snapshot *before_exit(const struct recorder *recorder)
 {
     struct snapshot *const *recent = recorder->recent;
     const struct snapshot *settled = recent[0];
+    double earliest_seconds = recent[0]->seconds - EXIT_SECONDS;
+    bool device_rose = false;
 
     for (size_t i = 1; i < RECORDER_SNAPSHOTS && recent[i]; i++) {
-        int step = direction(recent[i], recent[i - 1]);
+        enum change step = job_change(recent[i], recent[i - 1]);
 
-        if (step > 0 || recent[0]->seconds - recent[i - 1]->seconds > LAST_SECONDS)
+        if (step == MEMORY_CAME || recent[i - 1]->seconds < earliest_seconds)
             break;
-        if (step < 0 && direction(recent[i], settled) < 0 &&
-            memory_direction(recent[i], settled) <= 0)
+        if (step == DEVICE_MEMORY_CAME) {
+            device_rose = true;
+            earliest_seconds = fmax(earliest_seconds, recent[i - 1]->seconds - LATE_DEVICE_SECONDS);
+        }
+        if (step == SOMETHING_WENT && has_shrunk(recent[i], settled) &&
+            (!device_rose || summed_bytes(recent[i]) > summed_bytes(settled)))
             settled = recent[i];
     }
     return settled;
@@ -178,7 +207,7 @@ struct summary recorder_summary(const struct recorder *recorder, pid_t pid,
     summary.job = watched_job(summary.settled);
     summary.other_shmem_bytes =
         other_shmem_bytes(summary.settled) - recorder->first_other_shmem_bytes;
-    if (summary.settled->seconds - recorder->jump.seconds <= LAST_SECONDS)
+    if (summary.settled->seconds - recorder->jump.seconds <= JUMP_SECONDS)
         summary.jump = recorder->jump;
     return summary;
 }
