@@ -114,11 +114,11 @@ TEST(an_episode_that_stops_by_a_fall_ends_with_the_level_before_it)
 {
     struct scripted_process *trainer = START(.anon = {1000, 1024});
 
-    play(HOUR);
+    play(10 * HOUR);
     trainer->anon = (struct amount){.now = 300};
-    play(HOUR);
+    play(5 * HOUR);
     assert_int_equal(only_episode()->outcome, OUTCOME_STOPPED);
-    assert_near(only_episode()->bytes, 2024.0 * MIB, 0.001);
+    assert_near(only_episode()->bytes, 11240.0 * MIB, 0.005);
 }
 
 /* Plays up to the first tick at which the job no longer grows. */

@@ -10,6 +10,7 @@
 #include "growth/tracker.h"
 #include "monitor/grouping.h"
 #include "monitor/judged_job.h"
+#include "monitor/reached_level.h"
 #include "monitor/recovery.h"
 #include "monitor/victim_name.h"
 
@@ -17,25 +18,17 @@
 #define KILL_KEPT_SECONDS 3600 /* After the job has ended */
 /* Memory falls as a job exits. It gets this many ticks to go before it is said to have stopped. */
 #define EXIT_TICKS 4
-/* A verdict outlasts a fall, so an episode ends with its highest level of about this long. */
-#define LAST_LEVEL_SECONDS 60
 /* What is left of a job after a kill still looks as if it grew, and more kills often follow. */
 #define AFTERMATH_TICKS 12
 /* A job that keeps catching errors always has one whose fate is open. */
 #define FATE_WAIT_SECONDS 60
-
-/* The highest in each of the two latest stretches of LAST_LEVEL_SECONDS. */
-struct last_levels {
-    double earlier_bytes, bytes;
-    double since_seconds;
-};
 
 struct open_episode {
     struct open_episode *next;
     struct episode_view view;
     struct tracker tracker;
     struct recovery recovery;
-    struct last_levels levels;
+    struct reached_level level;
     double alarm_seconds; /* When it last took a verdict */
     bool is_inherited;    /* Until its job has been looked for */
 };
@@ -62,6 +55,7 @@ static struct open_episode *add_entry(struct episodes *episodes)
 
     if (entry) {
         entry->tracker = (struct tracker){.max_pause = EXIT_TICKS, .ongoing = true};
+        entry->level = NO_REACHED_LEVEL;
         LL_PREPEND(episodes->entries, entry);
     }
     return entry;
@@ -198,25 +192,16 @@ static void make_news(struct open_episode *entry, const struct job *job)
     }
 }
 
-static void note_level(struct open_episode *entry, const struct tick *tick,
-                       const struct series_view *lead)
-{
-    const struct episode *episode = &entry->view.episode;
-    struct last_levels *levels = &entry->levels;
-
-    if (lead->verdict.signal != episode->verdict.signal || strcmp(lead->device, episode->device))
-        *levels = (struct last_levels){.since_seconds = tick->seconds};
-    else if (tick->seconds - levels->since_seconds >= LAST_LEVEL_SECONDS)
-        *levels = (struct last_levels){levels->bytes, 0, tick->seconds};
-    levels->bytes = fmax(levels->bytes, lead->bytes);
-}
-
 static void take_verdict(struct open_episode *entry, const struct jobs *jobs, const struct job *job)
 {
     struct episode *episode = &entry->view.episode;
+    const struct series_view *lead = &job->judged->series->lead->view;
     enum risk_level before = episode->verdict.risk.level;
 
-    note_level(entry, jobs->tick, &job->judged->series->lead->view);
+    if (lead->verdict.signal != episode->verdict.signal ||
+        strcmp(lead->device, episode->device) != 0)
+        entry->level = NO_REACHED_LEVEL;
+    reached_level_add(&entry->level, jobs->tick->seconds, lead->bytes);
     copy_verdict(episode, job->judged);
     entry->alarm_seconds = jobs->tick->seconds;
     if (!verdict_is_at_risk(&episode->verdict) || episode->verdict.risk.level <= before)
@@ -260,10 +245,7 @@ static struct open_episode *begin(struct episodes *episodes, const struct jobs *
 static void end(struct open_episode *entry, const struct job *job, enum outcome outcome,
                 double wall_seconds)
 {
-    double last_bytes = fmax(entry->levels.earlier_bytes, entry->levels.bytes);
-
-    if (last_bytes > 0)
-        entry->view.episode.bytes = fmax(entry->view.episode.bytes, last_bytes);
+    entry->view.episode.bytes = fmax(entry->view.episode.bytes, reached_level_bytes(&entry->level));
     entry->view.episode.outcome = outcome;
     entry->view.became_at_risk = false;
     entry->view.episode.ended_wall_seconds = wall_seconds;
