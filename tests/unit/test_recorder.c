@@ -129,10 +129,12 @@ TEST(a_fall_that_growth_outdoes_or_outlasts_is_not_the_exit)
     static const double outdoes[][3] = {{5, 30, 20}, {4, 30, 20}, {4, 80, 20}};
     static const double outlasts[][3] = {{4, 70, 60}, {4, 70, 9}, {4, 71, 9},
                                          {4, 72, 9},  {4, 73, 9}, {4, 74, 9}};
+    static const double swings[][3] = {{4, 70, 60}, {4, 72, 20}, {4, 74, 25}, {4, 76, 22}};
     static const double host_grows[][3] = {{4, 70, 60}, {4, 70, 9}, {5, 71, 9}};
 
     assert_true(settled_second(outdoes, ARRAY_SIZE(outdoes)) == 2);
     assert_true(settled_second(outlasts, ARRAY_SIZE(outlasts)) == 5);
+    assert_true(settled_second(swings, ARRAY_SIZE(swings)) == 3);
     assert_true(settled_second(host_grows, ARRAY_SIZE(host_grows)) == 2);
 }
 

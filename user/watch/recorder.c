@@ -107,12 +107,18 @@ void recorder_count_kills(struct recorder *recorder, double node_kills)
 }
 
 /* What happened between two snapshots. Of several, the last in this list counts. */
-enum change { NO_CHANGE, DEVICE_MEMORY_CAME, MEMORY_CAME, SOMETHING_WENT };
+enum change {
+    NO_CHANGE,
+    DEVICE_MEMORY_CAME, /* With no other sign that the job is at work */
+    MEMORY_CAME,
+    SOMETHING_WENT,
+};
 
 static enum change memory_change(const struct snapshot *before, const struct snapshot *after)
 {
     const struct job_view *job = watched_job(before);
     enum change change = NO_CHANGE;
+    bool tensors_move = false;
 
     ARRAY_EACH(series, &job->memory.series) {
         const struct series_view *twin = memory_twin_of(&watched_job(after)->memory, series);
@@ -121,11 +127,13 @@ static enum change memory_change(const struct snapshot *before, const struct sna
         if (!twin || twin->bytes < (swings(series) ? 0.5 : 0.99) * bytes ||
             (swings(series) && isnan(twin->bytes) > isnan(bytes)))
             return SOMETHING_WENT;
-        if (!swings(series) && twin->bytes > bytes + MAX(0.001 * bytes, MIB))
+        if (swings(series))
+            tensors_move |= fabs(twin->bytes - bytes) > 0;
+        else if (twin->bytes > bytes + MAX(0.001 * bytes, MIB))
             change = MAX(change, series->verdict.signal == SIGNAL_DEVICE ? DEVICE_MEMORY_CAME
                                                                          : MEMORY_CAME);
     }
-    return change;
+    return change == DEVICE_MEMORY_CAME && tensors_move ? MEMORY_CAME : change;
 }
 
 /* Of memory or of processes. */
