@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from explaining import WORKLOADS, start_ready
 from fake_nvml import FakeNvml
-from support import BUILD
+from support import BUILD, children, wait_for
 
 GPU_0, GPU_1 = (f"GPU-{digits}000000-0000-0000-0000-000000000000" for digits in ("aa", "bb"))
 CONTEXT_BYTES = 64 * 2**20
@@ -44,6 +44,12 @@ class PoolJob:
         """Returns what is allocated and reserved on each GPU, by PyTorch's own count."""
         self.tell("pause")
         return json.loads(self.process.stdout.readline())
+
+
+def pool_helper(watch):
+    return wait_for(lambda: [child for child in children(watch.process.pid)
+                             if "pool-helper" in open(f"/proc/{child}/cmdline").read()],
+                    "the pool's helper")[0]
 
 
 def series(sample, name):

@@ -1,11 +1,13 @@
 """The out-of-memory errors of PyTorch's real GPU allocator."""
+import os
 import re
+import signal
 import subprocess
 
 import pytest
 from explaining import marked_line
 from monitoring import QUICK, Daemon, Watch
-from pools import GPU_0, GPU_1, PoolJob, current_torch, every_torch
+from pools import GPU_0, GPU_1, PoolJob, current_torch, every_torch, pool_helper
 from support import GIB, MEMCREEP, memcreep, needs_root, wait_for
 
 pytestmark = [pytest.mark.pool, needs_root]
@@ -81,6 +83,19 @@ def test_job_that_catches_it_has_not_died(spawn, python):
 
 
 @current_torch
+def test_summary_waits_for_a_helper_that_is_late(spawn, python):
+    job = PoolJob(spawn, python, "log")
+    watch = await_probe(spawn, job)
+    helper = pool_helper(watch)
+    os.kill(helper, signal.SIGSTOP)
+    job.tell("die")
+    job.process.wait(60)
+    os.kill(helper, signal.SIGCONT)
+    oom = watch.summary()["gpu_oom"]
+    assert (oom["asked_bytes"], oom["fate"]) == (2**40, "died")
+
+
+@current_torch
 def test_leak_to_its_death_in_words(spawn, tmp_path, python):
     job = PoolJob(spawn, python, "leak", folder=tmp_path, gpu_mib=1024)
     watcher = spawn(MEMCREEP, "watch", *QUICK, job.pid, stdout=subprocess.PIPE, env=job.environment)
@@ -117,4 +132,4 @@ def test_episode_has_the_error(spawn, tmp_path, python, way, ending, outcome, fa
     assert not daemon.metrics().find("oom_kills_total")
     text = " ".join(memcreep("report", "--state-dir", daemon.state, episode["id"]).stdout.split())
     assert ("and died of it" if fate == "died" else "and carried on") in text
-    assert "ran out of memory on cuda:1 at gpu_pool.py" in daemon.log()
+    daemon.await_log("ran out of memory on cuda:1 at gpu_pool.py")

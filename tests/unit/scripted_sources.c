@@ -37,9 +37,9 @@ static double reserved_mib(const struct scripted_pool *pool)
 }
 
 /* send_gpu_oom() tells the listener at once. */
-static void take_gpu_ooms(struct sources *sources)
+static void take_gpu_ooms(struct sources *sources, double wait_seconds)
 {
-    (void)sources;
+    (void)sources, (void)wait_seconds;
 }
 
 static const struct pool_reading *read_pool(struct sources *sources,

@@ -37,8 +37,9 @@ struct watch_settings {
     const char *html;
 };
 
-#define FATE_POLLS   50
-#define FATE_POLL_MS 20
+#define HELPER_WAIT_SECONDS 5
+#define FATE_POLLS          50
+#define FATE_POLL_MS        20
 
 enum { EXIT_FD, SIGNAL_FD, FD_COUNT };
 
@@ -181,9 +182,10 @@ static void follow(struct watch *watch)
         continue;
 }
 
-/* How a process ended after an error on its GPU comes through a helper, a moment later. */
+/* An error on a GPU comes through a helper, and a rank that had one may outlive its launcher. */
 static void take_last_events(struct watch *watch)
 {
+    monitor_take_gpu_ooms(watch->monitor, HELPER_WAIT_SECONDS);
     for (int i = 0; i < FATE_POLLS; i++) {
         struct snapshot *snapshot = monitor_tick(watch->monitor);
         bool is_pending = watched_gpu_oom(snapshot)->is_pending;

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/errand.h"
 #include "base/hash_table.h"
 #include "base/log.h"
@@ -275,11 +277,20 @@ static bool receive(struct pool_client *client, double now, const struct event_l
     return true;
 }
 
-void pool_client_receive(struct pool_client *client, double now_seconds,
+void pool_client_receive(struct pool_client *client, double now_seconds, double wait_seconds,
                          const struct event_listener *listener)
 {
-    if (client->helper.socket >= 0 && !receive(client, now_seconds, listener))
-        give_up(client, now_seconds, "crashed");
+    if (wait_seconds > 0 && client->probes)
+        ask(client, &(struct entry){0}, POOL_ERRORS, -1, now_seconds);
+    while (client->helper.socket >= 0) {
+        double left_seconds = now_seconds + wait_seconds - clock_boot_seconds();
+
+        if (!receive(client, now_seconds, listener))
+            give_up(client, now_seconds, "crashed");
+        if (!client->probes || !client->unanswered || left_seconds <= 0)
+            return;
+        poll(&(struct pollfd){client->helper.socket, POLLIN, 0}, 1, (int)(1000 * left_seconds) + 1);
+    }
 }
 
 void pool_client_collect(struct pool_client *client, double now_seconds, double max_age_seconds,

@@ -1,6 +1,6 @@
 /*
  * The totals of processes' GPU pools, through one helper process. Reading another's memory can
- * block, and parses what its owner wrote, so none of it is done here. No call waits for it.
+ * block, and parses what its owner wrote, so none of it is done here. No tick waits for it.
  */
 #pragma once
 
@@ -22,8 +22,9 @@ const struct pool_reading *pool_client_get(struct pool_client *client,
 /* Begins a round: asks for the totals, and for the searches that are due. */
 void pool_client_ask(struct pool_client *client, double now_seconds);
 
-/* Takes the answers that have come, without ending the round. */
-void pool_client_receive(struct pool_client *client, double now_seconds,
+/* Takes the answers that have come, without ending the round. With `wait_seconds`, it waits that
+ * long at most for the errors that the helper has yet to tell of. */
+void pool_client_receive(struct pool_client *client, double now_seconds, double wait_seconds,
                          const struct event_listener *listener);
 
 /* Takes them, and ends it. Totals older than `max_age_seconds` become unknown. */

@@ -9,6 +9,7 @@ enum pool_question {
     POOL_SEARCH, /* Comes with a descriptor of the process's memory */
     POOL_TOTALS,
     POOL_FORGET, /* Gets no answer */
+    POOL_ERRORS, /* Of no one process. Its empty answer follows every error and fate so far */
 };
 
 struct pool_request {

@@ -304,6 +304,12 @@ struct snapshot *monitor_tick(struct monitor *monitor)
     return snapshot;
 }
 
+void monitor_take_gpu_ooms(struct monitor *monitor, double wait_seconds)
+{
+    if (monitor->options.pools)
+        monitor->sources->take_gpu_ooms(monitor->sources, wait_seconds);
+}
+
 struct snapshot *monitor_catch_up(struct monitor *monitor)
 {
     const struct tick last = monitor->tick;
@@ -311,8 +317,7 @@ struct snapshot *monitor_catch_up(struct monitor *monitor)
     monitor->tick.boot_seconds = monitor->sources->boot_seconds();
     monitor->tick.wall_seconds = monitor->sources->wall_seconds();
     monitor->tick.seconds += monitor->tick.boot_seconds - last.boot_seconds;
-    if (monitor->options.pools)
-        monitor->sources->take_gpu_ooms(monitor->sources);
+    monitor_take_gpu_ooms(monitor, 0);
 
     int err = processes_list_again(&monitor->processes);
 

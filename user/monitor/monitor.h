@@ -27,6 +27,10 @@ struct snapshot *monitor_tick(struct monitor *monitor);
  */
 struct snapshot *monitor_catch_up(struct monitor *monitor);
 
+/* Makes the next snapshot have every error on a GPU so far, if that takes `wait_seconds` at most.
+ */
+void monitor_take_gpu_ooms(struct monitor *monitor, double wait_seconds);
+
 /* Makes the next snapshot carry all state, as before an exit. */
 void monitor_save_at_next_tick(struct monitor *monitor);
 

@@ -56,8 +56,9 @@ struct sources {
     /* As pool_client_get(). Call it at each tick for as long as the pool is of interest. */
     const struct pool_reading *(*read_pool)(struct sources *sources,
                                             const struct process_reading *process, bool uses_gpu);
-    /* Tells the listener of those that have been reported since the refresh. */
-    void (*take_gpu_ooms)(struct sources *sources);
+    /* Tells the listener of those that have been reported since the refresh. It waits this long at
+     * most for any that are on their way. */
+    void (*take_gpu_ooms)(struct sources *sources, double wait_seconds);
 
     int (*read_membership)(struct sources *sources, pid_t pid, struct cgroup_membership *out);
     /* Of a process that is gone, from the cgroup in its struct oom_kill. */

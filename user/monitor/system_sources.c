@@ -163,9 +163,10 @@ static const struct pool_reading *read_pool(struct sources *sources,
     return pool_client_get(SYSTEM(sources)->pools, process, uses_gpu);
 }
 
-static void take_gpu_ooms(struct sources *sources)
+static void take_gpu_ooms(struct sources *sources, double wait_seconds)
 {
-    pool_client_receive(SYSTEM(sources)->pools, clock_boot_seconds(), &sources->listener);
+    pool_client_receive(SYSTEM(sources)->pools, clock_boot_seconds(), wait_seconds,
+                        &sources->listener);
 }
 
 static int list_processes(struct sources *sources, process_visitor *visit, exit_visitor *visit_exit,

@@ -150,34 +150,6 @@ static struct pool_reading search(struct server *server, const struct pool_reque
     return reading;
 }
 
-/* Returns false once the monitor has gone. */
-static bool answer_request(struct server *server)
-{
-    struct pool_request request;
-    int fd;
-
-    if (!child_receive(server->socket, &request, sizeof(request), &fd))
-        return false;
-
-    struct pool_answer answer = {.id = request.id};
-    int slot = find(server, &request.id);
-    struct followed *followed = slot < 0 ? NULL : server->slots[slot];
-
-    if (request.question == POOL_FORGET) {
-        if (followed)
-            followed->is_forgotten = true;
-        return true;
-    }
-    if (request.question == POOL_SEARCH) {
-        answer.reading = search(server, &request, fd);
-        parsers_stop(&server->parsers);
-    } else if (followed && followed->pool.reading.state == POOL_READ) {
-        pool_read(&followed->pool, followed->watch.python.memory);
-        answer.reading = followed->pool.reading;
-    }
-    return !file_write_all(server->socket, &answer, sizeof(answer));
-}
-
 /* Reports errors and their fates, and drops the forgotten. Returns whether a fate is pending. */
 static bool report(struct server *server)
 {
@@ -204,6 +176,36 @@ static bool report(struct server *server)
             drop(server, slot);
     }
     return is_pending;
+}
+
+/* Returns false once the monitor has gone. */
+static bool answer_request(struct server *server)
+{
+    struct pool_request request;
+    int fd;
+
+    if (!child_receive(server->socket, &request, sizeof(request), &fd))
+        return false;
+
+    struct pool_answer answer = {.id = request.id};
+    int slot = find(server, &request.id);
+    struct followed *followed = slot < 0 ? NULL : server->slots[slot];
+
+    if (request.question == POOL_FORGET) {
+        if (followed)
+            followed->is_forgotten = true;
+        return true;
+    }
+    if (request.question == POOL_ERRORS) {
+        report(server);
+    } else if (request.question == POOL_SEARCH) {
+        answer.reading = search(server, &request, fd);
+        parsers_stop(&server->parsers);
+    } else if (followed && followed->pool.reading.state == POOL_READ) {
+        pool_read(&followed->pool, followed->watch.python.memory);
+        answer.reading = followed->pool.reading;
+    }
+    return !file_write_all(server->socket, &answer, sizeof(answer));
 }
 
 void pools_serve(int socket, bool probes)
