@@ -61,7 +61,7 @@ def test_full_map_is_counted_and_growth_still_seen(spawn, tmp_path):
     metrics = daemon.await_metric("process_growing", 1, pid=leaker.pid)
     assert metrics.value("dropped_total", reason="process_map_full") > 0
     assert not metrics.find("process_syscalls_total", pid=leaker.pid)
-    assert "the process map is full" in daemon.log()
+    daemon.await_log("the process map is full")
 
 
 def test_hostile_name_stays_text(spawn, tmp_path):

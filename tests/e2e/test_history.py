@@ -124,9 +124,10 @@ def test_lock_on_writing_at_the_start_costs_no_verdict(start, left_growing, tmp_
     with database(tmp_path / "state") as db:
         db.execute("BEGIN EXCLUSIVE")
         daemon = start("--interval", "1h")
-        assert daemon.metrics().value("job_growing") == 1 and "locked" in daemon.log()
+        assert daemon.metrics().value("job_growing") == 1
+        daemon.await_log("locked")
     memcreep("report", "--sync", "--socket", daemon.socket)
-    assert "written again" in daemon.log()
+    daemon.await_log("written again")
     assert [episode["outcome"] for episode in daemon.episodes()] == ["ongoing"]
 
 
@@ -269,12 +270,13 @@ def test_unusable_database_is_left_alone(start, shell, spoil, words):
 def test_folder_that_others_can_write_is_refused(start, tmp_path):
     (tmp_path / "state").mkdir()
     os.chown(tmp_path / "state", 65534, 65534)
-    assert "others can write" in start().log() and not list((tmp_path / "state").iterdir())
+    start().await_log("others can write")
+    assert not list((tmp_path / "state").iterdir())
 
 
 def test_second_daemon_waits_its_turn(start, shell):
     first, second = start(), start()
-    assert "another daemon" in second.log()
+    second.await_log("another daemon")
     first.stop()
     second.await_metric("source_up", 1, source="history")
 
@@ -377,7 +379,7 @@ def test_history_that_is_written_over_is_missed_aloud(start, tmp_path, text, wor
     with paused(daemon):
         (daemon.state / "history.db").write_text(text)
     report = memcreep("report", "--sync", "--socket", daemon.socket, status=1 - is_up)
-    assert re.search(f"(?s){words}.*it is lost", daemon.log())
+    daemon.await_log(f"(?s){words}.*it is lost")
     assert ("may be missing" not in report.stderr) == is_up
     daemon.stop()
     if is_up:
@@ -415,7 +417,7 @@ def test_fifo_holds_up_nothing(start, tmp_path, name):
     words = f"{name} is not a regular file"
     assert words in memcreep("report", "--state-dir", state, status=1, timeout=60).stderr
     daemon = start()
-    assert words in daemon.log()
+    daemon.await_log(re.escape(words))
     (state / name).unlink()
     daemon.await_metric("source_up", 1, source="history")
 

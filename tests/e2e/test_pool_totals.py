@@ -5,7 +5,16 @@ import subprocess
 
 import pytest
 from monitoring import QUICK, Daemon, Watch, watch_text
-from pools import CONTEXT_BYTES, GPU_0, GPU_1, PoolJob, current_torch, every_torch, series
+from pools import (
+    CONTEXT_BYTES,
+    GPU_0,
+    GPU_1,
+    PoolJob,
+    current_torch,
+    every_torch,
+    pool_helper,
+    series,
+)
 from support import GIB, MEMCREEP, MIB, children, needs_root, wait_for
 
 pytestmark = [pytest.mark.pool, needs_root]
@@ -83,11 +92,17 @@ def test_pool_that_fills_and_stays(spawn, tmp_path, python):
 
 
 @every_torch
-@pytest.mark.parametrize("way, has_nvml", [("vary", False), ("split", True)])
-def test_fragmentation(spawn, tmp_path, python, way, has_nvml):
-    job = PoolJob(spawn, python, way, folder=has_nvml and tmp_path, gpu_mib=65536)
-    text = " ".join(watch_text(spawn, r"(growing.*){10}", *QUICK, job.pid,
-                               env=job.environment).split())
+def test_fragmentation_by_split_blocks(spawn, tmp_path, python):
+    """A sample that falls on the short-lived fillers leaves the cause open for some seconds."""
+    job = PoolJob(spawn, python, "split", folder=tmp_path, gpu_mib=65536)
+    sample = Watch(spawn, *QUICK, job.pid, env=job.environment).until_growing(cause="fragmentation")
+    assert "PyTorch's pool grows, and its tensors do not" in sample["evidence"]
+
+
+@every_torch
+def test_fragmentation_by_varying_sizes_in_words(spawn, python):
+    job = PoolJob(spawn, python, "vary", gpu_mib=65536)
+    text = " ".join(watch_text(spawn, r"(growing.*){10}", *QUICK, job.pid).split())
     assert "PyTorch's pool grows, and its tensors do not. Set PYTORCH_CUDA_ALLOC_CONF=" in text
 
 
@@ -95,8 +110,9 @@ def test_fragmentation(spawn, tmp_path, python, way, has_nvml):
 def test_leak_outside_the_pool(spawn, tmp_path, python):
     job = PoolJob(spawn, python, "train", "outside", folder=tmp_path)
     watch = Watch(spawn, *QUICK, job.pid, env=job.environment)
-    sample = watch.until_growing(signal="device", cause="device")
-    assert "outside PyTorch's pool" in sample["evidence"]
+    sample = watch.until(lambda sample: "outside PyTorch's pool" in (sample["evidence"] or ""))
+    assert (sample["state"], sample["signal"], sample["cause"]) == ("growing", "device", "device")
+    assert not any("in tensors" in (earlier["evidence"] or "") for earlier in watch.samples)
 
 
 @every_torch
@@ -137,8 +153,7 @@ def test_stuck_or_killed_helper_stops_no_tick(spawn, python):
     job = PoolJob(spawn, python, "bounded")
     watch = Watch(spawn, *QUICK, job.pid, stderr=subprocess.DEVNULL)
     watch.until(lambda sample: sample["memory"]["pool_allocated_bytes"])
-    helper = wait_for(lambda: [child for child in children(watch.process.pid)
-                               if "pool-helper" in open(f"/proc/{child}/cmdline").read()], "it")[0]
+    helper = pool_helper(watch)
     os.kill(helper, signal.SIGSTOP)
     watch.until(lambda sample: sample["memory"]["pool_allocated_bytes"] is None)
     os.kill(helper, signal.SIGCONT)

@@ -183,7 +183,7 @@ def test_gpu_that_shares_the_nodes_memory_has_its_limit(spawn, tmp_path):
 @needs_root
 def test_summary_tells_of_growth_that_came_and_went(spawn):
     pid = spawn(*workload("leaker", "heap", 3, 200, "-g", 15)).pid
-    watch = Watch(spawn, *QUICK, pid)
+    watch = Watch(spawn, *QUICK, pid, pipesize=MIB)  # Nothing reads it meanwhile
     text = watch_text(spawn, "growing.*steady", *QUICK, pid)
     assert "not growing at the end" in text and "Host memory grew by" in text
     watch.until_growing()

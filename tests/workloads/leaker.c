@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -298,8 +299,8 @@ int main(int argc, char **argv)
     double start = now();
 
     while (now() - start < seconds) {
-        for (double age = now() - start;
-             age < growing_seconds && (double)steps < age * steps_per_second; steps++)
+        for (double age = MIN(now() - start, growing_seconds);
+             (double)steps < age * steps_per_second; steps++)
             step();
         usleep(step == flat ? 200000 : 20000);
     }
