@@ -121,6 +121,21 @@ TEST(an_episode_that_stops_by_a_fall_ends_with_the_level_before_it)
     assert_near(only_episode()->bytes, 11240.0 * MIB, 0.005);
 }
 
+TEST(a_gpu_that_takes_over_in_an_exit_brings_its_own_level)
+{
+    struct scripted_process *trainer = START(.anon.now = 1000, .gpu = {{9000, 1024}, {8000, 1024}});
+
+    play(HOUR);
+    trainer->gpu[0].now = 1000;
+    trainer->gpu[1].now = 2000;
+    START(.gpu[1].now = 30000, .leads_session = true);
+    play_ticks(2);
+    exit_process(trainer);
+    play_ticks(1);
+    assert_string_equal(only_episode()->device, GPU_1);
+    assert_near(only_episode()->bytes, 9024.0 * MIB, 0.001);
+}
+
 /* Plays up to the first tick at which the job no longer grows. */
 static struct scripted_process *stop_growing(void)
 {
@@ -345,6 +360,7 @@ int main(void)
         NODE_TEST(a_job_that_exits_while_growing_keeps_its_last_samples),
         NODE_TEST(an_episode_ends_with_the_level_before_the_exit_and_not_with_an_old_spike),
         NODE_TEST(an_episode_that_stops_by_a_fall_ends_with_the_level_before_it),
+        NODE_TEST(a_gpu_that_takes_over_in_an_exit_brings_its_own_level),
         NODE_TEST(a_job_that_goes_within_four_ticks_of_its_growth_has_exited),
         NODE_TEST(one_that_stays_longer_has_stopped_when_it_last_grew),
         NODE_TEST(a_kill_ends_the_episode_and_is_counted_for_an_hour),

@@ -192,16 +192,30 @@ static void make_news(struct open_episode *entry, const struct job *job)
     }
 }
 
+/* A series that takes over, as another GPU may in an exit, brings its own past. */
+static void note_level(struct open_episode *entry, const struct tick *tick,
+                       const struct series *lead)
+{
+    const struct episode *episode = &entry->view.episode;
+    const struct sample_buffer *past = lead->recent;
+    double age_seconds = tick->boot_seconds - episode->detected_boot_seconds;
+
+    if (lead->view.verdict.signal != episode->verdict.signal ||
+        strcmp(lead->view.device, episode->device) != 0) {
+        entry->level = NO_REACHED_LEVEL;
+        for (size_t i = 0; past && i < past->count; i++)
+            if (tick->seconds - past->seconds[i] <= age_seconds)
+                reached_level_add(&entry->level, past->seconds[i], past->bytes[i]);
+    }
+    reached_level_add(&entry->level, tick->seconds, lead->view.bytes);
+}
+
 static void take_verdict(struct open_episode *entry, const struct jobs *jobs, const struct job *job)
 {
     struct episode *episode = &entry->view.episode;
-    const struct series_view *lead = &job->judged->series->lead->view;
     enum risk_level before = episode->verdict.risk.level;
 
-    if (lead->verdict.signal != episode->verdict.signal ||
-        strcmp(lead->device, episode->device) != 0)
-        entry->level = NO_REACHED_LEVEL;
-    reached_level_add(&entry->level, jobs->tick->seconds, lead->bytes);
+    note_level(entry, jobs->tick, job->judged->series->lead);
     copy_verdict(episode, job->judged);
     entry->alarm_seconds = jobs->tick->seconds;
     if (!verdict_is_at_risk(&episode->verdict) || episode->verdict.risk.level <= before)

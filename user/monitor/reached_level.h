@@ -6,22 +6,28 @@
 
 #include <math.h>
 
+/* A stretch has at least this much of each. */
 #define LEVEL_STRETCH_SECONDS 60
+#define LEVEL_STRETCH_SAMPLES 3
 
 struct reached_level {
-    double since_seconds;               /* Of the open stretch */
-    double lowest_bytes, highest_bytes; /* In it */
-    double earlier_highest_bytes;       /* In the one before */
-    double held_bytes;                  /* The most that lasted through any whole stretch */
+    double since_seconds; /* This and the next three are of the open stretch */
+    unsigned int samples;
+    double lowest_bytes, highest_bytes;
+    double earlier_highest_bytes; /* In the one before */
+    double held_bytes;            /* The most that lasted through any whole stretch */
 };
 
-#define NO_REACHED_LEVEL ((struct reached_level){-INFINITY, NAN, NAN, NAN, NAN})
+#define NO_REACHED_LEVEL ((struct reached_level){NAN, 0, NAN, NAN, NAN, NAN})
 
 static inline void reached_level_add(struct reached_level *level, double seconds, double bytes)
 {
-    if (seconds - level->since_seconds >= LEVEL_STRETCH_SECONDS)
-        *level = (struct reached_level){seconds, NAN, NAN, level->highest_bytes,
-                                        fmax(level->held_bytes, level->lowest_bytes)};
+    if (level->samples >= LEVEL_STRETCH_SAMPLES &&
+        seconds - level->since_seconds >= LEVEL_STRETCH_SECONDS)
+        *level = (struct reached_level){
+            NAN, 0, NAN, NAN, level->highest_bytes, fmax(level->held_bytes, level->lowest_bytes)};
+    level->samples++;
+    level->since_seconds = fmin(level->since_seconds, seconds);
     level->lowest_bytes = fmin(level->lowest_bytes, bytes);
     level->highest_bytes = fmax(level->highest_bytes, bytes);
 }
