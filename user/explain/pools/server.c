@@ -145,7 +145,10 @@ static struct pool_reading search(struct server *server, const struct pool_reque
 
     struct pool_reading reading = followed->pool.reading;
 
-    if (reading.state == POOL_ABSENT)
+    /* A pool also seems absent in a process that is dying, whose fate may still be news. */
+    if (reading.state == POOL_ABSENT && followed->watch.is_attached)
+        followed->is_forgotten = true;
+    else if (reading.state == POOL_ABSENT)
         drop(server, slot);
     return reading;
 }
