@@ -141,7 +141,7 @@ LEAKS = {
 
 def flat_out():
     """The array is replaced, and the frames above this one change, all the time."""
-    seen, end = np.zeros(0), time.time() + 60
+    seen, end = np.zeros(0), time.time() + 120
     print("ready", flush=True)
     while time.time() < end and seen.nbytes < 2**28:
         for _ in range(20):

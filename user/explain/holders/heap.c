@@ -231,6 +231,8 @@ static void describe(struct heap *heap, bool has_counts)
     containers_describe(&heap->containers, look, &heap->findings.grown);
     if (!is_last)
         return;
+    heap->findings.partial |= look->tallies.budget.spent;
+    heap->findings.out_of_time |= look->tallies.budget.spent;
     if (has_counts)
         compare_counts(heap);
     look->tallies.budget = cpu_budget_of(MEASURE_CPU_SECONDS / 2, heap->cancelled);

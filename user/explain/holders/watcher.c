@@ -13,7 +13,7 @@
 #define FRUGAL_CACHE_SHARE 0.03
 #define POLL_SECONDS       0.02
 #define LAST_LOOK_AT       0.95 /* As a share of the run */
-#define OVERRUN_SECONDS    20
+#define OVERRUN_SECONDS    60   /* Within the launcher's overtime */
 
 struct watched_heap {
     const struct target *target;
