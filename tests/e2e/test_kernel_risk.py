@@ -83,7 +83,8 @@ def test_watch_saves_a_job_and_knows_what_stalls_one_or_is_hidden(tmp_path):
         await grep -q . /sys/fs/cgroup/stalled/cgroup.procs
         job=$(cat /sys/fs/cgroup/stalled/cgroup.procs)
         memcreep watch --json --fail-on-growth $job >stalled &
-        await grep -q '"full": true' stalled
+        stays_full() { [ "$(grep -c '"full": true' stalled)" -ge 3 ]; }
+        await stays_full
         kill -INT $!
         wait $! || echo $? >stalled_status
 

@@ -138,7 +138,7 @@ def test_container_is_judged_against_its_dev_shm(node):
         podman run -d --name trainer --network none --shm-size 96m --rootfs /srv/root \
             /files/leaker shm_kept 1 200
     """)
-    metrics = await_metric(node, '^memcreep_job_growth_info.*job_kind="container"')
+    metrics = await_metric(node, '^memcreep_job_growth_info.*job_kind="container".*"dev_shm"')
     job = {"job_kind": "container", "job_id": node.run("podman inspect -f {{.Id}} trainer")}
     node.run("podman rm -f -t 0 trainer")
     assert metrics.value("job_growth_info", limit="dev_shm", **job) == 1

@@ -15,7 +15,7 @@ from pools import (
     pool_helper,
     series,
 )
-from support import GIB, MEMCREEP, MIB, children, needs_root, wait_for
+from support import GIB, MEMCREEP, MIB, children, needs_root
 
 pytestmark = [pytest.mark.pool, needs_root]
 
