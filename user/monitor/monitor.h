@@ -27,8 +27,7 @@ struct snapshot *monitor_tick(struct monitor *monitor);
  */
 struct snapshot *monitor_catch_up(struct monitor *monitor);
 
-/* Makes the next snapshot have every error on a GPU so far, if that takes `wait_seconds` at most.
- */
+/* Gives the next snapshot every error on a GPU so far, waiting for `wait_seconds` at most. */
 void monitor_take_gpu_ooms(struct monitor *monitor, double wait_seconds);
 
 /* Makes the next snapshot carry all state, as before an exit. */
